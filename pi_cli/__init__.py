@@ -1,0 +1,1 @@
+"""The front ends: commands, one-shot output, the chat app and ACP."""

@@ -1,0 +1,3 @@
+"""The engine behind pi, and its Python API."""
+
+__version__ = "0.1.0"

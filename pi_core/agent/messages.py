@@ -1,0 +1,64 @@
+"""Messages that pi keeps in their own form, and that the model reads as the user's."""
+
+from typing import Any
+
+from msgspec import field
+
+from pi_core.ai.messages import Content, Message, Record, UserMessage, now_ms
+
+
+class CustomMessage(Record, tag_field="role", tag="custom"):
+    """Context that pi or an extension added. `display` says whether the user sees it."""
+
+    custom_type: str
+    content: str | list[Content]
+    display: bool
+    details: Any = None
+    timestamp: int = field(default_factory=now_ms)
+
+
+class ShellMessage(Record, tag_field="role", tag="bashExecution"):
+    """A command that the user ran with `!`, or with `!!` to keep it from the model."""
+
+    command: str
+    output: str
+    cancelled: bool
+    truncated: bool
+    exit_code: int | None = None
+    exclude_from_context: bool = False
+    timestamp: int = field(default_factory=now_ms)
+
+
+class CompactionSummary(Record, tag_field="role", tag="compactionSummary"):
+    summary: str
+    tokens_before: int = 0
+    timestamp: int = field(default_factory=now_ms)
+
+
+class BranchSummary(Record, tag_field="role", tag="branchSummary"):
+    summary: str
+    timestamp: int = field(default_factory=now_ms)
+
+
+AgentMessage = Message | CustomMessage | ShellMessage | CompactionSummary | BranchSummary
+
+
+def for_model(message: AgentMessage) -> Message | None:
+    content: str | list[Content]
+    match message:
+        case CustomMessage():
+            content = message.content
+        case ShellMessage(exclude_from_context=True):
+            return None
+        case ShellMessage():
+            ending = "stopped it" if message.cancelled else f"it exited with {message.exit_code}"
+            content = f"I ran `{message.command}` and {ending}:\n<output>\n{message.output}\n</output>"
+        case CompactionSummary():
+            content = (
+                f"This summary replaces our earlier conversation:\n<summary>\n{message.summary}\n</summary>"
+            )
+        case BranchSummary():
+            content = f"We tried another path and came back:\n<summary>\n{message.summary}\n</summary>"
+        case _:
+            return message
+    return UserMessage(content, message.timestamp)

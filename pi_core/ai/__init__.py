@@ -1,0 +1,1 @@
+"""Messages, models and one event stream over every provider's API."""

@@ -1,0 +1,40 @@
+"""Tool arguments, while they stream and when they are complete."""
+
+import json
+
+import msgspec
+
+from pi_core.ai.messages import Json
+from pi_core.ai.unicode import scrub_json
+
+ALWAYS_PARSE_BELOW = 8192
+
+
+def is_worth_parsing(size: int, parsed_size: int) -> bool:
+    """Long arguments wait until they have grown by a quarter, which keeps the total cost linear."""
+    return size <= ALWAYS_PARSE_BELOW or size * 4 >= parsed_size * 5
+
+
+def parse_complete(text: str) -> Json:
+    """Raises `ValueError`, with a reason for the model, unless `text` is one JSON object."""
+    try:
+        try:
+            value = msgspec.json.decode(text.strip() or "{}")
+        except msgspec.DecodeError:  # it also refuses an escaped half surrogate, which json reads
+            value = scrub_json(json.loads(text))
+    except RecursionError:
+        raise ValueError("they are nested too deeply") from None
+    if not isinstance(value, dict):
+        raise ValueError("they are not an object")
+    return value
+
+
+def parse_partial(text: str) -> Json:
+    try:
+        return parse_complete(text)
+    except ValueError:
+        from partial_json_parser import ensure_json
+    try:
+        return parse_complete(ensure_json(text))
+    except (ValueError, LookupError, AssertionError, RecursionError):  # its ways of refusing non-JSON
+        return {}

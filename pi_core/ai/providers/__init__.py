@@ -1,0 +1,1 @@
+"""One adapter for each API: wire format in, `Reply` calls out."""

@@ -1,0 +1,41 @@
+"""What goes into one call of a model."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct, field
+
+from pi_core.ai.backoff import BASE_DELAY, MAX_DELAY
+from pi_core.ai.messages import Json, Message
+from pi_core.ai.model import Model, ThinkingLevel
+
+Headers = dict[str, str]
+
+
+class Context(Struct):
+    """A conversation. Keep one and append to it: each message is then converted only once.
+
+    A message must not change once it has been sent.
+    """
+
+    messages: list[Message] = field(default_factory=list)
+    converted: Any = None  # the adapter's work so far
+
+
+class Options(Struct, kw_only=True):
+    thinking: ThinkingLevel = "off"
+    max_tokens: int | None = None  # default: the model's limit, less what the window cannot hold
+    input_tokens: int | None = None  # the context's size, if the caller knows it
+    session_id: str | None = None  # keys the provider's cache
+    max_retries: int = 0
+    retry_delay: float = BASE_DELAY
+    max_retry_delay: float = MAX_DELAY
+    transform_headers: Callable[[Headers], Headers] | None = None
+    on_payload: Callable[[Json], Json | None] | None = None
+    on_response: Callable[[int, Headers], None] | None = None
+
+
+class Request(Struct):
+    model: Model
+    context: Context
+    options: Options

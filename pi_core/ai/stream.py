@@ -1,0 +1,71 @@
+"""`stream()`: call any model and read its reply as one kind of event."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from pi_core.ai.backoff import retry_delay
+from pi_core.ai.errors import ProviderError
+from pi_core.ai.event_queue import EventQueue
+from pi_core.ai.events import StreamEvent
+from pi_core.ai.messages import AssistantMessage
+from pi_core.ai.model import Adapter, Model
+from pi_core.ai.reply import Reply
+from pi_core.ai.request import Context, Options, Request
+
+
+class ReplyStream:
+    """A reply on its way. Iterate for its events, or await `result()`, or both."""
+
+    def __init__(self, request: Request) -> None:
+        self.error: ProviderError | None = None
+        self._events = EventQueue()
+        self._reply = Reply(request.model, self._events.put)
+        self._ended = asyncio.Event()
+        self._task = asyncio.create_task(self._run(request))
+        self._task.add_done_callback(self._end)
+
+    @property
+    def broken_calls(self) -> dict[int, str]:
+        """Why a call's arguments could not be parsed, by content index. Such a call must not run."""
+        return self._reply.broken_calls
+
+    def __aiter__(self) -> AsyncIterator[StreamEvent]:
+        return self._events
+
+    async def result(self) -> AssistantMessage:
+        await self._ended.wait()
+        return self._reply.message
+
+    def abort(self) -> None:
+        """Hang up. The message keeps what has arrived."""
+        if not self._task.cancelling():  # a second cancel would interrupt the closing of the socket
+            self._task.cancel()
+
+    async def _run(self, request: Request) -> None:
+        options = request.options
+        adapter = request.model.adapter or await load_adapter(request.model)
+        for attempt in range(1, options.max_retries + 1):
+            try:
+                return await adapter(request, self._reply)
+            except ProviderError as error:
+                delay = retry_delay(error, attempt, options.retry_delay, options.max_retry_delay)
+                if delay is None or self._reply.started:
+                    raise
+            await asyncio.sleep(delay)
+        return await adapter(request, self._reply)
+
+    def _end(self, task: asyncio.Task[None]) -> None:
+        error = None if task.cancelled() else task.exception()
+        if error is not None and not isinstance(error, ProviderError):
+            error = ProviderError(f"{type(error).__name__}: {error}", "invalid")
+        self.error = self._reply.end(error, aborted=task.cancelled())
+        self._ended.set()
+
+
+def stream(model: Model, context: Context, options: Options | None = None) -> ReplyStream:
+    """Start a request and return at once. Never raises: a failure is the stream's last event."""
+    return ReplyStream(Request(model, context, options or Options()))
+
+
+async def load_adapter(model: Model) -> Adapter:
+    raise ProviderError(f"No adapter speaks the API {model.api!r}.", "invalid")

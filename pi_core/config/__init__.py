@@ -1,0 +1,1 @@
+"""Where pi's files live and what they say."""

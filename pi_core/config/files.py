@@ -1,0 +1,92 @@
+"""Reading and saving the small files that configure pi."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from pi_core.ai.messages import Json
+from pi_core.ai.unicode import scrub_json
+from pi_core.config.errors import ConfigError
+
+T = TypeVar("T")
+MAX_FILE_BYTES = 4 * 1024 * 1024
+_COMMENT_OR_LAST_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*"?)|//[^\n]*|,(?=\s*[}\]])')
+
+
+def read_text(path: Path) -> str | None:
+    """The file's text with LF line ends, or `None` if there is no such file."""
+    try:
+        if not path.is_file():
+            return None
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ConfigError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB. Shorten it.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_json(path: Path) -> Json:
+    """The object in a JSON file, which may hold `//` comments and trailing commas; `{}` if there is none."""
+    text = read_text(path) or ""
+    for _ in range(2):  # a comment may stand between a comma and its bracket
+        text = _COMMENT_OR_LAST_COMMA.sub(lambda match: match[1] or "", text)
+    try:
+        data = scrub_json(json.loads((text.strip() and text) or "{}"))
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid JSON: {error}. Correct it or remove it.") from None
+    if not isinstance(data, dict):
+        raise ConfigError(f"{path} must hold one JSON object, in braces.")
+    return data
+
+
+def validate(data: Any, shape: type[T], path: Path) -> T:
+    """`data`, which came from `path`, as a `shape`."""
+    try:
+        return msgspec.convert(data, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise ConfigError(f"{path}: {error}. Correct that value.") from None
+
+
+def make_private_dir(path: Path) -> Path:
+    """Create the folder, and any missing above it, for the owner alone."""
+    if not path.is_dir():
+        make_private_dir(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Replace the file atomically with one that only its owner can read. A link to it survives."""
+    import tempfile
+
+    path = path.resolve()
+    descriptor, draft = tempfile.mkstemp(dir=make_private_dir(path.parent), prefix=f".{path.name}.")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(draft, path)
+    except OSError:
+        os.unlink(draft)
+        raise
+
+
+def update_json(path: Path, change: Callable[[Json], object]) -> None:
+    """Apply `change` to the file's object under a lock. Unknown keys stay; a broken file is left alone."""
+    from filelock import FileLock
+
+    try:
+        with FileLock(make_private_dir(path.parent) / f".{path.name}.lock", timeout=5):
+            data = read_json(path)
+            change(data)
+            write_private(path, msgspec.json.format(msgspec.json.encode(data)) + b"\n")
+    except OSError as error:
+        raise ConfigError(f"Cannot save {path}: {error.strerror or error}.") from None

@@ -1,0 +1,1 @@
+"""Python extensions and MCP servers."""

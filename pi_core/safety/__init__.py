@@ -1,0 +1,1 @@
+"""Permissions, the sandbox, secrets, checkpoints and project trust."""

@@ -1,0 +1,1 @@
+"""A conversation on disk, and everything that keeps it going."""

@@ -15,6 +15,7 @@ def home(tmp_path, monkeypatch):
     (folder / "agent").mkdir(parents=True)
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("PI_CODING_AGENT_DIR", str(folder / "agent"))
+    monkeypatch.setenv("PI_LOCAL_SERVERS", "")
     return folder
 
 

@@ -1,5 +1,6 @@
 """What subscribers are told. Names and JSON form are upstream's; `notice` and `stream_cut` are ours."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from pi_core.agent.messages import AgentMessage
@@ -12,6 +13,9 @@ CompactionReason = Literal["manual", "threshold", "overflow"]
 
 class Event(Record):
     """Match on the subclass."""
+
+
+Emit = Callable[[Event], None]
 
 
 class AgentStart(Event, tag="agent_start"):

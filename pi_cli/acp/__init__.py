@@ -1,0 +1,1 @@
+"""`pi acp`: the Agent Client Protocol, for editors."""

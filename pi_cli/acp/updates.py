@@ -1,0 +1,140 @@
+"""Session events and messages, as the updates that an editor shows."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from acp import schema
+
+from pi_cli.render.plain import one_line
+from pi_core.agent.events import (
+    Event,
+    MessageUpdate,
+    Notice,
+    RetryStart,
+    StreamCut,
+    ToolEnd,
+    ToolStart,
+    ToolUpdate,
+)
+from pi_core.agent.messages import AgentMessage
+from pi_core.ai.events import BlockDelta
+from pi_core.ai.messages import (
+    AssistantMessage,
+    Json,
+    Text,
+    Thinking,
+    ToolResultMessage,
+    UserMessage,
+    text_of,
+)
+from pi_core.ai.unicode import scrub
+
+Update = (
+    schema.UserMessageChunk
+    | schema.AgentMessageChunk
+    | schema.AgentThoughtChunk
+    | schema.ToolCallStart
+    | schema.ToolCallProgress
+    | schema.AvailableCommandsUpdate
+)
+_KINDS: dict[str, Literal["read", "edit", "search", "execute", "think"]] = {
+    "read": "read",
+    "ls": "read",
+    "edit": "edit",
+    "write": "edit",
+    "grep": "search",
+    "find": "search",
+    "bash": "execute",
+    "task": "think",
+}
+
+
+def remark(text: str) -> Update:
+    return schema.AgentMessageChunk(content=_text(f"\n\n[{text}]\n\n"))
+
+
+def updates_for_event(event: Event, cwd: Path) -> Iterator[Update]:
+    match event:
+        case MessageUpdate(event=BlockDelta(type="text_delta", delta=delta)):
+            yield schema.AgentMessageChunk(content=_text(delta))
+        case MessageUpdate(event=BlockDelta(type="thinking_delta", delta=delta)):
+            yield schema.AgentThoughtChunk(content=_text(delta))
+        case ToolStart():
+            yield _call(event.tool_call_id, event.tool_name, event.args, cwd)
+        case ToolUpdate():
+            yield schema.ToolCallProgress(
+                tool_call_id=event.tool_call_id, content=output(event.partial_result.text)
+            )
+        case ToolEnd():
+            yield _result(event.tool_call_id, event.result.text, event.result.details, event.is_error, cwd)
+        case RetryStart():
+            yield remark(f"The request failed. Retry {event.attempt} of {event.max_attempts}.")
+        case StreamCut():
+            yield remark(f"Stopped by the {event.cause} check ({', '.join(event.names)}). Asking again.")
+        case Notice():
+            yield remark(event.text)
+
+
+def updates_for_message(message: AgentMessage, cwd: Path) -> Iterator[Update]:
+    """For replaying a session that is loaded."""
+    match message:
+        case UserMessage():
+            yield schema.UserMessageChunk(content=_text(text_of(message.content)))
+        case AssistantMessage() if message.stop_reason != "error":
+            for block in message.content:
+                if isinstance(block, Text):
+                    yield schema.AgentMessageChunk(content=_text(block.text))
+                elif isinstance(block, Thinking):
+                    yield schema.AgentThoughtChunk(content=_text(block.thinking))
+                elif message.stop_reason != "aborted":
+                    yield _call(block.id, block.name, block.arguments, cwd)
+        case ToolResultMessage():
+            yield _result(
+                message.tool_call_id, text_of(message.content), message.details, message.is_error, cwd
+            )
+
+
+def output(text: str) -> list[Any]:
+    """Editors render text as Markdown, so output goes in a fence that it cannot close."""
+    fence = "`" * (max(map(len, re.findall("`{3,}", text)), default=2) + 1)
+    return [schema.ContentToolCallContent(content=_text(f"{fence}\n{text}\n{fence}"))]
+
+
+def diffs(patch: str, path: Path) -> list[Any]:
+    """One old and new text for each hunk of a unified diff."""
+    contents = []
+    for hunk in re.split(r"(?m)^@@ .*\n", patch)[1:]:
+        lines = [line + "\n" for line in hunk.split("\n") if line]
+        old, new = ("".join(line[1:] for line in lines if line[0] in kept) for kept in (" -", " +"))
+        contents.append(schema.FileEditToolCallContent(path=str(path), old_text=old or None, new_text=new))
+    return contents
+
+
+def _text(text: str) -> schema.TextContentBlock:
+    return schema.TextContentBlock(text=scrub(text))
+
+
+def _call(call_id: str, name: str, args: Json, cwd: Path) -> Update:
+    subject = next((args[key] for key in ("command", "pattern", "path", "prompt") if key in args), "")
+    path = args.get("path")
+    return schema.ToolCallStart(
+        tool_call_id=call_id,
+        title=one_line(f"{name} {subject}"[:200]),
+        kind=_KINDS.get(name, "other"),
+        status="in_progress",
+        locations=[schema.ToolCallLocation(path=scrub(str(cwd / path)))] if isinstance(path, str) else None,
+        raw_input=args,
+    )
+
+
+def _result(call_id: str, text: str, details: object, is_error: bool, cwd: Path) -> Update:
+    match details:
+        case {"patch": str(patch), "path": str(path)} if patch:
+            content = diffs(patch, cwd / path)
+        case _:
+            content = output(text)
+    return schema.ToolCallProgress(
+        tool_call_id=call_id, status="failed" if is_error else "completed", content=content
+    )

@@ -1,0 +1,1 @@
+"""What each command does. `pi_cli.app` declares their options."""

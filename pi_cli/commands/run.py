@@ -1,0 +1,110 @@
+"""`pi run`: one prompt to completion. Stdout holds the answer, or the events, and nothing else."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Iterator
+
+from pi_cli.json_events import json_line
+from pi_cli.prompt_input import read_prompt
+from pi_cli.render.plain import clean
+from pi_cli.signals import Signals
+from pi_cli.stderr import say
+from pi_core.agent.events import Event, Notice
+from pi_core.ai.messages import Content
+from pi_core.ai.stream import close_clients
+from pi_core.config.errors import ConfigError
+from pi_core.safety.approval import Answer, Approval
+from pi_core.session.open import open_session
+from pi_core.session.options import SessionOptions
+from pi_core.session.session import Session
+
+
+def run(options: SessionOptions, words: list[str], *, as_json: bool) -> int:
+    text, attachments = read_prompt(words)
+    with contextlib.redirect_stdout(sys.stderr):  # an extension's print() is not the answer
+        return asyncio.run(_run(options, text, attachments, as_json))
+
+
+async def _run(options: SessionOptions, text: str, attachments: list[Content], as_json: bool) -> int:
+    session = open_session(options)
+    signals = Signals(session.abort)
+
+    def write(data: bytes) -> None:
+        try:
+            _write_stdout(data)
+        except BrokenPipeError:
+            signals.receive(signal.SIGPIPE)
+
+    async with session:
+        _report_problems(session)
+        if as_json:
+            write(json_line(session.log.header))
+            session.subscribe(lambda event: write(json_line(event)))
+        with _live_progress(session) if os.isatty(2) else _warnings_only(session):
+            outcome = await session.prompt(text, attachments)
+    await close_clients()
+    reply = outcome.message
+    if not as_json and reply and reply.text and reply.stop_reason in ("stop", "length"):
+        write(f"{clean(reply.text) if os.isatty(1) else reply.text}\n".encode())
+    if outcome.error:
+        say(outcome.error)
+    if os.isatty(2):
+        _print_exit_lines(session)
+    return signals.status or int(outcome.status != "done")
+
+
+def _write_stdout(data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(1, rest) :]
+        except BlockingIOError:  # some callers hand over a non-blocking pipe
+            os.set_blocking(1, True)
+
+
+def _report_problems(session: Session) -> None:
+    for warning in session.warnings:
+        say(warning)
+    if session.setup.untrusted:
+        say("This project's .pi/ folder is not trusted, so it was not loaded. Pass --approve to load it.")
+    if session.model is None:
+        raise ConfigError(session.model_problem)
+
+
+@contextlib.contextmanager
+def _warnings_only(session: Session) -> Iterator[None]:
+    def report(event: Event) -> None:
+        if isinstance(event, Notice):
+            say(event.text)
+
+    session.subscribe(report)
+    yield
+
+
+@contextlib.contextmanager
+def _live_progress(session: Session) -> Iterator[None]:
+    from pi_cli.ask import ask_on_terminal
+    from pi_cli.progress import Progress
+    from pi_cli.theme import load_theme
+
+    try:
+        theme = load_theme(session.settings.theme, session.resources.folders)
+    except ConfigError as error:
+        say(str(error))
+        theme = load_theme(None, [])
+
+    async def ask(approval: Approval) -> Answer:
+        with progress.paused():
+            return await ask_on_terminal(approval)
+
+    session.guard.ask = ask
+    with Progress(theme, session.cwd) as progress:
+        session.subscribe(progress.handle)
+        yield
+
+
+def _print_exit_lines(session: Session) -> None:
+    pass

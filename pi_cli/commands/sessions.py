@@ -1,0 +1,41 @@
+"""`pi sessions` and `pi export`."""
+
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from pi_cli.render.plain import one_line
+from pi_core.config.errors import ConfigError
+from pi_core.session.store import find_session, iter_sessions, list_sessions
+
+NONE_YET = "This folder has no sessions yet. `pi` starts one."
+
+
+def print_sessions() -> None:
+    width = shutil.get_terminal_size().columns - 1 if sys.stdout.isatty() else 200
+    rows = [
+        f"{info.id[:8]}  {time.strftime('%Y-%m-%d %H:%M', time.localtime(info.modified))}  "
+        + " · ".join(filter(None, (info.name, info.first_prompt)))
+        for info in list_sessions(Path.cwd())
+    ]
+    if rows:
+        print("\n".join(one_line(row[:28] + " ".join(row[28:].split()))[:width] for row in rows))
+    else:
+        print(NONE_YET, file=sys.stderr)
+
+
+def export_session(file: Path | None, reference: str | None) -> None:
+    from pi_cli.export import export
+    from pi_core.session.conversation import Conversation
+    from pi_core.session.log import SessionLog
+
+    cwd = Path.cwd()
+    source = find_session(reference, cwd) if reference else next((i.path for i in iter_sessions(cwd)), None)
+    if source is None:
+        raise ConfigError(NONE_YET)
+    conversation = Conversation(SessionLog.fork(source, cwd, None))
+    short_id = source.stem.rpartition("_")[2][:8]
+    file = file or Path(f"pi-{short_id}.html")
+    export(conversation.messages(), conversation.name or f"pi session {short_id}", file)
+    print(file)

@@ -1,0 +1,32 @@
+"""Events as lines of upstream's JSON stream."""
+
+import msgspec
+
+from pi_core.agent.events import MessageUpdate
+from pi_core.ai.events import BlockDelta, BlockEnd, BlockStart
+from pi_core.ai.messages import Json, Text, Thinking, ToolCall
+from pi_core.ai.unicode import scrub_json
+
+
+def json_line(record: msgspec.Struct) -> bytes:
+    data = _delta_only(record) if isinstance(record, MessageUpdate) else record
+    try:
+        return msgspec.json.encode(data, enc_hook=str) + b"\n"
+    except UnicodeEncodeError:  # a file name that is not UTF-8
+        return msgspec.json.encode(scrub_json(msgspec.to_builtins(data, enc_hook=str))) + b"\n"
+
+
+def _delta_only(update: MessageUpdate) -> Json:
+    """Without the partial message, which would make the output quadratic."""
+    event = update.event
+    fields: Json = {"type": event.type, "contentIndex": event.content_index}
+    match event, event.partial.content[event.content_index]:
+        case BlockDelta(delta=delta), _:
+            fields["delta"] = delta
+        case BlockStart(), ToolCall() as call:
+            fields |= {"id": call.id, "toolName": call.name}
+        case BlockEnd(), ToolCall() as call:
+            fields["toolCall"] = call
+        case BlockEnd(), Text(text=content) | Thinking(thinking=content):
+            fields["content"] = content
+    return {"type": "message_update", "usage": event.partial.usage, "assistantMessageEvent": fields}

@@ -1,0 +1,73 @@
+"""The options that `chat`, `run` and `acp` share, declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from pi_core.ai.model import ThinkingLevel
+from pi_core.config.settings import Mode
+from pi_core.session.options import SessionOptions
+
+
+def _session_options(
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="[provider/]id[:thinking], or a loose name such as sonnet:high."),
+    ] = None,
+    thinking: Annotated[
+        ThinkingLevel | None,
+        Option(metavar="LEVEL", case_sensitive=False, help="off, minimal, low, medium, high, xhigh or max."),
+    ] = None,
+    resume: Annotated[
+        bool, Option("--continue", "-c", help="Continue this folder's latest session.")
+    ] = False,
+    session: Annotated[str | None, Option(metavar="PATH|ID", help="Continue this session.")] = None,
+    fork: Annotated[bool, Option("--fork", help="Continue in a copy of the session.")] = False,
+    no_session: Annotated[bool, Option("--no-session", help="Save nothing.")] = False,
+    tools: Annotated[str | None, Option(metavar="A,B", help="Offer only these tools.")] = None,
+    permissions: Annotated[
+        Mode | None,
+        Option(metavar="MODE", case_sensitive=False, help="plan, ask, auto (the default) or full."),
+    ] = None,
+    approve: Annotated[
+        bool, Option("--approve", help="Trust this project's .pi/ folder, this time.")
+    ] = False,
+    system_prompt: Annotated[str | None, Option(metavar="TEXT", help="Replace the system prompt.")] = None,
+    append_system_prompt: Annotated[
+        str | None, Option(metavar="TEXT", help="Add to the system prompt.")
+    ] = None,
+    extension: Annotated[
+        list[Path] | None, Option("--extension", "-e", metavar="FILE", help="Load a Python extension.")
+    ] = None,
+) -> SessionOptions:
+    return SessionOptions(
+        model=model,
+        thinking=thinking,
+        resume=resume,
+        session=session,
+        fork=fork,
+        save=not no_session,
+        tools=None if tools is None else tools.replace(",", " ").split(),
+        permissions=permissions,
+        trust=approve,
+        system_prompt=system_prompt,
+        append_system_prompt=append_system_prompt,
+        extensions=extension or (),
+    )
+
+
+def with_session_options(command: Callable[..., int]) -> Callable[..., int]:
+    """Show Typer the shared options in place of the command's first parameter, a `SessionOptions`."""
+    shared = inspect.signature(_session_options).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    def wrapper(**values: Any) -> int:
+        return command(_session_options(**{name: values.pop(name) for name in shared}), **values)
+
+    functools.update_wrapper(wrapper, command, assigned=("__name__", "__doc__"))
+    wrapper.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    return wrapper

@@ -1,0 +1,48 @@
+"""Messages that arrive while the agent is at work."""
+
+from pi_core.agent.events import Emit, QueueUpdate
+from pi_core.agent.messages import AgentMessage
+from pi_core.ai.messages import UserMessage, text_of
+
+
+class Queue:
+    """Steering joins the next request; a follow-up waits for the run's end."""
+
+    def __init__(self, emit: Emit) -> None:
+        self.steering: list[UserMessage] = []
+        self.follow_ups: list[UserMessage] = []
+        self.asides: list[AgentMessage] = []  # context that calls for no answer, such as `!` output
+        self._emit = emit
+
+    def add(self, message: UserMessage, *, steering: bool) -> None:
+        (self.steering if steering else self.follow_ups).append(message)
+        self._announce()
+
+    def take_asides(self) -> list[AgentMessage]:
+        taken, self.asides = self.asides, []
+        return taken
+
+    def take_steering(self) -> list[UserMessage]:
+        taken, self.steering = self.steering, []
+        if taken:
+            self._announce()
+        return taken
+
+    def take_next(self) -> list[UserMessage]:
+        """What opens the next run: steering that came too late for the last one, else one follow-up."""
+        if self.steering or not self.follow_ups:
+            return self.take_steering()
+        taken = self.follow_ups.pop(0)
+        self._announce()
+        return [taken]
+
+    def take_all(self) -> list[UserMessage]:
+        self.steering += self.follow_ups
+        self.follow_ups = []
+        return self.take_steering()
+
+    def _announce(self) -> None:
+        steering, follow_ups = (
+            [text_of(message.content) for message in queue] for queue in (self.steering, self.follow_ups)
+        )
+        self._emit(QueueUpdate(steering, follow_ups))

@@ -1,0 +1,90 @@
+"""Gathers instructions, skills and templates from the user's folder and the project."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from pi_core.config.errors import ConfigError
+from pi_core.config.files import read_text
+from pi_core.config.markdown import markdown_files
+from pi_core.config.paths import config_dir, project_root
+from pi_core.config.skills import read_skill, skill_files, skills_section
+from pi_core.config.templates import read_template
+
+T = TypeVar("T")
+INSTRUCTION_FILES = ("agents.override.md", "agents.md", "claude.md")  # a folder's first wins
+
+
+class Resources:
+    """Of two things with one name, the one nearer to the work wins. A broken file becomes a warning."""
+
+    def __init__(self, cwd: Path, trusted: bool) -> None:
+        root = project_root(cwd)
+        self.folders = list(dict.fromkeys([config_dir(), *([root / ".pi"] if trusted else [])]))
+        self.warnings: list[str] = []
+        downward = [*reversed(cwd.parents), cwd]
+        shared = [Path.home(), *downward[downward.index(root) :]]
+        skill_folders = [f / ".agents/skills" for f in dict.fromkeys(shared)] + [
+            f / "skills" for f in self.folders
+        ]
+        skills = self._load(read_skill, (path for folder in skill_folders for path in skill_files(folder)))
+        self.skills = {skill.name: skill for skill in skills}
+        files = (path for folder in self.folders for path in markdown_files(folder / "prompts"))
+        self.templates = {template.name: template for template in self._load(read_template, files)}
+        self.system_prompt = self._nearest("SYSTEM.md")
+        self.appended_prompt = self._nearest("APPEND_SYSTEM.md")
+        self.sections = {
+            "instructions": self._instructions([config_dir(), *downward], root),
+            "skills": skills_section(self.skills.values()),
+        }
+
+    def commands(self) -> dict[str, str]:
+        """The slash commands that `expand` knows, with their descriptions."""
+        skills = {f"skill:{name}": skill.description for name, skill in self.skills.items()}
+        return {name: template.description for name, template in self.templates.items()} | skills
+
+    def expand(self, text: str) -> str:
+        """The prompt that `/template args` or `/skill:name request` stands for; other text as it is."""
+        name, rest = split_command(text)
+        if name in self.templates:
+            return self.templates[name].expand(rest)
+        if name.startswith("skill:") and (skill := self.skills.get(name.removeprefix("skill:"))):
+            return skill.expand(rest)
+        return text
+
+    def _load(self, read: Callable[[Path], T], paths: Iterable[Path]) -> Iterator[T]:
+        for path in paths:
+            try:
+                yield read(path)
+            except ConfigError as error:
+                self.warnings.append(f"Skipped a file: {error}")
+
+    def _nearest(self, name: str) -> str:
+        texts = self._load(read_text, (folder / name for folder in reversed(self.folders)))
+        return next(filter(None, texts), "").strip()
+
+    def _instructions(self, folders: list[Path], root: Path) -> str:
+        def read(path: Path) -> str:
+            # A cloned project must not be able to send a private file to the model through a link.
+            target = Path(os.path.realpath(path))
+            if (
+                path.is_relative_to(root)
+                and path.is_symlink()
+                and target.suffix.lower() not in (".md", ".mdc")
+            ):
+                raise ConfigError(f"{path} links to {target}, which is not a Markdown file.")
+            text = (read_text(path) or "").strip()
+            return text and f'<instructions path="{path}">\n{text}\n</instructions>'
+
+        chosen = []
+        for folder in dict.fromkeys(folders):
+            present = {path.name.lower(): path for path in reversed(markdown_files(folder))}
+            chosen += [present[name] for name in INSTRUCTION_FILES if name in present][:1]
+        return "\n\n".join(filter(None, self._load(read, chosen)))
+
+
+def split_command(text: str) -> tuple[str, str]:
+    """The name and the rest of `/name rest`; an empty name for other text."""
+    name, rest, *_ = [*text.split(maxsplit=1), "", ""] if text.startswith("/") else ["", ""]
+    return name[1:], rest.strip()

@@ -1,0 +1,53 @@
+"""Agent Skills: the model sees a line about each, and reads the file when it needs it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from pi_core.config.errors import ConfigError
+from pi_core.config.markdown import list_folder, read_document
+
+MAX_DEPTH = 5
+MAX_DESCRIPTION = 1024
+
+
+class Skill(Struct):
+    name: str
+    description: str
+    path: Path
+    listed: bool  # false if only the user may invoke it
+
+    def expand(self, request: str) -> str:
+        body = read_document(self.path)[1]
+        head = f'<skill name="{self.name}" location="{self.path}">\nIts paths are relative to {self.path.parent}.'
+        return f"{head}\n\n{body}\n</skill>\n\n{request}".strip()
+
+
+def skill_files(folder: Path, depth: int = 0) -> Iterator[Path]:
+    children = list_folder(folder)
+    if own := [path for path in children if path.name.lower() == "skill.md"]:
+        yield own[0]
+        return
+    for path in children:
+        if depth == 0 and path.suffix.lower() == ".md" and path.stem.lower() != "readme":
+            yield path
+        elif depth < MAX_DEPTH and path.name != "node_modules" and os.path.isdir(path):
+            yield from skill_files(path, depth + 1)
+
+
+def read_skill(path: Path) -> Skill:
+    front, _ = read_document(path)
+    description = " ".join(str(front.get("description", "")).split())
+    if not description:
+        raise ConfigError(f"{path} has no `description` in its front matter. Say there when to use it.")
+    name = front.get("name") or (path.parent.name if path.stem.lower() == "skill" else path.stem)
+    listed = str(front.get("disable-model-invocation")).lower() != "true"
+    return Skill("-".join(str(name).split()), description[:MAX_DESCRIPTION], path, listed)
+
+
+def skills_section(skills: Iterable[Skill]) -> str:
+    lines = [f"- {skill.name} ({skill.path}): {skill.description}" for skill in skills if skill.listed]
+    lead = "When a job fits one of these skills, read its file first. Paths in it are relative to its folder."
+    return "\n".join(("<skills>", lead, *lines, "</skills>")) if lines else ""

@@ -1,0 +1,98 @@
+"""What an extension's `setup(pi)` is given."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from pi_core.agent.events import Event
+from pi_core.agent.tool import Tool, ToolResult
+from pi_core.ai.messages import Json, ToolCall
+from pi_core.ai.model import Model
+from pi_core.ai.request import Headers
+from pi_core.extensions.function_tool import TOOL_THREAD_LOOP, FunctionTool
+from pi_core.extensions.hooks import Hook, Hooks, Later
+
+E = TypeVar("E", bound=Event)
+
+
+class Host(Struct):
+    """The session's side of the API."""
+
+    cwd: Path
+    notify: Callable[[str], None]
+    store: Callable[[str, object], None]
+    stored: Callable[[str], list[Any]]
+
+
+class Extension:
+    """The methods that take a function also work as decorators."""
+
+    def __init__(self, source: str, host: Host) -> None:
+        self.cwd = host.cwd
+        self.tools: list[Tool[Any]] = []
+        self.commands: dict[str, Hook[str | None]] = {}
+        self.models: list[Model] = []
+        self.hooks = Hooks(host.notify)
+        self._source = source
+        self._host = host
+
+    def tool(self, function: Callable[..., object], *, read_only: bool = False) -> None:
+        """Offer an annotated function to the model. See `FunctionTool`."""
+        self.tools.append(FunctionTool(function, read_only=read_only))
+
+    def command(self, function: Callable[[str], Later[str | None]]) -> None:
+        """Add `/name`. The function gets the rest of the line; text that it returns is sent as the prompt."""
+        self.commands[function.__name__.replace("_", "-")] = Hook(self._source, function)
+
+    def model(self, model: Model) -> None:
+        """Add a model. One with an `adapter` is a whole new provider."""
+        self.models.append(model)
+
+    def on(self, kind: type[E]) -> Callable[[Callable[[E], None]], None]:
+        """`@pi.on(MessageEnd)` subscribes a plain function to one kind of event."""
+        return lambda function: self.hooks.listeners.append((kind, self._plain(function)))
+
+    def before_tool(self, function: Callable[[ToolCall], Later[Json | None]]) -> None:
+        """Return new arguments to rewrite a call, or raise `ToolError` to block it."""
+        self.hooks.before.append(Hook(self._source, function))
+
+    def after_tool(self, function: Callable[[ToolCall, ToolResult], Later[ToolResult | None]]) -> None:
+        """Change the result, or return another."""
+        self.hooks.after.append(Hook(self._source, function))
+
+    def transform_headers(self, function: Callable[[Headers], Headers]) -> None:
+        self.hooks.headers.append(self._plain(function))
+
+    def on_payload(self, function: Callable[[Json], Json | None]) -> None:
+        """See each request's body, and return another to replace it."""
+        self.hooks.payload.append(self._plain(function))
+
+    def on_response(self, function: Callable[[int, Headers], None]) -> None:
+        self.hooks.response.append(self._plain(function))
+
+    def notify(self, text: str) -> None:
+        """Show the user a line."""
+        self._on_loop(self._host.notify, str(text))
+
+    def store(self, kind: str, data: object) -> None:
+        """Keep JSON data in the session. The model does not see it."""
+        self._on_loop(self._host.store, kind, data)
+
+    def stored(self, kind: str) -> list[Any]:
+        """What was stored under `kind` on the current branch, oldest first."""
+        return self._host.stored(kind)
+
+    def _plain(self, function: Callable[..., Any]) -> Hook[Any]:
+        if inspect.iscoroutinefunction(function):
+            raise TypeError(f"{function.__name__} must be a plain function, not async")
+        return Hook(self._source, function)
+
+    def _on_loop(self, function: Callable[..., None], *args: object) -> None:
+        """A tool that is a plain function calls from a thread."""
+        if loop := TOOL_THREAD_LOOP.get():
+            loop.call_soon_threadsafe(function, *args)
+        else:
+            function(*args)

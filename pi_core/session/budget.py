@@ -1,0 +1,61 @@
+"""How a window is shared out, and where a compaction cuts. Pure functions."""
+
+from collections.abc import Sequence
+
+from pi_core.agent.tool import MAX_OUTPUT_BYTES, ToolResult
+from pi_core.ai.messages import AssistantMessage, Message, SystemMessage, Text, ToolResultMessage, UserMessage
+from pi_core.ai.model import Model
+from pi_core.ai.tokens import BYTES_PER_TOKEN, estimate_tokens
+from pi_core.config.settings import CompactionSettings
+
+NOTE_BYTES = 1024  # a tool that keeps to its limit may still add a note about what it left out
+
+
+def compaction_threshold(window: int, settings: CompactionSettings) -> int:
+    return window - min(settings.reserve_tokens, window // 4)
+
+
+def tokens_to_keep(window: int, size: int, settings: CompactionSettings) -> int:
+    """`size` is the context's; at most half stays, so that a compaction after an overflow makes room."""
+    return min(settings.keep_recent_tokens, window // 4, size // 2)
+
+
+def result_bytes(window: int) -> int:
+    return min(MAX_OUTPUT_BYTES, window // 4 * BYTES_PER_TOKEN)
+
+
+def fit_result(result: ToolResult, max_bytes: int) -> ToolResult:
+    """Cut the text of a tool that does not limit itself, such as an extension's or an MCP server's."""
+    if len(text := result.text.encode(errors="replace")) > max_bytes + NOTE_BYTES:
+        note = f"[Cut at {max_bytes:,} of {len(text):,} bytes. Ask for less at a time to see the rest.]"
+        images = [block for block in result.content if not isinstance(block, Text)]
+        result.content = [Text(text[:max_bytes].decode(errors="ignore")), Text(note), *images]
+    return result
+
+
+def ran_out_of_window(reply: AssistantMessage, model: Model) -> bool:
+    """Whether a `length` stop came from a full window, and not from the output limit."""
+    if reply.stop_reason != "length":
+        return False
+    near_window = (reply.usage.prompt_tokens + reply.usage.output) * 4 >= model.context_window * 3
+    said_so = reply.raw_stop_reason == "model_context_window_exceeded"
+    return said_so or (near_window and reply.usage.output < model.max_tokens)
+
+
+def cut_point(messages: Sequence[Message], keep: int) -> int:
+    """The index of the first message to keep: at most `keep` tokens, and no result without its call.
+
+    A prompt that still awaits its answer is kept whatever its size.
+    """
+    cut, size = len(messages), 0
+    for index in reversed(range(len(messages))):
+        message = messages[index]
+        if isinstance(message, SystemMessage):
+            continue
+        awaits_answer = size == 0 and isinstance(message, UserMessage)
+        size += estimate_tokens(message)
+        if size > keep and not awaits_answer:
+            break
+        if not isinstance(message, ToolResultMessage):
+            cut = index
+    return cut

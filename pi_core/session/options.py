@@ -1,0 +1,30 @@
+"""How to open a session. The command line's options map onto these."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, field
+
+from pi_core.agent.tool import Tool
+from pi_core.ai.model import Model, ThinkingLevel
+from pi_core.config.settings import Mode
+
+
+class SessionOptions(Struct, kw_only=True):
+    cwd: Path = field(default_factory=Path.cwd)
+    model: str | Model | None = None  # "[provider/]id[:thinking]"; default: the session's, else the settings'
+    thinking: ThinkingLevel | None = None
+    resume: bool = False  # continue this folder's latest session, if there is one
+    session: str | Path | None = None  # continue this path, id or name
+    fork: bool = False  # continue in a copy
+    save: bool = True
+    tools: Sequence[str] | None = None  # the names to offer; default: the usual ones and all added ones
+    extra_tools: Sequence[Tool[Any]] = ()
+    permissions: Mode | None = None
+    trust: bool = False  # load the project's .pi/ folder without asking
+    system_prompt: str | None = None
+    append_system_prompt: str | None = None
+    extensions: Sequence[Path] = ()
+    max_turns: int | None = None  # for each prompt
+    max_cost: float | None = None  # US dollars, for each prompt

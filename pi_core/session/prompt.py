@@ -1,0 +1,27 @@
+"""The system prompt, as named sections."""
+
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from pi_core.ai.unicode import scrub
+from pi_core.config.resources import Resources
+from pi_core.config.settings import Mode
+from pi_core.session.options import SessionOptions
+
+
+@cache
+def prompt_text(name: Literal["system", "plan", "task", "summary"]) -> str:
+    return (Path(__file__).parent / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
+
+
+def prompt_sections(options: SessionOptions, resources: Resources, mode: Mode) -> dict[str, str]:
+    """Nothing here changes by itself, as a date would, so the provider's cache holds across resumes."""
+    sections = {
+        "preamble": options.system_prompt or resources.system_prompt or prompt_text("system"),
+        "addendum": options.append_system_prompt or resources.appended_prompt,
+        **resources.sections,
+        "cwd": f"Working folder: {options.cwd}",
+        "mode": prompt_text("plan") if mode == "plan" else "",
+    }
+    return {name: scrub(text) for name, text in sections.items() if text}

@@ -1,0 +1,30 @@
+"""Whether a failed request is tried again, and what the user is told when it is not."""
+
+from pi_core.ai.backoff import retry_delay
+from pi_core.ai.errors import ProviderError
+from pi_core.ai.model import Model
+from pi_core.config.settings import RetrySettings
+
+
+def next_delay(error: ProviderError, attempt: int, settings: RetrySettings) -> float | None:
+    """Seconds before retry number `attempt`, or `None` to give up."""
+    if not settings.enabled or attempt > settings.max_retries:
+        return None
+    return retry_delay(error, attempt, settings.base_delay_ms / 1000, settings.max_agent_delay_ms / 1000)
+
+
+def explain(error: ProviderError, model: Model) -> str:
+    match error.kind:
+        case "auth":
+            fix = f"Check the key for {model.provider}, or set one with `pi login {model.provider}`."
+        case "quota":
+            fix = f"Add credit or raise the limit at {model.provider}, or choose another model."
+        case "overflow":
+            fix = "The request does not fit the window. Send less, start a new session, or choose a larger model."
+        case "transient" if error.retry_after:
+            fix = f"The server asks for a wait of {error.retry_after:,.0f} s. Try again then, or choose another model."
+        case "transient":
+            fix = "Check the connection and the server, then try again."
+        case "invalid":
+            fix = f"Check the id and settings of {model.name}; `pi models` lists what can be used."
+    return f"{error}\n{fix}"

@@ -1,0 +1,104 @@
+"""Matches stream rules against one reply as it streams."""
+
+import os
+import re
+from pathlib import Path
+
+import msgspec
+
+from pi_core.agent.messages import CustomMessage
+from pi_core.ai.events import BlockDelta, BlockEnd, BlockEvent
+from pi_core.ai.messages import Text, Thinking, ToolCall
+from pi_core.config.settings import RuleSettings
+from pi_core.session.context import ModelContext
+from pi_core.session.edit_watch import edits_of, settled_path
+from pi_core.session.rules import Rule, Source
+
+INJECTION = "ttsr-injection"
+OVERLAP = 512  # characters looked at again; a longer match is found when its block ends
+
+
+def armed_rules(rules: list[Rule], view: ModelContext, settings: RuleSettings) -> list[Rule]:
+    """A rule rests while the model can still read it, so a compaction arms it again."""
+    if not rules:
+        return []
+    resting = {
+        str(name)
+        for turn, message in view.injections
+        if message.custom_type == INJECTION
+        and isinstance(message.details, dict)
+        and (settings.repeat_mode == "once" or view.turns - turn < settings.repeat_gap)
+        for name in message.details.get("rules") or ()
+    }
+    return [rule for rule in rules if rule.name not in resting]
+
+
+def injection(rules: list[Rule], *, interrupted: bool) -> CustomMessage:
+    tag, lead = (
+        (
+            "system-interrupt",
+            "Your last reply was stopped, and none of its calls ran. Redo it within this rule:",
+        )
+        if interrupted
+        else ("system-reminder", "Your last reply touched on this rule. Make sure that your work follows it:")
+    )
+    blocks = [
+        f'<{tag} rule="{rule.name}" path="{rule.path}">\n{lead}\n\n{rule.body}\n</{tag}>' for rule in rules
+    ]
+    return CustomMessage(INJECTION, "\n\n".join(blocks), False, {"rules": [rule.name for rule in rules]})
+
+
+class RuleWatch:
+    def __init__(self, rules: list[Rule], cwd: Path) -> None:
+        self.matched: list[Rule] = []
+        self.interrupting = False
+        self._waiting = rules
+        self._cwd = cwd
+        self._raw_arguments: dict[int, str] = {}
+        self._scanned: dict[tuple[int, str], int] = {}  # by content index and rule
+
+    def see(self, event: BlockEvent) -> None:
+        if not self._waiting:
+            return
+        index, final = event.content_index, isinstance(event, BlockEnd)
+        source: Source
+        match block := event.partial.content[index]:
+            case Text():
+                source, text, tool, paths = "text", block.text, None, []
+            case Thinking():
+                source, text, tool, paths = "thinking", block.thinking, None, []
+            case ToolCall():
+                source, text, tool = "tool", self._added_text(block, event), block.name
+                paths = self._spellings(settled_path(block, final))
+        for rule in [rule for rule in self._waiting if rule.watches(source, tool, paths)]:
+            start = 0 if final else max(self._scanned.get((index, rule.name), 0) - OVERLAP, 0)
+            self._scanned[index, rule.name] = len(text)
+            if any(_matches(pattern, text, start, final) for pattern in rule.patterns):
+                self._waiting = [other for other in self._waiting if other is not rule]
+                self.matched.append(rule)
+                self.interrupting |= rule.interrupts(source)
+
+    def _added_text(self, call: ToolCall, event: BlockEvent) -> str:
+        """What a write or an edit adds to its file; for other tools, the arguments as JSON."""
+        if call.name == "write":
+            return str(call.arguments.get("content", ""))
+        if call.name == "edit":
+            return "\n".join(str(edit["newText"]) for edit in edits_of(call) if "newText" in edit)
+        index = event.content_index
+        if isinstance(event, BlockDelta):
+            self._raw_arguments[index] = self._raw_arguments.get(index, "") + event.delta
+        elif isinstance(event, BlockEnd):
+            return msgspec.json.encode(call.arguments).decode()
+        return self._raw_arguments.get(index, "")
+
+    def _spellings(self, path: str | None) -> list[str]:
+        if path is None:
+            return []
+        absolute = os.path.normpath(self._cwd / path)
+        return [absolute, os.path.relpath(absolute, self._cwd), os.path.basename(absolute)]
+
+
+def _matches(pattern: re.Pattern[str], text: str, start: int, final: bool) -> bool:
+    """A match that touches the end of unfinished text may rest on a `$` or `\\b` that is not real."""
+    match = pattern.search(text, start)
+    return match is not None and (final or match.end() < len(text))

@@ -1,0 +1,41 @@
+"""What a session has used, on all of its branches."""
+
+from msgspec import Struct, field, structs
+
+from pi_core.ai.messages import AssistantMessage, Cost, ToolResultMessage, Usage
+from pi_core.session.entries import BranchSummaryEntry, CompactionEntry, Entry, MessageEntry, UsageEntry
+
+
+def add_usage(total: Usage, more: Usage) -> Usage:
+    *counts, cost = structs.astuple(total)
+    *more_counts, more_cost = structs.astuple(more)
+    dollars = map(sum, zip(structs.astuple(cost), structs.astuple(more_cost), strict=True))
+    return Usage(*map(sum, zip(counts, more_counts, strict=True)), Cost(*dollars))  # type: ignore[arg-type, misc]
+
+
+class Totals(Struct):
+    usage: Usage = field(default_factory=Usage)
+    costless_models: set[str] = field(default_factory=set)  # they used tokens, and logged no cost
+    free_models: set[str] = field(default_factory=set)  # seen to have a price, so their zero is real
+
+    @property
+    def tokens(self) -> int:
+        return self.usage.prompt_tokens + self.usage.output
+
+    @property
+    def cost(self) -> float:
+        """US dollars; a lower bound unless `cost_known`."""
+        return self.usage.cost.total
+
+    @property
+    def cost_known(self) -> bool:
+        return self.costless_models <= self.free_models
+
+    def add(self, entry: Entry) -> None:
+        source = entry.message if isinstance(entry, MessageEntry) else entry
+        if isinstance(source, AssistantMessage | UsageEntry):
+            self.usage = add_usage(self.usage, source.usage)
+            if source.usage.total_tokens and not source.usage.cost.total:
+                self.costless_models.add(f"{source.provider}/{source.model}")
+        elif isinstance(source, ToolResultMessage | CompactionEntry | BranchSummaryEntry) and source.usage:
+            self.usage = add_usage(self.usage, source.usage)

@@ -1,0 +1,44 @@
+"""A command that the user runs with `!`. It is theirs, so it is neither judged nor sandboxed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pi_core.agent.events import ToolEnd, ToolStart, ToolUpdate
+from pi_core.agent.interrupt import Interrupt
+from pi_core.agent.messages import ShellMessage
+from pi_core.agent.tool import MAX_OUTPUT_BYTES, ToolContext, ToolError, ToolResult
+from pi_core.ai.unicode import scrub
+from pi_core.session.budget import result_bytes
+from pi_core.session.entries import new_entry_id
+
+if TYPE_CHECKING:
+    from pi_core.session.session import Session
+
+
+async def run_user_command(session: Session, command: str, hidden: bool, aborted: Interrupt) -> None:
+    """Its output waits in the queue, so that it never lands between a call and its result."""
+    bash, call_id, args = session.toolbox.tools["bash"], f"shell-{new_entry_id()}", {"command": command}
+    context = ToolContext(
+        cwd=session.cwd,
+        call_id=call_id,
+        interrupt=aborted,
+        update=lambda partial: session.emit(ToolUpdate(call_id, "bash", args, partial)),
+        max_bytes=result_bytes(session.model.context_window) if session.model else MAX_OUTPUT_BYTES,
+    )
+    session.emit(ToolStart(call_id, "bash", args))
+    try:
+        result = await bash.execute(bash.parse(args), context)
+    except ToolError as error:
+        result = ToolResult.of(str(error), is_error=True)
+    session.emit(ToolEnd(call_id, "bash", result, result.is_error))
+    details = result.details or {}
+    message = ShellMessage(
+        session.guard.mask(scrub(command)),
+        session.guard.mask(result.text),
+        cancelled=bool(details.get("stopped")),
+        truncated=bool(details.get("truncated")),
+        exit_code=details.get("exitCode"),
+        exclude_from_context=hidden,
+    )
+    session.queue.asides.append(message)

@@ -38,6 +38,7 @@ class Reply:
         self.message = AssistantMessage([], "pending", model.api, model.provider, model.id)
         self.broken_calls: dict[int, str] = {}  # by content index: why the arguments are unusable
         self.started = False
+        self.tool_names: dict[str, str] = {}  # the real names of tools that were renamed for the API
         self._model = model
         self._emit = emit
         self._open: dict[int, _OpenBlock] = {}
@@ -53,6 +54,8 @@ class Reply:
         """Begin an empty block and return its content index."""
         self.start()
         self._flush()
+        if isinstance(block, ToolCall):
+            block.name = self.tool_names.get(block.name, block.name)
         index = len(self.message.content)
         self.message.content.append(block)
         self._open[index] = _OpenBlock(block)
@@ -76,6 +79,7 @@ class Reply:
             self._settle_call(index, state.block, text)
         else:
             _set_text(state.block, text)
+        _scrub_fields(state.block)
         self._emit(BlockEnd(_EVENT_TYPES[type(state.block)][2], index, self.message))
 
     def finish(self, reason: Literal["stop", "length", "toolUse"]) -> None:
@@ -90,10 +94,12 @@ class Reply:
         self._flush()
         if self._timer:
             self._timer.cancel()
+        for record in (self.message, *self.message.content):
+            _scrub_fields(record)
         message, usage = self.message, self.message.usage
         usage.total_tokens = usage.prompt_tokens + usage.output
         if self._model.price and not usage.cost.total:
-            usage.cost = self._model.price.of(usage)
+            usage.cost = self._model.price.of(usage, message.timestamp)
         if aborted:
             message.stop_reason = "aborted"
             self._emit(Failed("aborted", message, None))
@@ -135,7 +141,7 @@ class Reply:
         self._emit(BlockDelta(_EVENT_TYPES[type(self.message.content[index])][1], index, self.message, delta))
 
     def _settle_call(self, index: int, call: ToolCall, text: str) -> None:
-        call.id, call.name = scrub(call.id), scrub(call.name)
+        call.name = self.tool_names.get(call.name, call.name)
         try:
             call.arguments = parse_complete(text)
         except ValueError as error:
@@ -148,3 +154,10 @@ def _set_text(block: Text | Thinking, text: str) -> None:
         block.text = text
     else:
         block.thinking = text
+
+
+def _scrub_fields(record: Struct) -> None:
+    """Ids, names and signatures come off the wire too."""
+    for name in record.__struct_fields__:
+        if isinstance(value := getattr(record, name), str):
+            setattr(record, name, scrub(value))

@@ -10,6 +10,8 @@ from pi_core.ai.messages import Json, Message
 from pi_core.ai.model import Model, ThinkingLevel
 
 Headers = dict[str, str]
+OUTPUT_MARGIN = 4096
+OUTPUT_FLOOR = 1024
 
 
 class Context(Struct):
@@ -39,3 +41,16 @@ class Request(Struct):
     model: Model
     context: Context
     options: Options
+
+    @property
+    def thinking(self) -> tuple[ThinkingLevel, str]:
+        """The offered level nearest to the one asked for, and the API's word for it."""
+        level = self.model.nearest_level(self.options.thinking)
+        return level, self.model.thinking_levels.get(level, "")
+
+    def output_limit(self, estimated_input: int) -> int:
+        """Some hosts refuse a request whose input and output limit together exceed the window."""
+        window, used = self.model.context_window, self.options.input_tokens or estimated_input
+        margin = min(max(used * 15 // 100, OUTPUT_MARGIN), window // 4)
+        room = max(window - used - margin, min(OUTPUT_FLOOR, window // 4))
+        return min(self.options.max_tokens or self.model.max_tokens, self.model.max_tokens, room)

@@ -1,6 +1,7 @@
 """`stream()`: call any model and read its reply as one kind of event."""
 
 import asyncio
+import contextlib
 from collections.abc import AsyncIterator
 
 from pi_core.ai.backoff import retry_delay
@@ -8,7 +9,9 @@ from pi_core.ai.errors import ProviderError
 from pi_core.ai.event_queue import EventQueue
 from pi_core.ai.events import StreamEvent
 from pi_core.ai.messages import AssistantMessage
-from pi_core.ai.model import Adapter, Model
+from pi_core.ai.model import Model
+from pi_core.ai.providers.connection import connect, disconnect
+from pi_core.ai.providers.exchange import exchange
 from pi_core.ai.reply import Reply
 from pi_core.ai.request import Context, Options, Request
 
@@ -43,7 +46,7 @@ class ReplyStream:
 
     async def _run(self, request: Request) -> None:
         options = request.options
-        adapter = request.model.adapter or await load_adapter(request.model)
+        adapter = request.model.adapter or exchange
         for attempt in range(1, options.max_retries + 1):
             try:
                 return await adapter(request, self._reply)
@@ -67,5 +70,13 @@ def stream(model: Model, context: Context, options: Options | None = None) -> Re
     return ReplyStream(Request(model, context, options or Options()))
 
 
-async def load_adapter(model: Model) -> Adapter:
-    raise ProviderError(f"No adapter speaks the API {model.api!r}.", "invalid")
+async def warm_up(model: Model) -> None:
+    """Load the model's SDK ahead of the first request. Never raises: that request reports a failure."""
+    if model.adapter is None:
+        with contextlib.suppress(Exception):
+            await connect(model)
+
+
+async def close_clients() -> None:
+    """Close the connections that this event loop has kept alive."""
+    await disconnect()

@@ -1,8 +1,7 @@
 """A local estimate of size, for when the server has not counted."""
 
-import msgspec
-
 from pi_core.ai.messages import Block, Content, Image, Message, SystemMessage, Text, Thinking
+from pi_core.ai.unicode import encode_json
 
 BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1200
@@ -22,12 +21,12 @@ def _block_tokens(block: Content | Block) -> int:
             return text_tokens(block.thinking)
         case Image():
             return IMAGE_TOKENS
-    return len(msgspec.json.encode(block)) // BYTES_PER_TOKEN
+    return len(encode_json(block)) // BYTES_PER_TOKEN
 
 
 def estimate_tokens(message: Message) -> int:
     if isinstance(message, SystemMessage):
-        return len(msgspec.json.encode(message)) // BYTES_PER_TOKEN
+        return len(encode_json(message)) // BYTES_PER_TOKEN
     if isinstance(message.content, str):
         return text_tokens(message.content)
     return sum(map(_block_tokens, message.content))

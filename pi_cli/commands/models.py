@@ -1,0 +1,95 @@
+"""`pi models`, `pi login` and `pi logout`."""
+
+import asyncio
+import sys
+from collections.abc import Sequence
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from pi_cli.render.plain import clean
+from pi_core.ai.errors import ProviderError
+from pi_core.ai.model import Model
+from pi_core.config.credentials import LONGEST_KEY, clean_key
+from pi_core.config.errors import ConfigError
+from pi_core.config.registry import Registry
+
+UNLIMITED_WIDTH = 10_000
+
+
+def list_models(search: str) -> None:
+    """Print the models that can be used now, and whose names hold every word of `search`."""
+    registry = Registry()
+    models = registry.available() or [registry.default(None, None)]  # raises, with the ways to connect one
+    chosen = [model for model in models if all(word in model.name.lower() for word in search.lower().split())]
+    if not chosen:
+        raise ConfigError(f"No connected model matches {search!r}. `pi models` lists them all.")
+    table = Table(box=None, pad_edge=False)
+    table.add_column("Model", overflow="fold")
+    for title in ("Window", "Output", "$/M in", "$/M out"):
+        table.add_column(title, justify="right", no_wrap=True)
+    table.add_column("Thinking", no_wrap=True)
+    table.add_column("Images", no_wrap=True)
+    for model in chosen:
+        table.add_row(*(Text(clean(cell)) for cell in _cells(model)))
+    Console(width=None if sys.stdout.isatty() else UNLIMITED_WIDTH).print(table)
+
+
+def login(provider: str | None) -> None:
+    """Save a key that is typed without echo, or piped in. One that the provider refuses is not saved."""
+    registry = Registry()
+    provider = _choose(provider, list(registry.providers), "login")
+    name = clean(registry.providers[provider].name)
+    if sys.stdin.isatty():
+        key = clean_key(typer.prompt(f"{name} key", hide_input=True, err=True))
+    else:
+        key = clean_key(sys.stdin.buffer.read(2 * LONGEST_KEY).decode(errors="replace"))
+    try:
+        asyncio.run(registry.check_key(provider, key))
+    except ProviderError as error:
+        if error.kind == "auth" and error.status not in (None, 403):  # a restricted key may not list models
+            raise ConfigError(f"{name} refused that key, so it was not saved. {error}") from None
+        typer.echo(f"The key could not be checked. {clean(str(error))}", err=True)
+    typer.echo(f"Saved the {name} key in {registry.login(provider, key)}.")
+
+
+def logout(provider: str | None) -> None:
+    """Remove a saved key."""
+    registry = Registry()
+    saved = registry.logged_in()
+    if not saved:
+        raise ConfigError("No key is saved. `pi logout` leaves variables and models.json alone.")
+    provider = _choose(provider or (saved[0] if len(saved) == 1 else None), saved, "logout")
+    registry.logout(provider)
+    typer.echo(f"Removed the saved key for {clean(provider)}.")
+
+
+def _choose(wanted: str | None, choices: Sequence[str], command: str) -> str:
+    listed = clean(", ".join(choices))
+    if wanted is None and sys.stdin.isatty():
+        wanted = typer.prompt(f"Provider ({listed})", err=True)
+    if chosen := next(
+        (choice for choice in choices if choice.lower() == (wanted or "").strip().lower()), None
+    ):
+        return chosen
+    # What was typed is not repeated: it may be a key, pasted in the wrong place.
+    raise ConfigError(f"Run `pi {command} PROVIDER` with one of: {listed}.")
+
+
+def _cells(model: Model) -> list[str]:
+    price, levels = model.price, [level for level in model.thinking_levels if level != "off"]
+    return [
+        model.name,
+        _tokens(model.context_window),
+        _tokens(min(model.max_tokens, model.context_window)),
+        f"{price.input:g}" if price else "?",
+        f"{price.output:g}" if price else "?",
+        "-".join(dict.fromkeys(levels[:1] + levels[-1:])) or "no",
+        "yes" if model.takes_images else "no",
+    ]
+
+
+def _tokens(count: int) -> str:
+    return f"{count / 1e6:.2g}M" if count >= 1e6 else f"{count // 1000}k" if count >= 1000 else str(count)

@@ -1,0 +1,181 @@
+"""Repairs a logged conversation into turns that every API accepts. The log itself is left alone.
+
+The repair of a message depends only on those before it, so a request extends the one before,
+whether the session is live or resumed.
+"""
+
+import functools
+import re
+import zlib
+
+from msgspec import Struct, field, structs
+
+from pi_core.ai.messages import (
+    AssistantMessage,
+    Block,
+    Content,
+    Message,
+    SystemMessage,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolResultMessage,
+    UserMessage,
+    blocks_of,
+    merge_system,
+    text_of,
+)
+from pi_core.ai.model import Model
+
+INTERRUPTED_RESULT = "This call was interrupted and has no result. It may have run in part, or not at all."
+INTERRUPTED_REPLY = "[Your reply above was interrupted before its end.]"
+EMPTY_RESULT = "(no output)"
+EMPTY_PROMPT = "Continue."
+NO_IMAGES = "[An image is left out here: this model cannot read images.]"
+
+
+class Prompt(Struct):
+    """All that comes between two replies. Never empty."""
+
+    results: list[ToolResultMessage] = field(default_factory=list)  # one for each call, in their order
+    content: list[Content] = field(default_factory=list)
+    instructions: str = ""  # what has changed in the system prompt
+
+
+class Turn(Struct):
+    prompt: Prompt
+    reply: list[Block]  # holds text or a call; thinking and signatures only if the model can read them
+
+
+class History:
+    """Takes messages in order. `system` is the leading prompt; `trusted_from` disowns older reasoning."""
+
+    def __init__(self, model: Model, messages: list[Message], trusted_from: int = 0) -> None:
+        self._model = model
+        declared = [n for n, message in enumerate(messages) if isinstance(message, SystemMessage)]
+        first_reply = next(
+            (n for n, m in enumerate(messages) if isinstance(m, AssistantMessage)), len(messages)
+        )
+        merged = [n for n in declared if n == declared[0] or n < first_reply or self.is_merged(messages[n])]
+        self._system_end = merged[-1] if merged else -1
+        leading = (m for m in messages[: self._system_end + 1] if isinstance(m, SystemMessage))
+        self.system = functools.reduce(merge_system, leading, SystemMessage(""))
+        # Claude's thinking is bound to the prompt and tools that it was made under.
+        binds = model.api == "anthropic-messages"
+        self._trusted_from = max(trusted_from, self._system_end if binds else 0)
+        self._first_patch = next((n for n in declared if n > first_reply), None)
+        self._is_settled = bool(declared) and first_reply < len(messages)
+        self.count = 0
+        self._used_ids: set[str] = set()
+        self._waiting: dict[str, list[ToolResultMessage]] = {}  # by the call's logged id
+        self._open = Prompt()
+
+    def is_merged(self, message: Message) -> bool:
+        """Whether this is a patch that the API cannot take in the middle of a conversation."""
+        return isinstance(message, SystemMessage) and bool(
+            message.tools_added
+            or message.tools_removed
+            or not self._model.compat.supports_mid_convo_system_messages
+        )
+
+    def can_take(self, message: Message) -> bool:
+        """False if the message changes the leading prompt, so that the repair must start again."""
+        return not isinstance(message, SystemMessage) or (self._is_settled and not self.is_merged(message))
+
+    @property
+    def prompt(self) -> Prompt:
+        """What follows the last reply. A request never ends on a reply."""
+        if self._open.results or self._open.content:
+            return self._open
+        return structs.replace(self._open, content=[Text(EMPTY_PROMPT)])
+
+    def add(self, message: Message) -> Turn | None:
+        """Take the next message, and return the turn that it completes."""
+        position, self.count = self.count, self.count + 1
+        match message:
+            case SystemMessage() if position > self._system_end:
+                self._first_patch = self._first_patch or position
+                self._open.instructions = f"{self._open.instructions}\n\n{_describe(message)}".strip()
+            case UserMessage():
+                self._open.content += self._readable(blocks_of(message.content))
+            case ToolResultMessage() if self._waiting.get(message.tool_call_id):
+                result = self._waiting[message.tool_call_id].pop(0)
+                result.content = self._readable(message.content) or [Text(EMPTY_RESULT)]
+                result.is_error = message.is_error
+            case AssistantMessage():
+                return self._add_reply(message, position)
+        return None
+
+    def _add_reply(self, message: AssistantMessage, position: int) -> Turn | None:
+        self._waiting = {}
+        if message.stop_reason == "aborted":
+            blocks = _unsigned([block for block in message.content if isinstance(block, Text)])
+        elif message.stop_reason not in ("stop", "length", "toolUse"):
+            return None
+        else:
+            blocks = message.content if self._is_own(message, position) else _unsigned(message.content)
+        if not any(isinstance(b, ToolCall) or (isinstance(b, Text) and b.text.strip()) for b in blocks):
+            return None
+        turn = Turn(self.prompt, [])
+        self._open = Prompt(content=[Text(INTERRUPTED_REPLY)] if message.stop_reason == "aborted" else [])
+        for block in blocks:
+            if isinstance(block, ToolCall):
+                turn.reply.append(self._add_call(block))
+            elif isinstance(block, Thinking) or block.text.strip() or block.text_signature:
+                turn.reply.append(block)
+        return turn
+
+    def _add_call(self, call: ToolCall) -> ToolCall:
+        is_responses = self._model.api == "openai-responses"
+        call_id, bar, item_id = call.id.partition("|")
+        pattern = r"[A-Za-z0-9]{9}" if self._model.compat.requires_short_call_ids else r"[A-Za-z0-9_-]{1,40}"
+        attempt = self.count << 16
+        while call_id in self._used_ids or not re.fullmatch(pattern, call_id):
+            attempt += 1
+            call_id = f"c{_checksum(f'{call.id}{attempt}')}"
+        self._used_ids.add(call_id)
+        result = ToolResultMessage(call_id, portable_name(call.name), [Text(INTERRUPTED_RESULT)], True)
+        self._open.results.append(result)
+        self._waiting.setdefault(call.id, []).append(result)
+        return structs.replace(call, id=call_id + (bar + item_id) * is_responses, name=result.tool_name)
+
+    def _is_own(self, message: AssistantMessage, position: int) -> bool:
+        model = self._model
+        if position < self._trusted_from or (message.provider, message.api) != (model.provider, model.api):
+            return False
+        # Claude models share thinking, until a patch, which they may lay out differently.
+        is_shared = model.api == "anthropic-messages" and position < (self._first_patch or self.count)
+        return message.model == model.id or (is_shared and "claude" in message.model and "claude" in model.id)
+
+    def _readable(self, content: list[Content]) -> list[Content]:
+        kept = [b for b in content if not isinstance(b, Text) or (b.text and not b.text.isspace())]
+        return [b if isinstance(b, Text) or self._model.takes_images else Text(NO_IMAGES) for b in kept]
+
+
+def portable_name(name: str) -> str:
+    """A tool's name in the form that every API takes."""
+    if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name):
+        return name
+    return f"_{re.sub(r'[^A-Za-z0-9_-]', '_', name[:54])}_{_checksum(name)}"
+
+
+def _checksum(text: str) -> str:
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
+def _unsigned(blocks: list[Block]) -> list[Block]:
+    """The blocks as another model may see them. Foreign thinking would read as part of the reply."""
+    return [
+        Text(block.text) if isinstance(block, Text) else ToolCall(block.id, block.name, block.arguments)
+        for block in blocks
+        if not isinstance(block, Thinking)
+    ]
+
+
+def _describe(patch: SystemMessage) -> str:
+    changes = [
+        f'The instructions in section "{name}" '
+        + ("no longer apply." if text is None else f"now read:\n{text}")
+        for name, text in patch.sections.items()
+    ]
+    return "\n\n".join([text_of(patch.content), *changes]).strip()

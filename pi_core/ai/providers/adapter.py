@@ -1,0 +1,145 @@
+"""What the module for each API provides, and the pieces that those modules share."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import AsyncIterator, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from msgspec import Struct
+
+from pi_core.ai.errors import ProviderError
+from pi_core.ai.messages import (
+    Block,
+    Content,
+    Image,
+    Json,
+    Text,
+    Thinking,
+    ToolResultMessage,
+    ToolSpec,
+    text_of,
+)
+
+if TYPE_CHECKING:
+    import httpx2
+
+    from pi_core.ai.history import Prompt
+    from pi_core.ai.model import Model
+    from pi_core.ai.reply import Reply
+    from pi_core.ai.request import Request
+
+T = TypeVar("T")
+IMAGES_FOLLOW = "(the image follows)"
+
+
+class Body(Struct):
+    """A request's JSON in pieces, so that a long history is never copied whole."""
+
+    pieces: list[bytes]
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.pieces))
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for piece in self.pieces:
+            yield piece
+
+
+class StreamError(Exception):
+    """An error object that arrived after HTTP 200."""
+
+    def __init__(self, body: object) -> None:
+        self.body = body
+
+
+class Wire(Protocol):
+    """A module that speaks one API. An item is one element of the body's `HISTORY` list."""
+
+    HISTORY: str
+    MAX_BODY_BYTES: int
+
+    def connect(self, base_url: str, http: httpx2.AsyncClient) -> Any:
+        """The SDK's client."""
+
+    def tool(self, model: Model, spec: ToolSpec) -> Json: ...
+
+    def prompt_items(self, model: Model, prompt: Prompt, cache_mark: bool) -> Iterator[Json]: ...
+
+    def reply_items(self, model: Model, blocks: list[Block]) -> Iterator[Json]: ...
+
+    def frame(self, request: Request, system: str, tools: list[Json], limit: int) -> Json:
+        """The body without the turns. Items already in its `HISTORY` list go before them."""
+
+    async def send(self, client: Any, model: Model, body: Body) -> AsyncIterator[Any]:
+        """Make the request, and return the SDK's events."""
+
+    async def read(self, events: AsyncIterator[Any], reply: Reply, model: Model) -> None: ...
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.mime_type};base64,{image.data}"
+
+
+def images_of(content: list[Content]) -> list[Image]:
+    return [block for block in content if isinstance(block, Image)]
+
+
+def result_text(result: ToolResultMessage) -> str:
+    return text_of(result.content) or IMAGES_FOLLOW
+
+
+def moved_images(results: Sequence[ToolResultMessage]) -> list[Content]:
+    """Images that cannot stay in their results, as content for the user's turn."""
+    moved: list[Content] = []
+    for result in results:
+        if images := images_of(result.content):
+            moved += [Text(f"From the result of {result.tool_name}:"), *images]
+    return moved
+
+
+def without_last_thinking(blocks: list[Block]) -> list[Block]:
+    """Thinking that led to nothing, as at the output limit, is refused."""
+    last = max(n for n, block in enumerate(blocks) if not isinstance(block, Thinking))
+    return blocks[: last + 1]
+
+
+def stored_json(signature: str | None, shape: type[T]) -> T:
+    """The list or object kept in a signature; an empty one if it holds something else."""
+    try:
+        value = json.loads(signature or "")
+    except ValueError:
+        value = None
+    return value if isinstance(value, shape) else shape()
+
+
+def new_call_id() -> str:
+    return f"call_{os.urandom(8).hex()}"
+
+
+def system_role(model: Model) -> str:
+    return "developer" if model.compat.supports_developer_role and model.thinking_levels else "system"
+
+
+def cache_control(model: Model) -> Json:
+    return {"cache_control": {"type": "ephemeral", **({"ttl": "1h"} if model.long_cache else {})}}
+
+
+def openai_cache_fields(request: Request, by_default: bool) -> Json:
+    model, fields = request.model, Json()
+    mode = model.compat.prompt_cache_key_mode
+    if request.options.session_id and (mode == "enabled" or (mode == "auto" and by_default)):
+        fields["prompt_cache_key"] = request.options.session_id[:64]
+    if model.long_cache and model.compat.supports_explicit_prompt_cache_mode:
+        fields["prompt_cache_options"] = {"ttl": "12h"}
+    elif model.long_cache and not model.compat.cache_control_format:
+        fields["prompt_cache_retention"] = "24h"
+    return fields
+
+
+def stopped_early(reason: str, *, passing: bool, detail: str | None = None) -> ProviderError:
+    """The error for a stop reason that is no success. A `passing` one is worth another try."""
+    text = f"The provider stopped the reply: {reason}" + (f" ({detail})" if detail else "")
+    return ProviderError(text, "transient" if passing else "invalid")

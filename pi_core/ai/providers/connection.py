@@ -1,0 +1,66 @@
+"""One SDK client for each endpoint, built off the event loop and kept alive between requests."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import importlib
+import sys
+from typing import TYPE_CHECKING, Any, cast
+
+from msgspec import Struct
+
+from pi_core.ai.errors import ProviderError
+from pi_core.ai.model import APIS, Model
+from pi_core.ai.providers.http import open_client
+
+if TYPE_CHECKING:
+    import httpx2
+
+    from pi_core.ai.providers.adapter import Wire
+
+
+class Connection(Struct):
+    wire: Wire
+    client: Any  # the SDK's
+    http: httpx2.AsyncClient
+
+
+_connections: dict[tuple[asyncio.AbstractEventLoop, str, str], asyncio.Future[Connection]] = {}
+
+
+async def connect(model: Model) -> Connection:
+    if model.api not in APIS:
+        raise ProviderError(f"pi does not speak the API {model.api!r}. It has: {', '.join(APIS)}.", "invalid")
+    loop = asyncio.get_running_loop()
+    key = (loop, model.api, model.base_url)
+    if key not in _connections:
+        _connections[key] = loop.run_in_executor(None, _build, model)
+    try:
+        return await asyncio.shield(_connections[key])  # an abort leaves the work for the next request
+    except Exception:
+        _connections.pop(key, None)
+        raise
+
+
+async def disconnect() -> None:
+    loop = asyncio.get_running_loop()
+    for building in [_connections.pop(key) for key in list(_connections) if key[0] is loop]:
+        if building.done() and not building.exception():
+            await building.result().http.aclose()
+
+
+def _build(model: Model) -> Connection:
+    name = f"{__package__}.{model.api.replace('-', '_')}"
+    # An SDK is thousands of lasting objects. Collecting among them stalls the loop, now and at exit.
+    is_new, was_collecting = name not in sys.modules, gc.isenabled()
+    gc.disable()
+    try:
+        wire = cast("Wire", importlib.import_module(name))
+        http = open_client(model.base_url)
+        return Connection(wire, wire.connect(model.base_url, http), http)
+    finally:
+        if is_new:
+            gc.freeze()
+        if was_collecting:
+            gc.enable()

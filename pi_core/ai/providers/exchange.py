@@ -1,0 +1,119 @@
+"""One request through a vendor's SDK: the steps that all four APIs share."""
+
+import asyncio
+import contextlib
+import json
+import re
+from collections.abc import AsyncIterator
+from typing import Any
+
+import msgspec
+
+from pi_core.ai.errors import ProviderError, api_error
+from pi_core.ai.model import Credentials, Model
+from pi_core.ai.providers.adapter import Body
+from pi_core.ai.providers.connection import Connection, connect
+from pi_core.ai.providers.conversation import conversation_of
+from pi_core.ai.providers.http import Call, current_call, headers_for, open_client, redact
+from pi_core.ai.reply import Reply
+from pi_core.ai.request import Request
+from pi_core.ai.unicode import encode_json
+
+DRAIN_SECONDS = 1
+CHECK_SECONDS = 15
+_STALE_REASONING = r"(?i)signature|bound to a different conversation|encrypted.content|'reasoning' item|'rs_"
+
+
+async def exchange(request: Request, reply: Reply) -> None:
+    """The adapter for every built-in API."""
+    model = request.model
+    credentials = await model.credentials() if model.credentials else Credentials()
+    connection = await connect(model)
+    try:
+        await _attempt(connection, credentials, request, reply, forget_reasoning=False)
+    except ProviderError as error:
+        is_refusal = (error.kind, error.status, reply.started) == ("invalid", 400, False)
+        if not (is_refusal and re.search(_STALE_REASONING, str(error))):
+            raise
+        await _attempt(connection, credentials, request, reply, forget_reasoning=True)
+
+
+async def _attempt(
+    connection: Connection, credentials: Credentials, request: Request, reply: Reply, forget_reasoning: bool
+) -> None:
+    model, options, wire = request.model, request.options, connection.wire
+    conversation = conversation_of(wire, request, forget_reasoning=forget_reasoning)
+    reply.tool_names = conversation.tool_names
+    body = conversation.body(request)
+    if options.on_payload:
+        payload = msgspec.json.decode(b"".join(body.pieces))
+        body = Body([encode_json(options.on_payload(payload) or payload)])
+    if body.size > wire.MAX_BODY_BYTES:
+        limit = wire.MAX_BODY_BYTES // 10**6
+        raise ProviderError(f"The request is over this API's limit of {limit} MB.", "overflow")
+    call = Call(headers_for(model, credentials, options.session_id), options.transform_headers)
+    current_call.set(call)
+    try:
+        try:
+            events = await wire.send(connection.client, model, body)
+        finally:
+            if options.on_response and call.response is not None:
+                options.on_response(call.response.status_code, dict(call.response.headers))
+        reply.start()
+        await wire.read(events, reply, model)
+        await _drain(events)
+    except Exception as error:
+        raise _explain(error, call, model, credentials) from None
+    finally:
+        if call.response is not None:
+            await call.response.aclose()
+
+
+async def _drain(events: AsyncIterator[Any]) -> None:
+    """Only a body that is read to its end leaves the connection fit for the next request."""
+    with contextlib.suppress(Exception):  # the reply is whole, whatever follows it
+        async with asyncio.timeout(DRAIN_SECONDS):
+            async for _ in events:
+                pass
+
+
+async def check_credentials(model: Model, path: str, credentials: Credentials) -> None:
+    """Fetch a page that needs a key, such as the list of models. Raises `ProviderError`."""
+    headers, url = headers_for(model, credentials), model.base_url
+    if model.api == "anthropic-messages":
+        headers, url = {"anthropic-version": "2023-06-01"} | headers, url.removesuffix("/v1") + "/v1"
+    call = Call(headers)
+    current_call.set(call)
+    try:
+        async with asyncio.timeout(CHECK_SECONDS), await asyncio.to_thread(open_client, url) as http:
+            (await http.get(url + path)).raise_for_status()
+    except Exception as error:
+        raise _explain(error, call, model, credentials) from None
+
+
+def _explain(error: Exception, call: Call, model: Model, credentials: Credentials) -> ProviderError:
+    """Any failure of a call as a `ProviderError` that holds no secret."""
+    import httpx2
+
+    provider, response = model.provider_name or model.provider, call.response
+    # Two of the SDKs wrap what the transport and our hooks raise.
+    cause = error if isinstance(error, httpx2.HTTPError | ProviderError) else error.__cause__ or error
+    if response is not None and not response.is_success and not isinstance(cause, httpx2.TransportError):
+        with contextlib.suppress(httpx2.ResponseNotRead):
+            text = redact(response.text, credentials)
+            return api_error(provider, response.status_code, text, response.headers)
+    if isinstance(cause, ProviderError):
+        return ProviderError(redact(str(cause), credentials), cause.kind)
+    # An error inside the stream: `body` is ours and openai's, `details` is google-genai's.
+    if inside := getattr(error, "body", None) or getattr(error, "details", None):
+        text = redact(inside if isinstance(inside, str) else json.dumps(inside), credentials)
+        code = re.search(r'"code": "?([45]\d\d)\b', text)
+        return api_error(provider, int(code[1]) if code else None, text, {})
+    detail = redact(f"{type(cause).__name__}: {cause}".removesuffix(": "), credentials)
+    if isinstance(cause, httpx2.RequestError | OSError):
+        host = httpx2.URL(model.base_url).netloc.decode()
+        is_lasting = "CERTIFICATE_VERIFY_FAILED" in detail or isinstance(cause, httpx2.LocalProtocolError)
+        text = f"The connection to {provider} at {host} failed ({detail})."
+        return ProviderError(text, "invalid" if is_lasting else "transient")
+    is_garbled = isinstance(cause, json.JSONDecodeError | UnicodeDecodeError)
+    return ProviderError(detail, "transient" if is_garbled else "invalid")

@@ -1,0 +1,84 @@
+"""Which key each provider has, and the credentials for a request."""
+
+import os
+import re
+
+from pi_core.ai.errors import ProviderError
+from pi_core.ai.model import Credentials
+from pi_core.config.credentials import KeyFile, resolve_value, run_command, unset_variables, variables_in
+from pi_core.config.errors import ConfigError
+from pi_core.config.models_file import ProviderEntry
+from pi_core.config.providers import Provider
+
+SHORTEST_SECRET = 12  # shorter keys are placeholders such as "ollama", and masking them would garble text
+
+
+class Keyring:
+    """A key comes from `auth.json`, else from `models.json`, else from the provider's variables."""
+
+    def __init__(self, providers: dict[str, Provider], entries: dict[str, ProviderEntry]) -> None:
+        self.file = KeyFile()
+        self._providers = providers
+        self._entries = entries
+        self._outputs: dict[str, str] = {}  # the latest of each command
+
+    def source(self, provider: str) -> str | None:
+        """The key as it is written down; finding it runs no command."""
+        variables = (f"${name}" for name in self._providers[provider].key_variables)
+        written = (self.file.keys.get(provider), self._entries[provider].api_key, *variables)
+        return next((text for text in written if text and not unset_variables(text)), None)
+
+    def advice(self, provider: str) -> str:
+        wanted = (
+            unset_variables(self._entries[provider].api_key or "") or self._providers[provider].key_variables
+        )
+        variable = f"Set {wanted[0]}, or run" if wanted else "Run"
+        return f"{self._providers[provider].name} has no key. {variable} `pi login {provider}`."
+
+    async def credentials(self, provider: str, model_headers: dict[str, str], needs_key: bool) -> Credentials:
+        entry, source = self._entries[provider], self.source(provider)
+        if needs_key and not source:
+            raise ProviderError(self.advice(provider), "auth")
+        key = await self._resolve(source or "", once=provider in self.file.keys)
+        bearer = {"authorization": f"Bearer {key}"} if entry.auth_header and key else {}
+        return Credentials(key, bearer | await self.headers(provider, model_headers))
+
+    async def headers(self, provider: str, model_headers: dict[str, str]) -> dict[str, str]:
+        variables = self._providers[provider].header_variables
+        usual = {name: f"${variable}" for name, variable in variables.items() if os.environ.get(variable)}
+        written = usual | self._entries[provider].headers | model_headers
+        return {name: await self._resolve(text, once=False) for name, text in written.items()}
+
+    def secrets(self) -> set[str]:
+        values = {os.environ.get(name, "") for name in self.variables()}
+        values |= {
+            resolve_value(t) for t in self._written() if not t.startswith("!") and not unset_variables(t)
+        }
+        words = {
+            value.strip().rpartition(" ")[2]
+            for value in (*values, *self._outputs.values(), *self.file.tokens)
+        }
+        return {word for word in words if len(word) >= SHORTEST_SECRET}
+
+    def variables(self) -> set[str]:
+        usual = {name for provider in self._providers.values() for name in provider.key_variables}
+        return usual | {name for text in self._written() for name in variables_in(text)}
+
+    def _written(self) -> list[str]:
+        """Every key in the two files, and every header that is named like one."""
+        entries = self._entries.values()
+        models = [model for entry in entries for model in (*entry.models, *entry.model_overrides.values())]
+        tables = [entry.headers for entry in entries] + [model.headers for model in models]
+        headers = [pair for table in tables for pair in table.items()]
+        named = [text for name, text in headers if re.search(r"(?i)auth|key|token|secret|cookie", name)]
+        return [*self.file.keys.values(), *(entry.api_key or "" for entry in entries), *named]
+
+    async def _resolve(self, text: str, once: bool) -> str:
+        try:
+            if not text.startswith("!"):
+                return resolve_value(text).strip()
+            if not (once and text in self._outputs):
+                self._outputs[text] = await run_command(text[1:])
+        except ConfigError as error:
+            raise ProviderError(str(error), "auth") from None
+        return self._outputs[text]

@@ -1,0 +1,274 @@
+"""Every model that pi can reach: the built-in providers, `models.json` and local servers."""
+
+import functools
+import os
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import structs
+
+from pi_core.ai.messages import Json
+from pi_core.ai.model import APIS, Credentials, Model, ThinkingLevel
+from pi_core.ai.providers.exchange import check_credentials
+from pi_core.ai.providers.http import is_local
+from pi_core.config import discovery
+from pi_core.config.credentials import clean_key
+from pi_core.config.errors import ConfigError
+from pi_core.config.files import update_json
+from pi_core.config.keyring import Keyring
+from pi_core.config.loose_names import exact_match, loose_match, split_level
+from pi_core.config.models_file import ProviderEntry, build_model, models_path, read_entries
+from pi_core.config.prices import Listing, PriceList
+from pi_core.config.providers import BUILT_IN, Provider
+
+_NOT_FOR_CODING = (
+    r"tts|embed|image|audio|realtime|transcribe|whisper|voice|live|guard|moderation|search|ocr|robotics"
+    r"|healthcare|-law|cyber|rosalind|orpheus|extended|\.ft-"
+)
+
+
+class Registry:
+    """Reads only its two files until it is asked for a model that they do not describe."""
+
+    def __init__(self) -> None:
+        self._added: dict[str, dict[str, Model]] = {}
+        self._prices = functools.cache(PriceList)
+        self.reload()
+
+    def reload(self) -> None:
+        entries = read_entries()
+        providers = {
+            p.id: structs.replace(p, base_url=os.environ.get(p.url_variable) or p.base_url) for p in BUILT_IN
+        }
+        every_entry = {name: ProviderEntry() for name in providers}
+        self._keys = Keyring(providers, every_entry)
+        self.providers: dict[str, Provider] = providers
+        self._entries = every_entry
+        self._has_looked_around = False
+        for name, entry in entries.items():
+            self._register(name, entry)
+
+    def add(self, model: Model) -> None:
+        """Offer a ready model, as extensions do. It outlives `reload`."""
+        self._added.setdefault(model.provider, {})[model.id] = model
+
+    def get(self, provider: str, id: str) -> Model:
+        """Exactly this model. An id that pi has never heard of is left for the provider to judge."""
+        if added := self._added.get(provider, {}).get(id):
+            return added
+        if provider not in self.providers and provider.partition("-")[0] in discovery.NAMES:
+            self._look_around()
+        if provider not in self.providers:
+            raise ConfigError(self._no_provider(provider))
+        if not self._is_usable(provider):
+            raise ConfigError(self._keys.advice(provider))
+        return self._build(provider, id)
+
+    def resolve(self, text: str) -> tuple[Model, ThinkingLevel | None]:
+        """The model and level for `[provider/]id[:thinking]`, where the id may be a part of one."""
+        name, level = split_level(text)
+        if not name.strip("/"):
+            raise ConfigError("The model's name is empty. `pi models` lists the choices.")
+        prefix, slash, rest = name.partition("/")
+        if slash and prefix.lower() in discovery.NAMES.keys() - self.providers.keys():
+            self._look_around()
+        provider = next((p for p in (*self.providers, *self._added) if p.lower() == prefix.lower()), None)
+        if slash and provider in self._usable():
+            if not rest:
+                return self.default(provider, None), level
+            return self._search(rest, [provider]) or self.get(provider, rest), level
+        if slash and provider:  # OpenRouter's and Groq's ids begin with a vendor's name too
+            return self._search(name, self._usable(), loosely=False) or self.get(provider, rest), level
+        return self._resolve_bare(name), level
+
+    def default(self, provider: str | None, id: str | None) -> Model:
+        """The model in the settings; else that of the first provider with a key; else a local one."""
+        if id:
+            return self.get(provider, id) if provider else self.resolve(id)[0]
+        if model := self._first([provider] if provider else self._usable()):
+            return model
+        self._look_around()
+        if model := self._first([provider] if provider else self._usable()):
+            return model
+        if provider:
+            raise ConfigError(
+                self._keys.advice(provider) if provider in self.providers else self._no_provider(provider)
+            )
+        variables = ", ".join(p.key_variables[0] for p in BUILT_IN)
+        raise ConfigError(
+            f"No model is connected. Run `pi login`, set one of {variables}, "
+            "or start Ollama, llama.cpp or LM Studio."
+        )
+
+    def available(self) -> list[Model]:
+        """Every model that can be used now. Blocks while it reads prices and asks local servers."""
+        self._has_looked_around = False
+        self._look_around()
+        return [self.get(provider, id) for provider in self._usable() for id in self._ids(provider)]
+
+    def secrets(self) -> set[str]:
+        """The keys that are known without running a command."""
+        return self._keys.secrets()
+
+    def key_variables(self) -> set[str]:
+        return self._keys.variables()
+
+    def logged_in(self) -> list[str]:
+        return list(self._keys.file.keys)
+
+    def login(self, provider: str, key: str) -> Path:
+        self._keys.file.save(self._known(provider).id, clean_key(key))
+        return self._keys.file.path
+
+    def logout(self, provider: str) -> bool:
+        return self._keys.file.remove(provider)
+
+    async def check_key(self, provider: str, key: str) -> None:
+        """Raises `ProviderError`, of kind "auth" if the provider refuses the key."""
+        known = self._known(provider)
+        model = build_model(known, self._entries[provider].entry_for(""), Listing())
+        headers = await self._keys.headers(provider, {})
+        await check_credentials(model, known.key_check, Credentials(clean_key(key), headers))
+
+    def add_server(self, url: str) -> list[Model]:
+        """Ask a server that speaks Chat Completions for its models, and save it in `models.json`. Blocks."""
+        url = discovery.server_url(url)
+        if not (found := discovery.probe(url)):
+            raise ConfigError(f"No model server answers at {url}. Start it, or check the address.")
+        name, entry = self._name_for(*found), found[1]
+
+        def save(data: Json) -> None:
+            new = msgspec.to_builtins(entry)
+            saved = data.setdefault("providers", {}).setdefault(name, new)
+            known = {model.get("id") for model in saved.get("models", ())}
+            saved["models"] = [*saved.get("models", ()), *(m for m in new["models"] if m["id"] not in known)]
+
+        update_json(models_path(), save)
+        self.reload()
+        return [self.get(name, model.id) for model in entry.models]
+
+    def _register(self, name: str, entry: ProviderEntry) -> None:
+        base = next((p for p in self.providers.values() if p.id == name and p.catalog), Provider(name, name))
+        self._entries[name] = entry
+        self.providers[name] = structs.replace(
+            base,
+            name=entry.name or base.name,
+            api=entry.api or base.api,
+            base_url=entry.base_url or base.base_url,
+            compat=entry.compat,
+        )
+
+    def _look_around(self) -> None:
+        if self._has_looked_around:
+            return
+        for found in filter(None, map(discovery.probe, discovery.local_urls())):
+            name, entry = self._name_for(*found), found[1]
+            if known := self._entries.get(
+                name
+            ):  # what the user wrote stands; the server's other models join it
+                written = {model.id for model in known.models}
+                entry = structs.replace(
+                    known, models=known.models + [m for m in entry.models if m.id not in written]
+                )
+            self._register(name, entry)
+        self._has_looked_around = True
+
+    def _name_for(self, kind: str, entry: ProviderEntry) -> str:
+        """The provider that is at this address, else a name that no other has, nor its key."""
+        address = _address(entry.base_url or "")
+        same = (p.id for p in self.providers.values() if not p.catalog and _address(p.base_url) == address)
+        is_taken = kind in self.providers or kind in self._keys.file.keys
+        return next(same, f"{kind}-{re.sub(r'[^A-Za-z0-9]+', '-', address)}" if is_taken else kind)
+
+    def _needs_key(self, provider: str) -> bool:
+        known = self.providers[provider]
+        return bool(self._entries[provider].api_key or (known.catalog and not is_local(known.base_url)))
+
+    def _is_usable(self, provider: str) -> bool:
+        return bool(self._keys.source(provider)) or not self._needs_key(provider)
+
+    def _usable(self) -> list[str]:
+        return list(dict.fromkeys([*filter(self._is_usable, list(self.providers)), *self._added]))
+
+    def _known(self, provider: str) -> Provider:
+        if provider not in self.providers:
+            raise ConfigError(self._no_provider(provider))
+        return self.providers[provider]
+
+    def _no_provider(self, provider: str) -> str:
+        if provider in discovery.NAMES:
+            return f"{discovery.NAMES[provider]} does not answer. Start it, or choose another model."
+        choices = ", ".join(self.providers)
+        return f"There is no provider {provider!r}. Add it to {models_path()}, or use one of: {choices}."
+
+    def _written_ids(self, provider: str) -> list[str]:
+        """The models of `models.json`, extensions and local servers, less those that pi cannot call."""
+        known, entry = self.providers.get(provider, Provider(provider, provider)), self._entries.get(provider)
+        models = [m for m in (entry.models if entry else ()) if m.id and m.type == "chat"]
+        usable = [m.id for m in models if (m.api or known.api) in APIS and (m.base_url or known.base_url)]
+        return [*usable, *self._added.get(provider, ())]
+
+    def _ids(self, provider: str) -> list[str]:
+        ids, known = self._written_ids(provider), self.providers.get(provider)
+        if known and known.catalog and known.api in APIS:
+            listed = (id for id in self._prices(known.catalog).ids if re.match(known.own_ids, id))
+            ids += [known.default_model, *(id for id in listed if not re.search(_NOT_FOR_CODING, id))]
+        return list(dict.fromkeys(ids))
+
+    def _first(self, providers: list[str]) -> Model | None:
+        for provider in providers:
+            known = self.providers.get(provider)
+            if ids := self._written_ids(provider) or (
+                known and known.default_model and [known.default_model]
+            ):
+                return self.get(provider, ids[0])
+        return None
+
+    def _search(self, name: str, providers: list[str], loosely: bool = True) -> Model | None:
+        for ids_of in (self._written_ids, self._ids):
+            for provider in providers:
+                if id := exact_match(name, ids_of(provider)):
+                    return self.get(provider, id)
+        for provider in providers if loosely else ():
+            favourite = self.providers[provider].default_model if provider in self.providers else ""
+            if id := loose_match(name, self._ids(provider), favourite):
+                return self.get(provider, id)
+        return None
+
+    def _resolve_bare(self, name: str) -> Model:
+        if model := self._search(name, self._usable(), loosely=False):
+            return model
+        self._look_around()  # a local model of this very name beats a hosted one of a similar name
+        if model := self._search(name, self._usable()):
+            return model
+        homes = [p.id for p in BUILT_IN if p.own_ids]
+        if home := next((p for p in homes if re.match(self.providers[p].own_ids, name)), None):
+            return self.get(home, name)
+        if model := self._search(name, homes):  # raises for the key that it lacks
+            return model
+        raise ConfigError(
+            f"No model matches {name!r}. `pi models` lists the choices; write any other as provider/id."
+        )
+
+    def _build(self, provider: str, id: str) -> Model:
+        known, entry = self.providers[provider], self._entries[provider].entry_for(id)
+        if (entry.api or known.api) not in APIS:
+            raise ConfigError(f"In {models_path()}, the api of {provider} must be one of: {', '.join(APIS)}.")
+        is_described = entry.context_window and {"input", "output"} <= entry.cost.keys()
+        listing = self._prices(known.catalog).find(id) if known.catalog and not is_described else Listing()
+        model = build_model(known, entry, listing)
+        model.credentials = functools.partial(self._credentials, self._keys, known, entry.headers)
+        return model
+
+    async def _credentials(self, keys: Keyring, provider: Provider, headers: dict[str, str]) -> Credentials:
+        """Today's key, unless a reload has moved the provider: a new address's key stays off the old one."""
+        current = self.providers.get(provider.id)
+        if current and current.base_url == provider.base_url:
+            return await self._keys.credentials(provider.id, headers, self._needs_key(provider.id))
+        return await keys.credentials(provider.id, headers, needs_key=False)
+
+
+def _address(url: str) -> str:
+    return urlsplit(url).netloc.replace("localhost", "127.0.0.1")

@@ -1,0 +1,1 @@
+"""Turns messages and events into styled rows. Needs Rich, but no Textual."""

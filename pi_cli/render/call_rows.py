@@ -1,0 +1,120 @@
+"""Tool calls as rows. Success folds, failure stays open, edits always show."""
+
+import time
+
+from msgspec.structs import replace
+from rich.segment import Segment
+
+from pi_cli.render.calls import Call, screen_lines
+from pi_cli.render.diff import FileDiff, count_marks, diff_rows
+from pi_cli.render.plain import clean, counted
+from pi_cli.render.rows import Line, Row, clip, width_of, wrap
+from pi_cli.render.syntax import highlight
+from pi_cli.theme import Theme
+
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+MARKS = {"waiting": "·", "done": "✓", "failed": "✗", "stopped": "■", "refused": "⊘"}
+LIVE_LINES = 5
+FAILURE_LINES = 8
+USERS_LINES = 20  # they ran the command to see its output
+DIFF_LINES = 20
+DIFF_ROWS = 40  # when those lines wrap
+TITLE_ROWS = 3
+ROWS_PER_LINE = 3  # of folded output
+_QUIET = ("read", "write", "edit", "ls", "grep", "find")  # their success needs no proof
+
+
+def spinner() -> str:
+    return SPINNER[int(time.monotonic() * 8) % len(SPINNER)]
+
+
+def title_rows(call: Call, subject: str, width: int, theme: Theme, unfolded: bool = False) -> list[Row]:
+    style = {"running": theme.accent, "done": theme.success, "failed": theme.error, "waiting": theme.muted}
+    color = style.get(call.state, theme.warning)
+    mark = Segment((MARKS.get(call.state) or spinner()) + " ", color)
+    label = Segment(call.label + " ", theme.tool)
+    aside: Line = ()
+    if counts := call.counts:
+        aside = count_marks(*counts, theme)
+    elif status := call.status:
+        aside = [Segment(status, theme.muted if call.state in ("running", "done") else color)]
+    room = width - (width_of(aside) + 2 if aside else 0)
+    # A command is copied without its prompt sign, ready to be pasted.
+    gutter, first = ([mark, label], []) if call.name == "bash" else ([mark], [label])
+    hanging = [Segment(" " * width_of(gutter))]
+    rows: list[Row] = []
+    for line in (
+        subject.split("\n") if unfolded else subject[: width * (TITLE_ROWS + 1)].split("\n")[: TITLE_ROWS + 1]
+    ):
+        rows += (
+            wrap([Segment(line)], room, hanging)
+            if rows
+            else wrap([*first, Segment(line)], room, gutter, hanging)
+        )
+    rows[0].aside = aside
+    return rows if unfolded else _shorten(rows, TITLE_ROWS, room)
+
+
+def _shorten(rows: list[Row], limit: int, width: int) -> list[Row]:
+    if len(rows) > limit:
+        last = rows[limit - 1]
+        last.body = clip([*last.body, Segment(" …")], width - width_of(last.gutter))
+    return rows[:limit]
+
+
+def _bar(theme: Theme) -> Line:
+    return [Segment("  │ ", theme.muted)]
+
+
+def output_rows(call: Call, lines: list[str], width: int, theme: Theme) -> list[Row]:
+    style = None if call.state == "failed" or call.is_users else theme.muted
+    return [row for line in lines for row in wrap([Segment(line, style)], width, _bar(theme))]
+
+
+def folded_rows(call: Call, width: int, theme: Theme, hint: str = " · ctrl+o") -> list[Row]:
+    """What stands under the title while output is folded."""
+
+    def more(count: int, gutter: Line) -> list[Row]:
+        note = Segment(f"… {counted(count, 'line')}{hint}", theme.muted)
+        return [Row(gutter=[*gutter, note])] if count > 0 else []
+
+    if call.state == "done" and (diff := call.diff):
+        head = [replace(line, text=line.text[: width * DIFF_ROWS]) for line in diff.lines[:DIFF_LINES]]
+        rows = diff_rows(FileDiff(diff.path, head), 0, DIFF_LINES, width, theme)
+        return _shorten(rows, DIFF_ROWS, width) + more(len(diff.lines) - DIFF_LINES, [Segment("  ")])
+    if call.name == "write" and not call.is_over:
+        return _preview(call, width, theme)
+    size = _lines_kept(call)
+    if not size or not call.output:
+        return []
+    # A command ends with its verdict; other tools begin with it.
+    from_end = call.name in ("bash", "job") or not call.is_over
+    lines = call.output.rsplit("\n", size)[-size:] if from_end else call.output.split("\n", size)[:size]
+    limit = ROWS_PER_LINE if size > LIVE_LINES else 1
+    rows = [
+        row
+        for line in screen_lines("\n".join(lines))
+        for row in _shorten(output_rows(call, [line[: width * (limit + 1)]], width, theme), limit, width)
+    ]
+    note = more(call.output_lines - len(lines), _bar(theme)) if size > LIVE_LINES else []
+    return note + rows if from_end else rows + note
+
+
+def _lines_kept(call: Call) -> int:
+    if not call.is_over:
+        return LIVE_LINES
+    if call.is_users:
+        return USERS_LINES
+    if call.state == "failed":
+        return FAILURE_LINES
+    if call.state == "stopped":
+        return LIVE_LINES if call.name == "bash" and call.seconds else 0
+    return 0 if call.state == "done" and call.name in _QUIET else 1
+
+
+def _preview(call: Call, width: int, theme: Theme) -> list[Row]:
+    """The end of a file that is still being written."""
+    tail = call.argument("content")[-LIVE_LINES * 1000 :].rstrip("\n").split("\n")[-LIVE_LINES:]
+    code = clean("\n".join(line[: width + 1] for line in tail))
+    lines = highlight(code, call.path, theme) if code else []
+    return [Row(clip(line, width - 4), _bar(theme)) for line in lines]

@@ -1,0 +1,29 @@
+"""A tally of the files that tools have changed."""
+
+from pi_cli.render.plain import counted, one_line
+from pi_core.agent.events import Event, ToolEnd
+
+MAX_NAMED = 3
+
+
+class Changes:
+    def __init__(self) -> None:
+        self.paths: dict[str, None] = {}  # in the order of their first change
+        self.added = 0
+        self.removed = 0
+
+    def handle(self, event: Event) -> None:
+        if not isinstance(event, ToolEnd) or event.is_error:
+            return
+        match event.result.details:
+            case {"path": str(path), "added": int(added), "removed": int(removed)}:
+                self.paths[path] = None
+                self.added += added
+                self.removed += removed
+
+    def summary(self) -> str:
+        """Such as `Changed shop/cart.py +1 -1`; empty if nothing changed."""
+        if not self.paths:
+            return ""
+        files = ", ".join(self.paths) if len(self.paths) <= MAX_NAMED else counted(len(self.paths), "file")
+        return one_line(f"Changed {files} +{self.added} -{self.removed}")

@@ -1,0 +1,210 @@
+"""Turns a session's messages and events into entries."""
+
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from rich.segment import Segment
+
+from pi_cli.render.calls import SHELL_PREFIX, Call
+from pi_cli.render.changes import Changes
+from pi_cli.render.diff import count_marks
+from pi_cli.render.entries import Answer, Aside, Calls, Entry, Note, Prompt, Thought
+from pi_cli.render.plain import counted, duration, one_line
+from pi_cli.render.rows import Line
+from pi_cli.theme import Theme
+from pi_core.agent import events
+from pi_core.agent.messages import AgentMessage, BranchSummary, CompactionSummary, CustomMessage, ShellMessage
+from pi_core.agent.tool import ToolResult
+from pi_core.ai.events import BlockEnd
+from pi_core.ai.messages import (
+    AssistantMessage,
+    Block,
+    Image,
+    Text,
+    ToolCall,
+    ToolResultMessage,
+    UserMessage,
+    blocks_of,
+    text_of,
+)
+
+
+class Conversation:
+    """`entries` only grows, so an index into it stays good. What is taken back is hidden."""
+
+    def __init__(self, cwd: Path, messages: Iterable[AgentMessage] = ()) -> None:
+        self.entries: list[Entry] = []
+        self._cwd = cwd
+        self._open: dict[Call, Calls] = {}  # calls without a result
+        self._blocks: dict[int, Answer | Call] = {}  # of the latest reply, by content index
+        self._reply: list[Entry] = []  # what that reply added
+        self._is_reply_broken = False
+        self._shells_shown = 0  # commands of the user's whose message is still to come
+        self._changes = Changes()
+        self._started = 0.0
+        for message in messages:
+            self._load(message)
+        self._stop(list(self._open))
+
+    def add(self, entry: Entry) -> None:
+        self.entries.append(entry)
+
+    def tick(self) -> bool:
+        """Move spinners and timers on; false if there are none."""
+        moving: list[Entry] = [entry for call, entry in self._open.items() if call.state == "running"]
+        moving += [block for block in self._blocks.values() if isinstance(block, Thought) and block.live]
+        for entry in moving:
+            entry.changed()
+        return bool(moving)
+
+    def handle(self, event: events.Event) -> None:
+        self._changes.handle(event)
+        match event:
+            case events.MessageUpdate(update):
+                index = update.content_index
+                self._show_block(index, update.partial.content[index], not isinstance(update, BlockEnd))
+            case events.MessageStart(AssistantMessage()):
+                self._begin_reply()
+            case events.MessageEnd(ShellMessage()) if self._shells_shown:
+                self._shells_shown -= 1
+            case events.MessageEnd(message):
+                self._show(message)
+            case events.ToolStart() | events.ToolUpdate() | events.ToolEnd():
+                self._follow_call(event)
+            case events.RetryStart() | events.StreamCut():
+                self._take_back_reply()
+            case events.CompactionEnd(result=events.CompactionResult() as result):
+                if event.will_retry:
+                    self._take_back_reply()
+                sizes = f"{result.tokens_before:,} → {result.estimated_tokens_after:,} tokens"
+                self.add(Aside(f"Compacted {sizes}", result.summary))
+            case events.Notice(text):
+                self.add(Note.of(text, "!", "warning"))
+            case events.AgentStart():
+                self._started = self._started or time.monotonic()
+            case events.AgentSettled():
+                self._settle()
+
+    def _load(self, message: AgentMessage) -> None:
+        if isinstance(message, AssistantMessage):
+            self._begin_reply()
+        self._show(message)
+        if isinstance(message, AssistantMessage) and message.stop_reason == "error":
+            self._add_to_reply(Note.of("The reply failed", "✗"))
+
+    def _show(self, message: AgentMessage) -> None:
+        match message:
+            case AssistantMessage():
+                self._end_reply(message)
+            case ToolResultMessage():
+                if call := self._find(message.tool_call_id):
+                    call.finish(ToolResult(message.content, message.details), message.is_error)
+                    self._open.pop(call).changed()
+            case UserMessage(content):
+                self._reply, self._is_reply_broken = [], False
+                images = ["[image]" for block in blocks_of(content) if isinstance(block, Image)]
+                self.add(Prompt(" ".join([text_of(content), *images])))
+            case ShellMessage():
+                self.add(Calls(Call.of_shell(message, self._cwd)))
+            case CompactionSummary(summary):
+                self.add(Aside("Compacted the conversation so far", summary))
+            case BranchSummary(summary):
+                self.add(Aside("Summarised another branch", summary))
+            case CustomMessage(display=True):
+                self.add(Note.of(one_line(message.custom_type), "·"))
+                self.add(Answer(text_of(message.content)))
+
+    def _begin_reply(self) -> None:
+        if self._is_reply_broken:  # asked again, with no word from the user in between
+            self._take_back_reply()
+        self._stop([call for call in self._open if not call.is_users])
+        self._blocks, self._reply, self._is_reply_broken = {}, [], False
+
+    def _end_reply(self, message: AssistantMessage) -> None:
+        for index, block in enumerate(message.content):
+            self._show_block(index, block, live=False)
+        self._is_reply_broken = message.stop_reason in ("error", "aborted")
+        if self._is_reply_broken:
+            self._stop([call for call in self._open if not call.is_users])
+        if message.stop_reason == "aborted":
+            self._add_to_reply(Note.of("Stopped", "■"))
+
+    def _take_back_reply(self) -> None:
+        calls = [block for block in self._blocks.values() if isinstance(block, Call)]
+        self._stop([call for call in calls if call in self._open])
+        for entry in self._reply:
+            if isinstance(entry, Calls):
+                entry.calls = [call for call in entry.calls if call not in calls]
+                entry.changed()
+            entry.hidden = not (isinstance(entry, Calls) and entry.calls)
+
+    def _add_to_reply(self, entry: Entry) -> None:
+        self.add(entry)
+        self._reply.append(entry)
+
+    def _show_block(self, index: int, block: Block, live: bool) -> None:
+        shown = self._blocks.get(index)
+        if isinstance(block, ToolCall):
+            if not isinstance(shown, Call):
+                shown = self._blocks[index] = Call(block.id, block.name, block.arguments, self._cwd)
+                self._reply.append(self._open_call(shown))
+            elif shown in self._open and (shown.args is not block.arguments or not live):
+                shown.id, shown.name, shown.args = block.id, block.name, block.arguments
+                self._open[shown].changed()
+            return
+        text = block.text if isinstance(block, Text) else block.thinking
+        if isinstance(shown, Answer):
+            shown.update(text, live)
+        elif (text and not text.isspace()) or (live and not isinstance(block, Text)):
+            shown = self._blocks[index] = (Answer if isinstance(block, Text) else Thought)(text, live)
+            self._add_to_reply(shown)
+
+    def _open_call(self, call: Call) -> Calls:
+        entry = self.entries[-1] if self.entries else None
+        if isinstance(entry, Calls) and entry.joins(call):
+            entry.calls.append(call)
+            entry.changed()
+        else:
+            self.add(entry := Calls(call))
+        self._open[call] = entry
+        return entry
+
+    def _find(self, call_id: str) -> Call | None:
+        return next((call for call in self._open if call.id == call_id), None)
+
+    def _follow_call(self, event: events.ToolStart | events.ToolUpdate | events.ToolEnd) -> None:
+        call = self._find(event.tool_call_id)
+        if call is None:
+            if not isinstance(event, events.ToolStart):
+                return
+            self._open_call(call := Call(event.tool_call_id, event.tool_name, event.args, self._cwd))
+            self._shells_shown += call.id.startswith(SHELL_PREFIX)
+        self._open[call].changed()
+        match event:
+            case events.ToolStart():
+                call.args = event.args
+                call.start()
+            case events.ToolUpdate():
+                call.result = event.partial_result
+            case events.ToolEnd():
+                call.finish(event.result, event.is_error, event.duration_ms)
+                del self._open[call]
+
+    def _stop(self, calls: Iterable[Call]) -> None:
+        for call in calls:
+            call.state = "stopped"
+            self._open.pop(call).changed()
+
+    def _settle(self) -> None:
+        self._stop([call for call in self._open if not call.is_users])
+        changes, took = self._changes, duration(time.monotonic() - self._started)
+        self._changes, self._started = Changes(), 0.0
+
+        def line(theme: Theme) -> list[Line]:
+            files = Segment(counted(len(changes.paths), "file") + " ", theme.muted)
+            marks = count_marks(changes.added, changes.removed, theme)
+            return [[files, *marks, Segment(f" · {took}", theme.muted)]]
+
+        if changes.paths:
+            self.add(Note(line, ""))

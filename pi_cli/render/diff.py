@@ -1,0 +1,168 @@
+"""Unified diffs as rows: line numbers, two lines of context, tints and changed words."""
+
+import re
+from itertools import accumulate, groupby
+from typing import Literal
+
+from msgspec import Struct
+from rich.segment import Segment
+
+from pi_cli.render.plain import reveal
+from pi_cli.render.rows import Line, Row, stress, wrap
+from pi_cli.render.syntax import highlight
+from pi_cli.theme import Theme
+
+CONTEXT = 2
+PAGE = 100  # lines that are highlighted and compared together
+MAX_COMPARED = 400  # characters of a line; comparing is quadratic
+Span = tuple[int, int]
+
+
+class DiffLine(Struct):
+    sign: Literal["+", "-", " ", "gap", "note"]
+    text: str = ""
+    number: int = 0
+
+
+class FileDiff(Struct):
+    path: str
+    lines: list[DiffLine]
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """Lines added and removed."""
+        signs = [line.sign for line in self.lines]
+        return signs.count("+"), signs.count("-")
+
+    @property
+    def digits(self) -> int:
+        return len(str(max((line.number for line in self.lines[-PAGE:]), default=0)))
+
+
+def parse_patch(patch: str) -> list[FileDiff]:
+    """Lines that are no part of a hunk or a header, such as "Binary files differ", are kept as notes."""
+    files = [FileDiff("", [])]
+    old = new = old_end = new_end = 0
+    for raw in patch.removesuffix("\n").split("\n") if patch else ():
+        line, lines = reveal(raw.removesuffix("\r")), files[-1].lines
+        sign = line[:1] or " "
+        if (old < old_end or new < new_end) and sign in "+- ":
+            lines.append(DiffLine(_SIGNS[sign], line[1:], old if sign == "-" else new))
+            old, new = old + (sign != "+"), new + (sign != "-")
+        elif hunk := re.match(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@", line):
+            old, old_size, new, new_size = map(int, hunk.groups("1"))
+            old_end, new_end = old + old_size, new + new_size
+            lines += [DiffLine("gap")] if lines else []
+        elif line.startswith("--- "):
+            files.append(FileDiff(_path(line), []))
+        elif line.startswith("+++ "):
+            files[-1].path = _path(line) or files[-1].path
+        elif line.startswith("Binary files "):
+            files.append(FileDiff("", [DiffLine("note", line)]))
+        elif not line.startswith(_BOOKKEEPING):
+            lines.append(DiffLine("note", line))
+    return [FileDiff(file.path, _trim(file.lines)) for file in files if file.lines or file.path]
+
+
+_SIGNS: dict[str, Literal["+", "-", " "]] = {"+": "+", "-": "-", " ": " "}
+_BOOKKEEPING = ("diff ", "index ", "Index: ", "===", "new file ", "deleted file ", "\\ ")
+
+
+def _path(header: str) -> str:
+    path = header[4:].partition("\t")[0]
+    return "" if path == "/dev/null" else re.sub("^[ab]/", "", path)
+
+
+def _trim(lines: list[DiffLine]) -> list[DiffLine]:
+    """Without context that is far from any change."""
+    near = {
+        number + step
+        for number, line in enumerate(lines)
+        if line.sign in ("+", "-")
+        for step in range(-CONTEXT, CONTEXT + 1)
+    }
+    kept: list[DiffLine] = []
+    for is_kept, run in groupby(
+        enumerate(lines), lambda item: item[1].sign == "note" or (item[0] in near and item[1].sign != "gap")
+    ):
+        kept += [line for _, line in run] if is_kept else [DiffLine("gap")] if kept else []
+    return kept[:-1] if kept and kept[-1].sign == "gap" else kept
+
+
+def changed_words(lines: list[DiffLine]) -> dict[int, list[Span]]:
+    """By index: the spans in which a line differs from the one that it replaces or is replaced by."""
+    spans: dict[int, list[Span]] = {}
+    removed: list[int] = []
+    for sign, run in groupby(range(len(lines)), lambda index: lines[index].sign):
+        indexes = list(run)
+        if sign == "+":
+            for old, new in zip(removed, indexes, strict=False):
+                spans[old], spans[new] = _compare(lines[old].text, lines[new].text)
+        removed = indexes if sign == "-" else []
+    return spans
+
+
+def _compare(old: str, new: str) -> tuple[list[Span], list[Span]]:
+    from difflib import SequenceMatcher
+
+    if max(len(old), len(new)) > MAX_COMPARED:
+        return [], []
+    before, after = (re.findall(r"\w+\s*|\s+|.\s*", text) for text in (old, new))
+    matcher = SequenceMatcher(None, before, after, autojunk=False)
+    if matcher.ratio() < 0.4:  # a new line, not a changed one
+        return [], []
+    changes = [change for change in matcher.get_opcodes() if change[0] != "equal"]
+    old_at, new_at = ([0, *accumulate(map(len, words))] for words in (before, after))
+    return (
+        [(old_at[start], old_at[end]) for _, start, end, _, _ in changes],
+        [(new_at[start], new_at[end]) for _, _, _, start, end in changes],
+    )
+
+
+def diff_rows(file: FileDiff, start: int, stop: int, width: int, theme: Theme) -> list[Row]:
+    """The rows for `file.lines[start:stop]`."""
+    lines, digits = file.lines[start:stop], file.digits + 2
+    # Without a tint, the text's own colour has to tell added from removed.
+    language = file.path if theme.added.bgcolor else ""
+    code = highlight("\n".join(line.text for line in lines), language, theme)
+    words = changed_words(lines)
+    rows: list[Row] = []
+    for index, line in enumerate(lines):
+        if line.sign == "gap":
+            rows.append(Row(gutter=[Segment("⋮".rjust(digits), theme.muted)]))
+        elif line.sign == "note":
+            rows += wrap([Segment(line.text, theme.muted)], width, [Segment("  ")])
+        else:
+            tint, word, color = {
+                "+": (theme.added, theme.added_word, theme.success),
+                "-": (theme.removed, theme.removed_word, theme.error),
+                " ": (None, theme.muted, theme.muted),
+            }[line.sign]
+            body = stress(code[index], words[index], word) if words.get(index) else code[index]
+            gutter = [
+                Segment(f"{line.number:>{digits}} ", theme.muted),
+                Segment(f"{line.sign} ", color + tint),
+            ]
+            hanging = [Segment(" " * (digits + 1)), Segment("  ", tint)]
+            rows += wrap(body, width, gutter, hanging, tint)
+    return rows
+
+
+def count_marks(added: int, removed: int, theme: Theme) -> Line:
+    return [Segment(f"+{added}", theme.success), Segment(" "), Segment(f"-{removed}", theme.error)]
+
+
+def file_heading(file: FileDiff, width: int, theme: Theme) -> list[Row]:
+    line = [Segment(file.path + " ", theme.tool), *count_marks(*file.counts, theme)]
+    return wrap(line, width, [Segment("  ")]) if file.path else []
+
+
+def diff_lines(patch: str, width: int, theme: Theme) -> list[list[Segment]]:
+    """A whole patch, unfolded. Files are named if there are several."""
+    files = parse_patch(patch)
+    rows: list[Row] = []
+    for file in files:
+        rows += file_heading(file, width, theme) if len(files) > 1 else []
+        for start in range(0, len(file.lines), PAGE):
+            rows += diff_rows(file, start, start + PAGE, width, theme)
+    return [row.segments(width) for row in rows]

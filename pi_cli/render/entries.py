@@ -1,0 +1,251 @@
+"""What a conversation shows. An entry comes in parts, each small enough to lay out in a moment."""
+
+import re
+import time
+from collections.abc import Callable
+from functools import partial
+
+from msgspec import Struct
+from rich.segment import Segment
+from rich.style import Style
+
+from pi_cli.render.call_rows import folded_rows, output_rows, spinner, title_rows
+from pi_cli.render.calls import Call, screen_lines
+from pi_cli.render.diff import PAGE, FileDiff, diff_rows, file_heading, parse_patch
+from pi_cli.render.markdown import markdown_rows
+from pi_cli.render.pieces import MAX_PIECE, Piece, Splitter
+from pi_cli.render.plain import clean, duration, one_line
+from pi_cli.render.rows import Line, Row, clip, indent, under, wrap
+from pi_cli.theme import Theme
+
+MARGIN = (Segment("  "),)
+MAX_GROUP = 12  # reads in one row
+
+
+class Part(Struct, eq=False):
+    """Its rows never change: when the content does, the entry makes a new part."""
+
+    draw: Callable[[int, Theme], list[Row]]  # takes the width
+    text: str = ""  # what a search finds in it
+
+
+class Entry:
+    """Subclasses make `_parts`, and call `changed` when those are out of date."""
+
+    dense = False  # no blank row comes between two dense entries
+    hidden = False
+    fold = ""  # the name of the switch that unfolds it
+    text = ""  # what a search finds in it, once unfolded
+    _made: tuple[bool, list[Part]] | None = None
+
+    def parts(self, unfolded: bool) -> list[Part]:
+        if self.hidden:
+            return []
+        if self._made is None or self._made[0] != unfolded:
+            self._made = (unfolded, self._parts(unfolded))
+        return self._made[1]
+
+    def changed(self) -> None:
+        self._made = None
+
+    def _parts(self, unfolded: bool) -> list[Part]:
+        raise NotImplementedError
+
+
+def _pages(lines: list[str], draw: Callable[[list[str], int, Theme], list[Row]]) -> list[Part]:
+    pages = (lines[start : start + PAGE] for start in range(0, len(lines), PAGE))
+    return [Part(partial(draw, page), "\n".join(page)) for page in pages]
+
+
+def _diff_pages(file: FileDiff) -> list[Part]:
+    return [
+        Part(
+            partial(diff_rows, file, start, start + PAGE),
+            "\n".join(line.text for line in file.lines[start : start + PAGE]),
+        )
+        for start in range(0, len(file.lines), PAGE)
+    ]
+
+
+class Prompt(Entry):
+    """What the user said. The middle of a long paste folds."""
+
+    fold = "output"
+    KEPT = 8  # lines at each end
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def _parts(self, unfolded: bool) -> list[Part]:
+        lines = clean(self.text).strip("\n").split("\n")
+        if not unfolded and len(lines) > self.KEPT * 3:
+            lines[self.KEPT : -self.KEPT] = [f"… {len(lines) - self.KEPT * 2:,} lines · ctrl+o"]
+        first = Part(partial(self._draw, "› ", lines[:1]), lines[0])
+        return [first, *_pages(lines[1:], partial(self._draw, "  "))]
+
+    @staticmethod
+    def _draw(mark: str, lines: list[str], width: int, theme: Theme) -> list[Row]:
+        gutter, hanging = [Segment(mark, theme.user + theme.accent)], [Segment("  ", theme.user)]
+        return [row for line in lines for row in wrap([Segment(line)], width, gutter, hanging, theme.user)]
+
+
+class Answer(Entry):
+    """Markdown, which may still be growing."""
+
+    def __init__(self, text: str, live: bool = False) -> None:
+        self.text = text
+        self.live = live
+        self._splitter: Splitter | None = None
+        self._finished: list[Part] = []  # and after them, the part that is not
+
+    def update(self, text: str, live: bool) -> None:
+        if text is self.text and live == self.live:
+            return
+        if not live and not text.startswith(self.text):  # a provider's last word may differ
+            self._splitter = None
+        self.text, self.live = text, live
+        self.changed()
+
+    def _parts(self, unfolded: bool) -> list[Part]:
+        if self._splitter is None:
+            if not self.live and len(self.text) < MAX_PIECE:
+                return [self._part(Piece(self.text))]
+            self._splitter, self._finished = Splitter(), []
+        self._finished[-1:] = map(self._part, self._splitter.feed(self.text))
+        rest = self._splitter.rest(self.text)
+        self._finished.append(self._part(rest.settled() if self.live else rest))
+        return self._finished
+
+    def _part(self, piece: Piece) -> Part:
+        return Part(partial(self._draw, piece), piece.source)
+
+    def _draw(self, piece: Piece, width: int, theme: Theme) -> list[Row]:
+        return indent(markdown_rows(piece, width - 2, theme), MARGIN)
+
+
+class Aside(Answer):
+    """One muted line, with Markdown folded under it."""
+
+    fold = "output"
+
+    def __init__(self, title: str, text: str, live: bool = False) -> None:
+        super().__init__(text, live)
+        self.title = title
+
+    def _parts(self, unfolded: bool) -> list[Part]:
+        return [Part(partial(self._title, unfolded)), *(super()._parts(unfolded) if unfolded else ())]
+
+    def _title(self, unfolded: bool, width: int, theme: Theme) -> list[Row]:
+        return wrap([Segment(self.title, theme.muted)], width, [Segment("· ", theme.muted)], MARGIN)
+
+    def _draw(self, piece: Piece, width: int, theme: Theme) -> list[Row]:
+        rows = super()._draw(piece, width, theme)
+        for row in rows:
+            row.body = under(theme.thinking, row.body)
+        return rows
+
+
+class Thought(Aside):
+    fold = "thinking"
+    dense = True
+
+    def __init__(self, text: str, live: bool = False) -> None:
+        super().__init__("Thought", text, live)
+        self._started = time.monotonic()
+
+    def update(self, text: str, live: bool) -> None:
+        if self.live and not live:
+            self.title = f"Thought for {duration(max(time.monotonic() - self._started, 1))}"
+        super().update(text, live)
+
+    def _title(self, unfolded: bool, width: int, theme: Theme) -> list[Row]:
+        if not self.live:
+            return super()._title(unfolded, width, theme)
+        latest = re.split(r"\n|(?<=[.?!]) ", self.text[-400:].strip())[-1]
+        words = "" if unfolded else one_line(latest).strip("*# ")
+        line = clip([Segment(words or "Thinking", theme.thinking)], width - 2)
+        return [Row(line, [Segment(spinner() + " ", theme.accent)])]
+
+
+class Calls(Entry):
+    """One tool call, or several reads in a row."""
+
+    fold = "output"
+    dense = True
+
+    def __init__(self, call: Call) -> None:
+        self.calls = [call]
+
+    def joins(self, call: Call) -> bool:
+        return call.name == self.calls[0].name == "read" and len(self.calls) < MAX_GROUP and not self.hidden
+
+    @property
+    def text(self) -> str:  # type: ignore[override]
+        return "\n".join(part.text for part in self._parts(True))
+
+    def _parts(self, unfolded: bool) -> list[Part]:
+        if not unfolded:
+            return [Part(self.rows)]
+        parts = []
+        for call in self.calls:
+            title = partial(title_rows, call, call.subject, unfolded=True)
+            parts.append(Part(title, f"{call.label} {call.subject}"))
+            if not call.is_over:
+                parts.append(Part(partial(folded_rows, call)))
+            elif call.state == "done" and call.diff:
+                parts += _diff_pages(call.diff)
+            elif output := call.output:
+                parts += _pages(output.split("\n"), partial(self._output, call))
+        return parts
+
+    @staticmethod
+    def _output(call: Call, lines: list[str], width: int, theme: Theme) -> list[Row]:
+        return output_rows(call, screen_lines("\n".join(lines)), width, theme)
+
+    def rows(self, width: int, theme: Theme) -> list[Row]:
+        done = [call for call in self.calls if call.state == "done"]
+        rows: list[Row] = []
+        for call in self.calls:
+            if call not in done[1:]:
+                subject = ", ".join(
+                    dict.fromkeys(each.subject for each in (done if call in done else [call]))
+                )
+                rows += title_rows(call, subject, width, theme, unfolded=call in done and len(done) > 1)
+                rows += folded_rows(call, width, theme)
+        return rows
+
+
+class Patch(Entry):
+    def __init__(self, patch: str) -> None:
+        self.text = patch
+
+    def _parts(self, unfolded: bool) -> list[Part]:
+        parts: list[Part] = []
+        for file in parse_patch(self.text):
+            parts += [Part(lambda width, theme: [Row()])] if parts else []
+            parts += [Part(partial(file_heading, file), file.path), *_diff_pages(file)]
+        return parts
+
+
+class Note(Entry):
+    """Lines from pi itself. They are asked for again when the theme changes."""
+
+    def __init__(
+        self, lines: Callable[[Theme], list[Line]], text: str, mark: str = " ", role: str = ""
+    ) -> None:
+        self.text = text
+        self._lines = lines
+        self._mark = mark
+        self._role = role
+
+    @classmethod
+    def of(cls, text: str, mark: str = " ", role: str = "muted") -> "Note":
+        return cls(lambda theme: [[Segment(line)] for line in clean(text).split("\n")], text, mark, role)
+
+    def _parts(self, unfolded: bool) -> list[Part]:
+        return [Part(self._draw, self.text)]
+
+    def _draw(self, width: int, theme: Theme) -> list[Row]:
+        style: Style = getattr(theme, self._role, Style.null())
+        rows = [row for line in self._lines(theme) for row in wrap(under(style, line), width - 2)]
+        return indent(rows, [Segment(self._mark + " ", style)], MARGIN)

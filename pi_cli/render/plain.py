@@ -1,0 +1,34 @@
+"""Text from outside, made safe for a terminal, and small figures in words."""
+
+import re
+
+# Controls other than tab and newline, marks that reorder or break lines, and half surrogates.
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+_SEQUENCE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-B]|[78=>])"
+
+
+def clean(text: str) -> str:
+    """`text` without escape sequences and control codes. Tabs stay, and line ends become LF."""
+    if text.replace("\n", "").replace("\t", "").isprintable():
+        return text
+    return re.sub(f"{_SEQUENCE}|{_CONTROL}", "", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def reveal(text: str) -> str:
+    """`text` with its control codes spelled out, for a command or a change in which nothing may hide."""
+    return text if text.isprintable() else re.sub(_CONTROL, lambda code: ascii(code[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(clean(text).split())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h {minutes % 60}m"
+    return f"{minutes}m {rest}s" if minutes else f"{rest}s"

@@ -1,0 +1,307 @@
+"""The conversation on the screen: one widget, which paints only the rows in view."""
+
+import re
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
+from rich.segment import Segment
+from rich.text import Text
+from textual import events
+from textual.geometry import Offset, Region, Size
+from textual.message import Message
+from textual.selection import SELECT_ALL, Selection
+from textual.strip import Strip
+from textual.widget import Widget
+
+from pi_cli.render.conversation import Conversation
+from pi_cli.render.entries import Answer, Entry, Note, Patch
+from pi_cli.render.plain import clean
+from pi_cli.render.rows import Line, Row, fit, split_lines, stress, under, width_of
+from pi_cli.theme import Theme
+from pi_cli.tui.transcript_pages import START, Pages, Place
+from pi_cli.tui.transcript_search import Search
+from pi_core.agent.events import Event
+from pi_core.agent.messages import AgentMessage
+
+WHEEL_ROWS = 3
+Point = tuple[Place, int]  # a row, and an index into its text; -1 is its gutter
+_NOTES = {"info": (" ", "muted"), "warning": ("!", "warning"), "error": ("✗", "error")}
+
+
+class Transcript(Widget):
+    """Scrolls and selects by itself: Textual's ways of doing so need the height of everything."""
+
+    DEFAULT_CSS = "Transcript { height: 1fr; }"
+    ALLOW_SELECT = False
+
+    class Unseen(Message):
+        """The view left the end or came back to it, or rows were added below it."""
+
+        def __init__(self, lines: int, following: bool) -> None:
+            super().__init__()
+            self.lines = lines
+            self.following = following
+
+    def __init__(self, theme: Theme, cwd: Path) -> None:
+        super().__init__()
+        self._cwd = cwd
+        self._conversation = Conversation(cwd)
+        self._pages = Pages(self._conversation.entries, theme)
+        self._top: Place | None = None  # None while following the end
+        self._seen = START  # the last row that `_unseen` has counted
+        self._unseen = 0
+        self._announced = (0, True)
+        self._search: Search | None = None
+        self._found: Place | None = None
+        self._pressed: Point | None = None
+        self._selected: tuple[Point, Point] | None = None
+        self._view: list[tuple[Place, Row]] = []
+        self._strips: list[Strip] = []
+        self._painted: dict[Row, Strip] = {}
+        self._painted_size = Size(0, 0)
+        self._is_stale = True
+
+    def load(self, messages: Iterable[AgentMessage]) -> None:
+        """Show these in place of everything."""
+        self._conversation = Conversation(self._cwd, messages)
+        self._pages.entries = self._conversation.entries
+        self._selected = self._pressed = None
+        self.end_search()
+        self.follow()
+
+    def handle(self, event: Event) -> None:
+        self._conversation.handle(event)
+        self._changed()
+
+    def tick(self) -> None:
+        if self._conversation.tick():
+            self._changed()
+
+    def note(self, text: str | Text, kind: Literal["info", "warning", "error"] = "info") -> None:
+        mark, role = _NOTES[kind]
+        if isinstance(text, str):
+            self._add(Note.of(text, mark, role))
+            return
+        console = self.app.console
+        segments = under(console.get_style(text.style), list(text.render(console)))
+        lines: list[Line] = [*split_lines(Segment(clean(words), style) for words, style, _ in segments)]
+        self._add(Note(lambda theme: lines, text.plain, mark, "" if kind == "info" else role))
+
+    def show_diff(self, patch: str) -> None:
+        self._add(Patch(patch))
+
+    def show_markdown(self, text: str) -> None:
+        self._add(Answer(text))
+
+    def _add(self, entry: Entry) -> None:
+        self._conversation.add(entry)
+        self._changed()
+
+    def set_theme(self, theme: Theme) -> None:
+        self._pages.restyle(self._pages.width, theme)
+        self._painted = {}
+        self._changed()
+
+    def toggle_output(self) -> None:
+        self._toggle("output")
+
+    def toggle_thinking(self) -> None:
+        self._toggle("thinking")
+
+    def _toggle(self, switch: str) -> None:
+        self._pages.unfolded ^= {switch}
+        if self._top and self._pages.entries[self._top[0]].fold == switch:
+            self._top = (self._top[0], 0, 0)
+        self._rows_moved()
+        self._changed()
+
+    def _rows_moved(self) -> None:
+        """Places within entries mean other text now."""
+        self._select(None)
+        if self._top:
+            self._seen = self._last_place()
+
+    # Scrolling
+
+    def follow(self) -> None:
+        self._top = None
+        self._changed()
+
+    def page(self, pages: int) -> None:
+        """Scroll down, or up if `pages` is negative."""
+        self._scroll(pages * max(self.size.height - 2, 1))
+
+    def _scroll(self, rows: int) -> None:
+        self._lay_out()
+        if self._view and (self._top or rows < 0):
+            self._stay_at(self._pages.move(self._view[0][0], rows))
+
+    def _stay_at(self, top: Place) -> None:
+        if self._top is None:
+            self._seen, self._unseen = self._last_place(), 0
+        self._top = top
+        self._changed()
+
+    def _last_place(self) -> Place:
+        return next((place for place, _ in self._pages.up()), START)
+
+    def on_mouse_scroll_up(self) -> None:
+        self._scroll(-WHEEL_ROWS)
+
+    def on_mouse_scroll_down(self) -> None:
+        self._scroll(WHEEL_ROWS)
+
+    # Searching
+
+    def search(self, query: str, backwards: bool = True) -> tuple[int, int]:
+        """Show a match, the next one if the query is the same as before. Returns its number and the count."""
+        if not query:
+            self.end_search()
+            return 0, 0
+        if self._search is None or self._search.query != query:
+            self._search = Search(self._pages, query, self._search)
+        self._found = self._search.step(backwards)
+        if self._found:
+            self._stay_at(self._pages.move(self._found, -(self.size.height // 2)))
+        self._rows_moved()
+        self._changed()
+        return self._search.position, self._search.count
+
+    def end_search(self) -> None:
+        """Take the marks away, and stay at the match."""
+        self._search = self._found = None
+        self._changed()
+
+    # Selecting
+
+    def _point(self, offset: Offset) -> Point:
+        place, row = self._view[min(max(offset.y, 0), len(self._view) - 1)]
+        column = offset.x - width_of(row.gutter)
+        if offset.y >= len(self._view):
+            return place, len(row.text)
+        return place, fit(row.text, 0, column) if column >= 0 else -1
+
+    def _select(self, span: tuple[Point, Point] | None) -> None:
+        if span != self._selected:
+            self._selected = span
+            self.screen.selections = {self: SELECT_ALL} if span else {}
+            self._changed()
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if event.button == 1 and self._view:
+            self._select(None)
+            self._pressed = self._point(event.offset)
+            self.capture_mouse()
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if self._pressed and self._view:
+            if not 0 < event.y < self.size.height:
+                self._scroll(1 if event.y > 0 else -1)
+                self._lay_out()
+            start, (place, index) = sorted((self._pressed, self._point(event.offset)))
+            self._select((start, (place, index + 1)))
+
+    def on_mouse_up(self) -> None:
+        self._pressed = None
+        self.release_mouse()
+
+    def on_click(self, event: events.Click) -> None:
+        """Two clicks select a word."""
+        if event.chain == 2 and event.y < len(self._view):
+            place, index = self._point(event.offset)
+            for word in re.finditer(r"[\w./~-]*[\w/]", self._view[event.y][1].text):
+                if word.start() <= index < word.end():
+                    self._select(((place, word.start()), (place, word.end())))
+
+    def get_selection(self, selection: Selection) -> tuple[str, str] | None:
+        return (self._pages.text(*self._selected), "\n") if self._selected else None
+
+    def selection_updated(self, selection: Selection | None) -> None:
+        if self not in self.screen.selections:
+            self._selected = None
+            self._changed()
+
+    # Painting
+
+    def _changed(self) -> None:
+        self._is_stale = True
+        self.check_idle()
+
+    def on_idle(self) -> None:
+        """However many events came, lay out once."""
+        self._lay_out()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self.size != self._painted_size:
+            self._lay_out()
+        return [strip.crop(crop.x, crop.right) for strip in self._strips[crop.y : crop.bottom]]
+
+    def _lay_out(self) -> None:
+        """Bring the strips up to date, and have those that changed repainted."""
+        size = self.size
+        if not size.area or not (self._is_stale or size != self._painted_size):
+            return
+        if size.width != self._painted_size.width:
+            self._reflow(max(size.width - 1, 1))
+        self._is_stale, self._painted_size = False, size
+        self._view = self._rows_in_view(size.height)
+        rows = [self._marked(place, row) for place, row in self._view]
+        rows += [_BLANK] * (size.height - len(rows))
+        self._painted = {row: self._painted.get(row) or self._paint(row, size.width) for row in rows}
+        before, self._strips = self._strips, [self._painted[row] for row in rows]
+        changed = [y for y, strip in enumerate(self._strips) if y >= len(before) or strip is not before[y]]
+        if changed:
+            self.refresh(Region(0, changed[0], size.width, changed[-1] - changed[0] + 1))
+        self._count_unseen()
+
+    def _reflow(self, width: int) -> None:
+        """Keep the same text at the top."""
+        pages, top = self._pages, self._top and next(self._pages.down(self._top), (None,))[0]
+        share = top[2] / len(pages.rows(*top[:2])) if top else 0
+        pages.restyle(width, pages.theme)
+        if top:
+            self._top = (*top[:2], int(share * len(pages.rows(*top[:2]))))
+        self._painted = {}
+        self._rows_moved()
+
+    def _rows_in_view(self, height: int) -> list[tuple[Place, Row]]:
+        if self._top:
+            rows = list(islice(self._pages.down(self._top), height + 1))
+            if len(rows) > height:
+                return rows[:height]
+            self._top = None
+        return list(islice(self._pages.up(), height))[::-1]
+
+    def _count_unseen(self) -> None:
+        if self._top:
+            for place, _ in islice(self._pages.down(self._seen), 1, None):
+                self._seen, self._unseen = place, self._unseen + 1
+        state = (self._unseen, False) if self._top else (0, True)
+        if state != self._announced:
+            self._announced = state
+            self.post_message(self.Unseen(*state))
+
+    def _marked(self, place: Place, row: Row) -> Row:
+        """`row` with what is found or selected in it."""
+        theme = self._pages.theme
+        if self._search and (spans := [match.span() for match in self._search.pattern.finditer(row.text)]):
+            style = theme.match if place == self._found else theme.selection
+            row = replace(row, body=stress(row.body, spans, style))
+        if self._selected:
+            (first, start), (last, end) = self._selected
+            if first <= place <= last:
+                span = (max(start, 0) if place == first else 0, end if place == last else len(row.text))
+                row = replace(row, body=stress(row.body, [span], theme.selection))
+        return row
+
+    def _paint(self, row: Row, width: int) -> Strip:
+        """Complete with the theme's background, since these strips skip Textual's styling."""
+        base = self._pages.theme.text
+        strip = Strip(under(base, [*row.segments(width - 1), Segment(" ")]))
+        return strip.adjust_cell_length(width, base)
+
+
+_BLANK = Row()

@@ -22,6 +22,10 @@ class ToolError(Exception):
     """A failure whose text tells the model what to do next."""
 
 
+class Arguments(Record, forbid_unknown_fields=True):
+    """A base for a tool's arguments. An unknown one is an error, since ignoring it may do the wrong thing."""
+
+
 class ToolResult(Record):
     content: list[Content]
     details: Any = None  # JSON data for front ends; the model never sees it
@@ -97,10 +101,16 @@ class Tool(ABC, Generic[Args]):
         return ToolSpec(self.name, self.description, schema_of(self.args_type))
 
     def parse(self, arguments: Json) -> Args:
+        from pi_core.agent.schema import repaired
+
+        schema = self.spec.parameters
         try:
-            return msgspec.convert(arguments, self.args_type, strict=False)
+            return msgspec.convert(repaired(arguments, schema), self.args_type, strict=False)
         except msgspec.ValidationError as error:
-            raise ToolError(f"Bad arguments for {self.name}: {error}. Correct them and call again.") from None
+            names = ", ".join(schema.get("properties", ())) or "no arguments"
+            raise ToolError(
+                f"Bad arguments for {self.name}: {error}. It takes {names}. Correct them and call again."
+            ) from None
 
     async def execute(self, args: Args, context: ToolContext) -> ToolResult:
         """`run`, cancelled on an interrupt if the tool allows it."""

@@ -1,0 +1,40 @@
+"""Noticing a model that repeats a failing call while nothing changes."""
+
+import re
+from typing import Literal
+
+import msgspec
+
+from pi_core.agent.tool import ToolResult
+from pi_core.ai.messages import ToolCall, text_of
+
+NUDGE_AT = 3
+STOP_AT = 5
+NUDGE = (
+    "This same call keeps failing in the same way, and nothing has changed in between. "
+    "Do something different, or tell the user what blocks you. Repeating it will end the run."
+)
+_DURATION = r"(?<![\d.])[\d.]+ ?(?:ms|s|seconds)\b"
+
+
+class Repeats:
+    def __init__(self) -> None:
+        self._failures: set[int] = set()
+        self._counts: dict[int, int] = {}  # since something may last have changed
+
+    def record(self, call: ToolCall, result: ToolResult, read_only: bool) -> Literal["fine", "nudge", "stop"]:
+        details = result.details if isinstance(result.details, dict) else {}
+        if details.get("stopped"):
+            return "fine"
+        if not result.is_error:
+            if not read_only:
+                self._counts.clear()
+            return "fine"
+        # Later blocks are notes that may name a fresh file, and timings differ from run to run.
+        outcome = re.sub(_DURATION, "", text_of(result.content[:1])), details.get("exitCode")
+        failure = hash(msgspec.json.encode((call.name, call.arguments, outcome), order="sorted"))
+        if failure not in self._failures and not read_only:  # a new command may change things, and then fail
+            self._counts.clear()
+        self._failures.add(failure)
+        count = self._counts[failure] = self._counts.get(failure, 0) + 1
+        return "stop" if count >= STOP_AT else "nudge" if count >= NUDGE_AT else "fine"

@@ -1,0 +1,159 @@
+"""The `bash` tool, and `job` for what it leaves running."""
+
+import asyncio
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from pi_core.agent.tool import Arguments, Calls, Runs, Tool, ToolContext, ToolError, ToolResult
+from pi_core.ai.messages import Text
+from pi_core.tools.jobs import Job, Jobs, wait_for_any
+from pi_core.tools.limits import byte_budget
+
+DEFAULT_TIMEOUT = 600
+UPDATE_SECONDS = 0.05
+FIRST_OUTPUT_SECONDS = 0.3  # long enough to report a job that fails at once
+
+
+class BashArgs(Arguments):
+    command: str
+    timeout: Annotated[float, Meta(gt=0, description="Seconds; default 600, none in background")] | None = (
+        None
+    )
+    background: Annotated[bool, Meta(description="Start as a job, for servers and long builds")] = False
+    unsandboxed: Annotated[bool, Meta(description="Ask the user to run it outside the sandbox")] = False
+
+
+class Bash(Tool[BashArgs]):
+    name = "bash"
+    description = (
+        "Run a command in a new shell in the working folder, with no stdin or terminal. "
+        "Returns the end of stdout and stderr; long output is saved to a file."
+    )
+    args_type = BashArgs
+    cancellable = False
+
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
+
+    def access(self, args: BashArgs, cwd: Path) -> Runs:
+        return Runs(args.command, args.unsandboxed)
+
+    async def run(self, args: BashArgs, context: ToolContext) -> ToolResult:
+        if context.interrupt.is_set():
+            return ToolResult.of("Stopped before it began.", {"stopped": True}, is_error=True)
+        timeout = args.timeout or (None if args.background else DEFAULT_TIMEOUT)
+        job = self._jobs.start(args.command, timeout, context)
+        try:
+            with _streaming(job, context):
+                seconds = FIRST_OUTPUT_SECONDS if args.background else None
+                await wait_for_any(job.released, context.interrupt, seconds=seconds)
+        except asyncio.CancelledError:
+            job.request_stop()
+            raise
+        if context.interrupt.is_set() and not job.id:
+            await job.stop()
+        if job.running:
+            if not args.background:
+                job.lift_time_limit()
+            self._jobs.adopt(job)
+        return _report(job, context)
+
+
+class JobArgs(Arguments):
+    id: int | None = None
+    wait: Annotated[float, Meta(ge=0, description="Seconds to wait for it to end")] = 0
+    stop: bool = False
+
+
+class JobControl(Tool[JobArgs]):
+    name = "job"
+    description = "Get a background job's new output and state, or stop it. Without id, list the jobs."
+    args_type = JobArgs
+
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
+
+    def access(self, args: JobArgs, cwd: Path) -> Calls:
+        return Calls(read_only=True)  # it starts nothing, and can stop only what was allowed to start
+
+    async def run(self, args: JobArgs, context: ToolContext) -> ToolResult:
+        if args.id is None:
+            if args.stop:
+                raise ToolError("Give the id of the job to stop.")
+            jobs = self._jobs.all()
+            rows = [f"{job.id}: {job.command[:100]!r} {_state(job)}" for job in jobs]
+            return ToolResult.of("\n".join(rows) or "There are no jobs.")
+        job = self._jobs.get(args.id)
+        if args.stop:
+            await job.stop()
+        elif args.wait:
+            with _streaming(job, context):
+                await asyncio.wait([job.life], timeout=min(args.wait, DEFAULT_TIMEOUT))
+        result = _report(job, context)
+        if job.stopped:  # as was asked: this call neither failed nor was interrupted
+            result.is_error = result.details["stopped"] = False
+        return result
+
+
+@contextmanager
+def _streaming(job: Job, context: ToolContext) -> Iterator[None]:
+    """Send the tail of the output as it grows: at once after a quiet spell, then at a steady pace."""
+    grown = asyncio.Event()
+
+    async def send() -> None:
+        while await grown.wait():
+            grown.clear()
+            context.update(ToolResult.of(job.output.preview(), {"lines": job.output.lines}))
+            await asyncio.sleep(UPDATE_SECONDS)
+
+    job.on_output = grown.set
+    sender = asyncio.create_task(send())
+    try:
+        yield
+    finally:
+        sender.cancel()
+
+
+def _signal_name(number: int) -> str | None:
+    return next((known.name for known in signal.Signals if known == number), None)
+
+
+def _state(job: Job) -> str:
+    code = job.exit_code
+    if job.timed_out:
+        return f"timed out after {job.timeout:g} s and was killed. Give a longer timeout, or use background"
+    if job.stopped:
+        return "was stopped before it finished"
+    if code is None:
+        return "is running"
+    if code < 0:
+        return f"was killed by {_signal_name(-code) or f'signal {-code}'}"
+    cause = f" (as after {name})" if (name := _signal_name(code - 128)) else ""
+    return f"exited with code {code}{cause}" + (", and left processes running" if job.running else "")
+
+
+def _report(job: Job, context: ToolContext) -> ToolResult:
+    text, truncation = job.output.take(byte_budget(context), final=not job.running)
+    code = job.exit_code or 0
+    failed = bool(code) or job.timed_out or job.stopped
+    notes = [truncation] if truncation else []
+    if job.id:
+        advice = " Use the job tool to follow or stop it." if job.running else ""
+        notes.append(f"[Job {job.id} {_state(job)}.{advice}]")
+    elif failed or not text:
+        notes.append(f"[The command {_state(job)}.]")
+    details = {
+        "exitCode": job.exit_code if code >= 0 else None,
+        "signal": _signal_name(-code),
+        "timedOut": job.timed_out,
+        "stopped": job.stopped,
+        "truncated": bool(truncation),
+        "job": job.id or None,
+        "lines": job.output.lines,
+    }
+    return ToolResult([Text(text), *map(Text, notes)], details, failed)

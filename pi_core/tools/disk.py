@@ -1,0 +1,100 @@
+"""Opening files without hanging, and replacing them without damage."""
+
+import errno
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+MAX_CHANGE_BYTES = 64 * 1024 * 1024
+_KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe", stat.S_IFSOCK: "a socket"}
+
+
+def require_regular(path: Path) -> None:
+    kind = stat.S_IFMT(path.stat().st_mode)
+    if kind != stat.S_IFREG:
+        raise OSError(f"it is {_KINDS.get(kind, 'a device')}, not a file")
+
+
+def open_regular(path: Path) -> BinaryIO:
+    require_regular(path)  # merely opening a pipe or a device can block, or disturb its other users
+    return path.open("rb")
+
+
+def load(path: Path) -> bytes:
+    """The bytes of a file that is about to be changed."""
+    with open_regular(path) as file:
+        if os.fstat(file.fileno()).st_size > MAX_CHANGE_BYTES:
+            raise OSError(f"it is over the limit of {MAX_CHANGE_BYTES >> 20} MB. Use a command such as sed")
+        return file.read()
+
+
+def load_if_present(path: Path) -> bytes | None:
+    try:
+        return load(path)
+    except FileNotFoundError:
+        return None
+
+
+def save(path: Path, before: bytes | None, after: bytes) -> None:
+    """Make the file that holds `before` (`None`: no file) hold `after`. Links, mode and owner survive."""
+    path = Path(os.path.realpath(path))
+    if load_if_present(path) != before:
+        raise OSError("another program changed it just now. Read it again")
+    if before is None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _replace(path, after, None)
+        return
+    if not os.access(path, os.W_OK):
+        raise OSError(errno.EACCES, "it is read-only")
+    original = path.stat()
+    if original.st_nlink == 1:
+        try:
+            _replace(path, after, original)
+            return
+        except OSError as error:  # a folder or an owner that is not ours, or a mounted file
+            if error.errno not in (errno.EACCES, errno.EPERM, errno.EBUSY, errno.EROFS):
+                raise
+    _overwrite(path, before, after)
+
+
+def _replace(path: Path, data: bytes, original: os.stat_result | None) -> None:
+    draft = path.with_name(f".pi-{os.urandom(6).hex()}.tmp")
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if original else 0o666)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            if original:
+                _copy_attributes(path, original, descriptor)
+            os.fsync(descriptor)
+        os.replace(draft, path)
+    except OSError:
+        draft.unlink()
+        raise
+
+
+def _copy_attributes(path: Path, original: os.stat_result, descriptor: int) -> None:
+    os.fchown(descriptor, original.st_uid, original.st_gid)
+    os.fchmod(descriptor, stat.S_IMODE(original.st_mode))
+    if hasattr(os, "listxattr"):
+        with suppress(OSError):  # not every file system has them
+            for name in os.listxattr(path):
+                os.setxattr(descriptor, name, os.getxattr(path, name))
+
+
+def _overwrite(path: Path, before: bytes, after: bytes) -> None:
+    """Write in place, for a file that a rename would part from its hard links or its owner."""
+
+    def fill(data: bytes) -> None:
+        with path.open("r+b") as file:
+            file.write(data)
+            file.truncate()
+            os.fsync(file.fileno())
+
+    try:
+        fill(after)
+    except OSError:
+        fill(before)  # needs no new space, since nothing was cut off first
+        raise

@@ -1,0 +1,80 @@
+"""The `edit` tool."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError, ToolResult, Writes
+from pi_core.ai.messages import Json
+from pi_core.tools.diff import change_details
+from pi_core.tools.disk import load, save
+from pi_core.tools.limits import byte_budget, first_lines
+from pi_core.tools.paths import explained, resolve
+from pi_core.tools.seen import EVERYTHING, Seen, version_of
+
+
+class Replacement(Arguments):
+    old_text: str
+    new_text: str
+
+
+class EditArgs(Arguments):
+    path: str
+    edits: Annotated[list[Replacement], Meta(min_length=1)]
+
+
+class Edit(Tool[EditArgs]):
+    name = "edit"
+    description = (
+        "Replace text in a file. Each oldText must occur exactly once in the file as it is before the call, "
+        "and must not overlap another; keep it short. All edits apply, or none."
+    )
+    args_type = EditArgs
+    cancellable = False
+
+    def __init__(self, seen: Seen) -> None:
+        self._seen = seen
+
+    def parse(self, arguments: Json) -> EditArgs:
+        rest = {name: value for name, value in arguments.items() if value is not None}
+        if "oldText" in rest and not rest.get("edits"):
+            rest["edits"] = [{name: rest.pop(name) for name in ("oldText", "newText") if name in rest}]
+        return super().parse(rest)
+
+    def access(self, args: EditArgs, cwd: Path) -> Writes:
+        path = resolve(args.path, cwd)
+        return Writes(path, lambda: change_details(*_plan(args, path), args.path)["patch"])
+
+    async def run(self, args: EditArgs, context: ToolContext) -> ToolResult:
+        try:
+            return await asyncio.to_thread(self._edit, args, resolve(args.path, context.cwd))
+        except ToolError as error:
+            raise ToolError("\n".join(first_lines(str(error).split("\n"), byte_budget(context)))) from None
+
+    def _edit(self, args: EditArgs, path: Path) -> ToolResult:
+        before, after = _plan(args, path)
+        with explained("edit", args.path):
+            was_seen = self._seen.lines(path, version_of(path, before)) == EVERYTHING
+            save(path, before, after)
+            if was_seen:
+                self._seen.add(path, version_of(path, after))
+        details = change_details(before, after, args.path)
+        return ToolResult.of(f"Edited {args.path} (+{details['added']} -{details['removed']}).", details)
+
+
+def _plan(args: EditArgs, path: Path) -> tuple[bytes, bytes]:
+    from pi_core.tools.matcher import Document
+
+    with explained("edit", args.path):
+        before = load(path)
+    try:
+        after = Document(before).edited([(edit.old_text, edit.new_text) for edit in args.edits])
+    except ToolError as error:
+        raise ToolError(f"{args.path} is unchanged. {error}") from None
+    if after == before:
+        raise ToolError(
+            f"{args.path} is unchanged: it already has newText there. Line endings are always kept."
+        )
+    return before, after

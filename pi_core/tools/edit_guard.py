@@ -1,0 +1,24 @@
+"""Asking the edit tool's matcher about a call that is still streaming."""
+
+from pathlib import Path
+
+from pi_core.agent.tool import ToolError
+from pi_core.tools.disk import load
+from pi_core.tools.matcher import Document
+
+
+class EditCheck:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def miss(self, old_text: str) -> str | None:
+        """Why no edit with this text can work on the file as it is now, or `None`. Blocks."""
+        try:
+            document = Document(load(self._path))
+        except (OSError, ToolError):
+            return None  # the tool itself explains a file that it cannot edit
+        try:
+            document.locate(old_text)
+        except ToolError as error:
+            return str(error)
+        return None

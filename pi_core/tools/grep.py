@@ -1,0 +1,137 @@
+"""The `grep` tool, on ripgrep."""
+
+import asyncio
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from pi_core.agent.tool import Arguments, Reads, Tool, ToolContext, ToolError, ToolResult
+from pi_core.tools.disk import require_regular
+from pi_core.tools.limits import MAX_LINES, SEARCH_SECONDS, listed
+from pi_core.tools.listing import alternatives, glob_matcher
+from pi_core.tools.paths import explained, printable, resolve
+
+MAX_COLUMNS = 500
+_OPTIONS = (
+    "--no-config --no-messages --no-require-git --hidden --glob=!.git --line-buffered --null --with-filename "
+    f"--line-number --no-context-separator --max-columns={MAX_COLUMNS} --max-columns-preview --crlf"
+)
+
+
+class GrepArgs(Arguments):
+    pattern: str
+    path: str = "."
+    glob: Annotated[str, Meta(description="Only these files, such as *.py")] = ""
+    ignore_case: bool = False
+    literal: bool = False
+    context: Annotated[int, Meta(ge=0, description="Lines around each match")] = 0
+    limit: Annotated[int, Meta(ge=1)] = 100
+
+
+class Grep(Tool[GrepArgs]):
+    name = "grep"
+    description = "Search the text of files for a regular expression, with ripgrep. Honours .gitignore."
+    args_type = GrepArgs
+    read_only = True
+
+    def __init__(self, program: str) -> None:
+        self._program = program
+
+    def access(self, args: GrepArgs, cwd: Path) -> Reads:
+        return Reads(resolve(args.path, cwd))
+
+    async def run(self, args: GrepArgs, context: ToolContext) -> ToolResult:
+        root = resolve(args.path, context.cwd)
+        if "\0" in args.pattern + args.glob:
+            raise ToolError(r"A pattern cannot hold a NUL character. Write it as \x00.")
+        with explained("search", args.path):
+            if not root.is_dir():
+                require_regular(root)
+                if not context.may_read(root):
+                    raise ToolError(f"Skipped {args.path}: it is protected. Use read, which asks the user.")
+            process = context.spawn(
+                [self._program, *_options(args), "--", str(root)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=context.cwd,
+                env=dict(os.environ),
+            )
+        deadline = asyncio.get_running_loop().call_later(SEARCH_SECONDS, process.kill)
+        try:
+            return await asyncio.to_thread(_collect, process, root, args, context)
+        finally:
+            deadline.cancel()
+            process.kill()
+
+
+def _options(args: GrepArgs) -> list[str]:
+    options = [*_OPTIONS.split(), f"--context={min(args.context, MAX_LINES)}", f"--regexp={args.pattern}"]
+    options += ["--ignore-case"] * args.ignore_case + ["--fixed-strings"] * args.literal
+    # --glob would override .gitignore. A type does not, but sees only names, so paths are tested later.
+    names = [glob.rpartition("/")[2] for glob in alternatives(args.glob)]
+    if not args.glob.startswith("!") and all(re.fullmatch(r"[^:{}]*\.[^:{}]+", name) for name in names):
+        options += [*(f"--type-add=wanted:{name}" for name in names), "--type=wanted"]
+    return options
+
+
+def _records(lines: Iterable[bytes]) -> Iterator[tuple[str, str]]:
+    """Each line's file, and then `number:text` for a match or `number-text` for context."""
+    start = b""
+    for line in lines:
+        name, separator, rest = line.partition(b"\0")
+        if separator:
+            yield os.fsdecode(start + name), rest.decode(errors="replace").rstrip("\r\n")
+            start = b""
+        elif notice := re.fullmatch(rb'(.*): [^/]*\(found "\\0" byte around offset \d+\)\s*', line):
+            yield os.fsdecode(start + notice[1]), "0:[a binary file with a match]"
+            start = b""
+        else:  # a file name with a line break in it
+            start += line
+
+
+def _collect(
+    process: "subprocess.Popen[bytes]", root: Path, args: GrepArgs, context: ToolContext
+) -> ToolResult:
+    found: dict[str, list[str]] = {}
+    skipped: set[str] = set()
+    matches, size, note = 0, 0, ""
+    with process:
+        assert process.stdout and process.stderr
+        is_wanted = cache(glob_matcher(args.glob)) if args.glob and root.is_dir() else None
+        may_read = cache(lambda file: context.may_read(Path(file)))
+        for file, line in _records(process.stdout):
+            relative = file.removeprefix(str(root)).lstrip("/")
+            if is_wanted and not is_wanted(relative):
+                continue
+            name = printable(Path(args.path, relative))
+            if not may_read(file):
+                skipped.add(name)
+                continue
+            is_match = line.lstrip("0123456789").startswith(":")
+            matches, size = matches + is_match, size + len(name) + len(line)
+            if matches > args.limit:
+                note = f"There are over {args.limit} matches. Raise limit, or narrow the search."
+                break
+            found.setdefault(name, []).append(f"{name}{':' if is_match else '-'}{line}")
+            if size > context.max_bytes:
+                break
+        else:
+            if problem := process.stderr.read().decode(errors="replace").strip():
+                raise ToolError(f"{problem[:1000]}\nCorrect the pattern or glob, or set literal.")
+            if process.wait() < 0:
+                note = "The search took too long and is incomplete. Narrow the path."
+        process.kill()
+    lines = [line for name in sorted(found) for line in found[name]]
+    notes = [note]
+    if any(line.endswith("]") and len(line) > MAX_COLUMNS // 4 and " [... " in line for line in lines):
+        notes.append("Long lines are cut. Use read to see them whole.")
+    if skipped:
+        notes.append(f"Skipped protected files: {', '.join(sorted(skipped))[:150]}")
+    return listed(lines or ["No matches."], notes, context)

@@ -1,0 +1,66 @@
+"""Images, checked and shrunk to what every provider accepts."""
+
+import base64
+import io
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pi_core.agent.tool import ToolError
+from pi_core.ai.messages import Image
+from pi_core.tools.disk import open_regular
+from pi_core.tools.paths import explained, printable
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
+
+MAX_SIDE = 2000
+MAX_BYTES = 3 * 1024 * 1024  # 4 MB in base64
+_SIGNATURES = (b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
+
+
+def is_image(start: bytes) -> bool:
+    """By a file's first bytes; its name proves nothing."""
+    return (
+        start.startswith(_SIGNATURES)
+        or (start.startswith((b"GIF87a", b"GIF89a", b"BM")) and b"\0" in start[:1024])
+        or (start.startswith(b"RIFF") and start[8:12] == b"WEBP")
+    )
+
+
+def load_image(path: Path) -> Image | None:
+    """`None` if the file is not an image. Raises `ToolError` if it is one that cannot be used. Blocks."""
+    with explained("read", printable(path)), open_regular(path) as file:
+        if not is_image(file.read(1024)):
+            return None
+    import PIL.Image
+
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # they would be printed over the screen
+    try:
+        with PIL.Image.open(path, formats=("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")) as picture:
+            fits = max(picture.size) <= MAX_SIDE and path.stat().st_size <= MAX_BYTES
+            if fits and picture.format in ("PNG", "JPEG", "WEBP") and not getattr(picture, "is_animated", 0):
+                picture.load()  # a provider would refuse a damaged image in every later request
+                data, kind = path.read_bytes(), picture.format
+            else:
+                data, kind = _shrink(picture)
+    except (OSError, ValueError, SyntaxError, EOFError, PIL.Image.DecompressionBombError) as error:
+        raise ToolError(f"{printable(path)} is a damaged or oversized image: {error}") from None
+    return Image(base64.b64encode(data).decode(), f"image/{kind.lower()}")
+
+
+def _shrink(picture: "Picture") -> tuple[bytes, str]:
+    from PIL import ImageOps
+
+    if picture.mode not in ("RGB", "RGBA", "L"):
+        picture = picture.convert("RGBA")
+    side = MAX_SIDE
+    while True:
+        picture.thumbnail((side, side))
+        upright = ImageOps.exif_transpose(picture)
+        for kind in ("JPEG",) if picture.format == "JPEG" else ("PNG", "JPEG"):
+            buffer = io.BytesIO()
+            (upright.convert("RGB") if kind == "JPEG" else upright).save(buffer, kind, quality=85)
+            if buffer.tell() <= MAX_BYTES:
+                return buffer.getvalue(), kind
+        side = side * 3 // 4

@@ -1,0 +1,197 @@
+"""Running commands. One that outlives its call is a job, and has an id."""
+
+import asyncio
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from pi_core.agent.tool import Spawn, ToolContext, ToolError
+from pi_core.tools.output import Output
+from pi_core.tools.paths import find_program
+from pi_core.tools.processes import Watchdog, end_session, live_groups
+
+LAST_OUTPUT_SECONDS = 0.1
+LEFTOVER_POLL_SECONDS = 1
+NON_INTERACTIVE = {
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
+    "DEBIAN_FRONTEND": "noninteractive",
+    "GIT_TERMINAL_PROMPT": "0",
+    "NO_COLOR": "1",
+    "PYTHONUNBUFFERED": "1",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "TERM": "dumb",
+}
+
+
+class Job:
+    def __init__(self, command: str, process: "subprocess.Popen[bytes]", timeout: float | None) -> None:
+        self.id = 0  # until it goes to the background
+        self.command = command
+        self.started = time.time()
+        self.timeout = timeout
+        self.timed_out = False
+        self.stopped = False
+        self.output = Output()
+        self.on_output: Callable[[], object] = lambda: None
+        self.released = asyncio.Event()  # its call need wait no longer
+        self.pid = process.pid
+        self._process = process
+        self._loop = asyncio.get_running_loop()
+        self._exited = asyncio.Event()
+        self._silent = asyncio.Event()
+        self._stopping = asyncio.Event()
+        self._deadline = self._loop.call_later(timeout, self._time_out) if timeout else None
+        self.life = asyncio.create_task(self._live())
+
+    @property
+    def running(self) -> bool:
+        """Whether its shell, or anything that the shell left behind, still runs."""
+        return not self.life.done()
+
+    @property
+    def exit_code(self) -> int | None:
+        """The shell's; the negative number of a signal that killed it."""
+        return self._process.returncode
+
+    def lift_time_limit(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+
+    def request_stop(self) -> None:
+        if self.running and not self._stopping.is_set():
+            self.stopped = True
+            self._stopping.set()
+
+    async def stop(self) -> None:
+        self.request_stop()
+        await asyncio.wait([self.life])
+
+    def _time_out(self) -> None:
+        self.timed_out = not self._stopping.is_set()
+        self._stopping.set()
+
+    def _wait_for_shell(self) -> None:
+        self._process.wait()
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._exited.set)
+
+    def _read(self, pipe: int) -> None:
+        if chunk := os.read(pipe, 1 << 20):
+            self.output.add(chunk)
+            self.on_output()
+        else:
+            self._loop.remove_reader(pipe)
+            self._silent.set()
+
+    async def _live(self) -> None:
+        pipe = self._process.stdout
+        assert pipe
+        self._loop.add_reader(pipe, self._read, pipe.fileno())
+        threading.Thread(target=self._wait_for_shell, daemon=True).start()
+        try:
+            await wait_for_any(self._exited, self._stopping)
+            if not self._stopping.is_set():
+                await wait_for_any(self._silent, seconds=LAST_OUTPUT_SECONDS)
+            while not self._stopping.is_set() and live_groups(self.pid):
+                self.released.set()
+                await wait_for_any(self._stopping, seconds=LEFTOVER_POLL_SECONDS)
+            if self._stopping.is_set():
+                await end_session(self.pid)
+                await wait_for_any(self._exited, seconds=1)
+                await wait_for_any(self._silent, seconds=LAST_OUTPUT_SECONDS)
+        finally:
+            self.lift_time_limit()
+            self._loop.remove_reader(pipe)
+            pipe.close()
+            self.released.set()
+
+
+async def wait_for_any(*events: asyncio.Event, seconds: float | None = None) -> None:
+    if any(event.is_set() for event in events):
+        return
+    waits = [asyncio.create_task(event.wait()) for event in events]
+    try:
+        await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for wait in waits:
+            wait.cancel()
+
+
+class Jobs:
+    def __init__(self) -> None:
+        self.on_change: Callable[[], None] = lambda: None  # a job began or ended
+        self._jobs: dict[int, Job] = {}
+        self._live: set[Job] = set()
+        self._watchdog: Watchdog | None = None
+
+    def all(self) -> list[Job]:
+        return list(self._jobs.values())
+
+    def get(self, id: int) -> Job:
+        if id not in self._jobs:
+            raise ToolError(f"There is no job {id}; jobs end when pi does. Leave out the id to list them.")
+        return self._jobs[id]
+
+    async def stop(self, id: int) -> None:
+        await self.get(id).stop()
+
+    def start(self, command: str, timeout: float | None, context: ToolContext) -> Job:
+        try:
+            self._watchdog = self._watchdog or Watchdog(context.spawn)
+            job = Job(command, _spawn_shell(command, context.spawn, str(context.cwd)), timeout)
+        except (OSError, ValueError) as error:
+            raise ToolError(f"Cannot start the command: {error}") from None
+        self._live.add(job)
+        self._tell_watchdog()
+        job.life.add_done_callback(lambda _: self._ended(job))
+        return job
+
+    def adopt(self, job: Job) -> None:
+        """Let the command run on in the background."""
+        if not job.id:
+            job.id = len(self._jobs) + 1
+            self._jobs[job.id] = job
+            self.on_change()
+
+    def detach(self) -> bool:
+        """Turn what runs in the foreground into a job, so that its call returns. False if nothing does."""
+        foreground = [job for job in self._live if not (job.id or job.stopped or job.timed_out)]
+        for job in foreground:
+            job.lift_time_limit()
+            self.adopt(job)
+            job.released.set()
+        return bool(foreground)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(job.stop() for job in self._live))
+        if self._watchdog:
+            self._watchdog.close()
+            self._watchdog = None
+
+    def _tell_watchdog(self) -> None:
+        if self._watchdog:
+            self._watchdog.watch(job.pid for job in self._live)
+
+    def _ended(self, job: Job) -> None:
+        if job.life.cancelled():  # the loop is shutting down, and the processes are left to the watchdog
+            return
+        self._live.discard(job)
+        self._tell_watchdog()
+        if job.id:
+            self.on_change()
+
+
+def _spawn_shell(command: str, spawn: Spawn, cwd: str) -> "subprocess.Popen[bytes]":
+    return spawn(
+        [find_program("bash") or "/bin/sh", "-c", command],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=cwd,
+        env=os.environ | NON_INTERACTIVE,
+        start_new_session=True,  # no controlling terminal, and one handle on all its processes
+    )

@@ -1,0 +1,116 @@
+"""The `find` and `ls` tools."""
+
+import asyncio
+import os
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from pi_core.agent.tool import Arguments, Reads, Tool, ToolContext, ToolError, ToolResult
+from pi_core.tools.limits import SEARCH_SECONDS, listed
+from pi_core.tools.paths import explained, printable, resolve
+from pi_core.tools.walk import Ignored, entries, walk
+
+MAX_ALTERNATIVES = 100
+MAX_IGNORED_NAMES = 8
+
+
+def alternatives(glob: str) -> list[str]:
+    """`*.{c,h}` as `*.c` and `*.h`."""
+    globs, pending = [], [glob]
+    while pending:
+        glob = pending.pop()
+        if braces := re.search(r"\{([^{}]*,[^{}]*)\}", glob):
+            pending += [glob[: braces.start()] + part + glob[braces.end() :] for part in braces[1].split(",")]
+        else:
+            globs.append(glob)
+        if len(globs) > MAX_ALTERNATIVES:
+            raise ToolError(f"The glob has over {MAX_ALTERNATIVES} alternatives. Simplify it.")
+    return globs
+
+
+def glob_matcher(glob: str) -> Callable[[str], bool]:
+    """Tests relative paths. As in .gitignore, a glob without a slash matches at any depth."""
+    from pathspec import GitIgnoreSpec
+
+    patterns = [re.sub(r"^\./", "/", re.sub("^#", r"\\#", one)) for one in alternatives(glob)]
+    try:
+        spec = GitIgnoreSpec.from_lines(["*", *patterns] if glob.startswith("!") else patterns)
+    except ValueError:
+        raise ToolError(f"{glob!r} is not a valid glob. Try one like src/**/*.py.") from None
+    return spec.match_file
+
+
+class FindArgs(Arguments):
+    pattern: Annotated[str, Meta(description="Glob, such as *.py or src/**/*.{ts,tsx}")]
+    path: str = "."
+    limit: Annotated[int, Meta(ge=1)] = 1000
+
+
+class Find(Tool[FindArgs]):
+    name = "find"
+    description = "Find files by name under a folder. Honours .gitignore."
+    args_type = FindArgs
+    read_only = True
+
+    def access(self, args: FindArgs, cwd: Path) -> Reads:
+        return Reads(resolve(args.path, cwd))
+
+    async def run(self, args: FindArgs, context: ToolContext) -> ToolResult:
+        return await asyncio.to_thread(self._find, args, context)
+
+    def _find(self, args: FindArgs, context: ToolContext) -> ToolResult:
+        root = resolve(args.path, context.cwd)
+        with explained("search", args.path):
+            os.scandir(root).close()
+        matches, deadline = glob_matcher(args.pattern), time.monotonic() + SEARCH_SECONDS
+        found: list[str] = []
+        note = ""
+        for name in walk(root):
+            if context.interrupt.is_set() or time.monotonic() > deadline:
+                note = "The search took too long and is incomplete. Narrow the path."
+                break
+            if matches(name):
+                if len(found) == args.limit:
+                    note = f"There are over {args.limit} files. Raise limit, or narrow the pattern."
+                    break
+                found.append(printable(Path(args.path, name)))
+        return listed(sorted(found) or ["No files match."], [note], context)
+
+
+class LsArgs(Arguments):
+    path: str = "."
+    limit: Annotated[int, Meta(ge=1)] = 500
+
+
+class Ls(Tool[LsArgs]):
+    name = "ls"
+    description = "List a folder, dotfiles included. Honours .gitignore."
+    args_type = LsArgs
+    read_only = True
+
+    def access(self, args: LsArgs, cwd: Path) -> Reads:
+        return Reads(resolve(args.path, cwd))
+
+    async def run(self, args: LsArgs, context: ToolContext) -> ToolResult:
+        return await asyncio.to_thread(self._list, args, context)
+
+    def _list(self, args: LsArgs, context: ToolContext) -> ToolResult:
+        folder = os.path.join(os.path.realpath(resolve(args.path, context.cwd)), "")
+        with explained("list", args.path):
+            names = entries(folder)
+        ignored = Ignored.above(Path(folder)).inside(folder)
+        shown: list[str] = []
+        hidden: list[str] = []
+        for name in names:
+            (hidden if folder + name in ignored else shown).append(printable(name))
+        notes = []
+        if len(shown) > args.limit:
+            notes.append(f"These are {args.limit} of {len(shown)} entries. Raise limit, or use find.")
+        if hidden:
+            notes.append(f"{len(hidden)} ignored, such as: {', '.join(hidden[:MAX_IGNORED_NAMES])[:150]}")
+        return listed(shown[: args.limit] or ["No entries."], notes, context)

@@ -1,0 +1,105 @@
+"""A command's output: its tail in memory, and the whole in a capped file once it is long."""
+
+import os
+import re
+import time
+from codecs import getincrementaldecoder
+from contextlib import suppress
+from pathlib import Path
+
+from pi_core.tools.limits import MAX_LINES, first_lines
+
+KEPT_BYTES = 256 * 1024
+MAX_SPILL_BYTES = 32 * 1024 * 1024
+SPILL_LIFE_SECONDS = 24 * 3600
+PREVIEW_BYTES = 2048
+_CONTROL_CODE = (  # a code that is cut short matches too
+    r"\x1b\[[0-?]*[ -/]*[@-~]?|\x1b[\]P_^X][^\x07\x1b\n]*|\x1b[ -/]*[0-~]?"
+    r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
+)
+
+
+def _plain_lines(data: bytes | bytearray, final: bool) -> list[str]:
+    """Without control codes, and with only the last state of a line that redraws itself."""
+    text = re.sub(_CONTROL_CODE, "", getincrementaldecoder("utf-8")("replace").decode(data, final))
+    return [line.rstrip("\r").rpartition("\r")[2] for line in text.removesuffix("\n").split("\n")]
+
+
+def _tail(lines: list[str], budget: int) -> str:
+    """Whole lines, unless not even the last one with text on it fits."""
+    text = "\n".join(reversed(first_lines(lines[::-1], budget)))
+    return text if text.strip() else "\n".join(lines[-MAX_LINES:]).encode()[-budget:].decode(errors="ignore")
+
+
+def _new_spill_file() -> Path:
+    import tempfile
+
+    for old in Path(tempfile.gettempdir()).glob("pi-output-*.log"):
+        with suppress(OSError):
+            if time.time() - old.lstat().st_mtime > SPILL_LIFE_SECONDS:
+                old.unlink()
+    descriptor, name = tempfile.mkstemp(".log", "pi-output-")
+    os.close(descriptor)
+    return Path(name)
+
+
+class Output:
+    def __init__(self) -> None:
+        self.size = 0
+        self._newlines = 0
+        self._kept = bytearray()
+        self._taken = 0  # the size at the last `take`
+        self._resume = 0  # where the next `take` begins
+        self._spill: Path | None = None
+        self._spill_problem = ""
+
+    @property
+    def lines(self) -> int:
+        return self._newlines + (self.size > 0 and not self._kept.endswith(b"\n"))
+
+    def add(self, chunk: bytes) -> None:
+        if self._spill or self.size + len(chunk) > KEPT_BYTES:
+            self._save(chunk)
+        self.size += len(chunk)
+        self._newlines += chunk.count(b"\n")
+        self._kept += chunk
+        del self._kept[:-KEPT_BYTES]
+
+    def preview(self) -> str:
+        return _tail(_plain_lines(self._kept[-4 * PREVIEW_BYTES :], final=False), PREVIEW_BYTES)
+
+    def take(self, budget: int, *, final: bool) -> tuple[str, str]:
+        """What is new since the last call, and a note if that had to be cut.
+
+        An unfinished line comes again once it has grown, so that no character, code or secret is split.
+        """
+        if self.size == self._taken:
+            return "", ""
+        unread = self.size - self._resume
+        data = self._kept[-unread:]
+        self._taken, self._resume = self.size, self.size - len(data.rpartition(b"\n")[2])
+        lines = _plain_lines(data, final)
+        is_headless = unread > len(data)
+        text = _tail(lines[1:] if is_headless and len(lines) > 1 else lines, budget)
+        if not is_headless and text == "\n".join(lines):
+            return text, ""
+        self._save(b"")
+        part = f"Its first {MAX_SPILL_BYTES >> 20} MB are" if self.size > MAX_SPILL_BYTES else "All of it is"
+        where = self._spill_problem or f"{part} in {self._spill}"
+        return (
+            text,
+            f"[Only the end of the output is shown ({self.lines:,} lines, {self.size:,} bytes). {where}]",
+        )
+
+    def _save(self, chunk: bytes) -> None:
+        if self._spill_problem or self.size >= MAX_SPILL_BYTES:
+            return
+        try:
+            if not self._spill:
+                self._spill = _new_spill_file()
+                chunk = bytes(self._kept) + chunk
+            # Never created anew: only the first file is known to be ours and private.
+            with open(os.open(self._spill, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW), "ab") as file:
+                file.write(chunk[: MAX_SPILL_BYTES - file.tell()])
+        except OSError as error:
+            self._spill_problem = f"The rest could not be saved: {error.strerror}. Ask for less output."

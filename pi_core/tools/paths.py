@@ -1,0 +1,38 @@
+"""Paths as the model gives them, and as it is shown them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pi_core.agent.tool import ToolError
+
+
+def resolve(path: str, cwd: Path) -> Path:
+    """The absolute path. Only a leading `~/` is expanded; links and `..` are left to the system."""
+    if "\0" in path:
+        raise ToolError("A path cannot hold a NUL character. Remove it.")
+    if path == "~" or path.startswith("~/"):
+        path = os.path.expanduser(path)
+    return cwd / path
+
+
+def printable(name: str | Path) -> str:
+    """The name on one line, with bytes that are not UTF-8 written as `\\xNN`."""
+    return os.fsencode(name).decode(errors="backslashreplace").replace("\n", "\\n")
+
+
+@contextmanager
+def explained(action: str, path: str) -> Iterator[None]:
+    """Turn the system's refusals into errors for the model."""
+    try:
+        yield
+    except OSError as error:
+        advice = " Check the path." if isinstance(error, FileNotFoundError | NotADirectoryError) else ""
+        raise ToolError(f"Cannot {action} {path}: {error.strerror or error}.{advice}") from None
+
+
+def find_program(name: str) -> str | None:
+    """Only in the absolute folders of PATH, so that a project cannot supply its own."""
+    places = (os.path.join(folder, name) for folder in os.get_exec_path() if os.path.isabs(folder))
+    return next((place for place in places if os.access(place, os.X_OK) and os.path.isfile(place)), None)

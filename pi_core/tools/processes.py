@@ -1,0 +1,77 @@
+"""Finding and ending all that a command started. Each command leads a session of its own."""
+
+import asyncio
+import os
+import signal
+import subprocess
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from pi_core.agent.tool import Spawn
+
+GRACE_SECONDS = 0.5
+_WATCHDOG = """
+while read -r line; do sessions=$line; done
+for id in $sessions; do kill -s KILL -- "-$id"; pkill -KILL -s "$id"; done
+"""
+
+
+def live_groups(session: int) -> set[int]:
+    """The session's process groups: `timeout` and job control make more than the first."""
+    groups = set()
+    if not os.path.exists("/proc/self/stat"):
+        with suppress(OSError):
+            os.killpg(session, 0)
+            groups.add(session)
+        return groups
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError, ValueError):  # it ended meanwhile
+            if os.getsid(int(name)) == session:
+                state, _, group, *_ = Path(f"/proc/{name}/stat").read_bytes().rpartition(b")")[2].split()
+                if state != b"Z":
+                    groups.add(int(group))
+    return groups
+
+
+def signal_session(session: int, number: signal.Signals) -> None:
+    # The shell goes first, or it would run its next command when the present one dies.
+    for group in (session, *live_groups(session) - {session}):
+        with suppress(OSError):
+            os.killpg(group, number)
+
+
+async def end_session(session: int) -> None:
+    """SIGTERM, then SIGKILL for what outlasts the grace period."""
+    signal_session(session, signal.SIGTERM)
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(GRACE_SECONDS):
+                while live_groups(session):
+                    await asyncio.sleep(0.01)
+    finally:
+        signal_session(session, signal.SIGKILL)
+
+
+class Watchdog:
+    """A small shell that kills the sessions it was last told of when its input closes, as when pi dies."""
+
+    def __init__(self, spawn: Spawn) -> None:
+        self._process = spawn(
+            ["/bin/sh", "-c", _WATCHDOG],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            cwd="/",
+            env={"PATH": os.defpath},
+            start_new_session=True,
+        )
+
+    def watch(self, sessions: Iterable[int]) -> None:
+        assert self._process.stdin
+        with suppress(BrokenPipeError):
+            self._process.stdin.write(f"{' '.join(map(str, sessions))}\n".encode())
+
+    def close(self) -> None:
+        self._process.communicate()

@@ -1,0 +1,81 @@
+"""The `write` tool."""
+
+import asyncio
+from codecs import BOM_UTF8
+from pathlib import Path
+
+from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError, ToolResult, Writes
+from pi_core.tools.diff import change_details
+from pi_core.tools.disk import load_if_present, save
+from pi_core.tools.paths import explained, resolve
+from pi_core.tools.seen import EVERYTHING, Seen, version_of
+
+
+class WriteArgs(Arguments):
+    path: str
+    content: str
+
+
+class Write(Tool[WriteArgs]):
+    name = "write"
+    description = "Create a file and its folders, or replace all of a file that you have read."
+    args_type = WriteArgs
+    cancellable = False
+
+    def __init__(self, seen: Seen) -> None:
+        self._seen = seen
+
+    def access(self, args: WriteArgs, cwd: Path) -> Writes:
+        path = resolve(args.path, cwd)
+
+        def preview() -> str:
+            before, after = self._plan(args, path)
+            return str(change_details(before or b"", after, args.path)["patch"])
+
+        return Writes(path, preview)
+
+    async def run(self, args: WriteArgs, context: ToolContext) -> ToolResult:
+        return await asyncio.to_thread(self._write, args, resolve(args.path, context.cwd))
+
+    def _write(self, args: WriteArgs, path: Path) -> ToolResult:
+        before, after = self._plan(args, path)
+        with explained("write", args.path):
+            if after != before:
+                save(path, before, after)
+            self._seen.add(path, version_of(path, after))
+        kept = "" if after == args.content.encode() else ", keeping its CRLF line endings or BOM"
+        summary = f"{'Created' if before is None else 'Replaced'} {args.path} ({len(after)} bytes){kept}."
+        return ToolResult.of(summary, change_details(before or b"", after, args.path))
+
+    def _plan(self, args: WriteArgs, path: Path) -> tuple[bytes | None, bytes]:
+        if args.path.endswith("/"):
+            raise ToolError(f"{args.path} names a folder. Give the path of a file.")
+        with explained("write", args.path):
+            before = load_if_present(path)
+            after = _in_style_of(before or b"", args.content.encode())
+            if before and after != before:
+                self._require_seen(args.path, path, before)
+                if "\ufffd" in args.content and before.decode(errors="ignore").encode() != before:
+                    raise ToolError(
+                        f"{args.path} is not UTF-8, and U+FFFD would replace its bytes. Use edit."
+                    )
+        return before, after
+
+    def _require_seen(self, name: str, path: Path, data: bytes) -> None:
+        lines = self._seen.lines(path, version_of(path, data))
+        if lines == EVERYTHING:
+            return
+        if lines:
+            problem = f"you have read only its first {lines} lines. Read on from offset={lines + 1}"
+        elif self._seen.knows(path):
+            problem = "you have not read all of it since it last changed. Read it again from the top"
+        else:
+            problem = "it exists, and may hold work that you have not seen. Read it"
+        raise ToolError(f"{name} was not overwritten: {problem}, then write. Or use edit.")
+
+
+def _in_style_of(before: bytes, after: bytes) -> bytes:
+    """`read` hides CRLF and a BOM, so the model cannot be expected to write them back."""
+    if b"\r" not in after and 0 < before.count(b"\r\n") == before.count(b"\n"):
+        after = after.replace(b"\n", b"\r\n")
+    return BOM_UTF8 + after.removeprefix(BOM_UTF8) if before.startswith(BOM_UTF8) else after

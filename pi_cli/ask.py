@@ -1,0 +1,80 @@
+"""Approvals for `pi run`, on the controlling terminal."""
+
+import asyncio
+import os
+import select
+import termios
+from typing import TextIO
+
+from pi_cli.render.plain import reveal
+from pi_core.safety.approval import Answer, Approval
+
+QUIET_SECONDS = 0.5
+MAX_DIFF_LINES = 400
+LOCAL_MODES, CONTROL_CHARACTERS = 3, 6  # places in the list that `tcgetattr` returns
+
+
+async def ask_on_terminal(approval: Approval) -> Answer:
+    """Without a terminal, or when its input ends, the answer is no."""
+    try:
+        with open(os.open("/dev/tty", os.O_RDWR), "w", encoding="utf-8") as terminal:
+            print(_question(approval), file=terminal, flush=True)
+            await _wait_for_quiet(terminal)
+            return await _choose(terminal, may_remember=approval.remember is not None)
+    except (OSError, termios.error, EOFError):
+        return Answer("no")
+
+
+def _question(approval: Approval) -> str:
+    diff = approval.diff.replace("\r\n", "\n").rstrip("\n").split("\n") if approval.diff else []
+    if len(diff) > MAX_DIFF_LINES:
+        diff[MAX_DIFF_LINES:] = [f"… {len(diff) - MAX_DIFF_LINES:,} more lines"]
+    command = f"$ {approval.command}".split("\n") if approval.command else []
+    lines = [f"── {approval.title}", *(f"  {line}" for line in (*command, *diff, approval.note) if line), ""]
+    lines.append("  1 Yes, once")
+    if approval.remember:
+        lines.append(f"  2 Yes, and allow {approval.remember} for this session")
+    lines.append("  3 No, and say what to do instead")
+    return "\n" + "\n".join(reveal(line).replace("\n", r"\n") for line in lines)
+
+
+async def _wait_for_quiet(terminal: TextIO) -> None:
+    """Drop keys until typing pauses: they were meant for something else."""
+    saved, by_key = termios.tcgetattr(terminal), termios.tcgetattr(terminal)
+    by_key[LOCAL_MODES] &= ~(termios.ICANON | termios.ECHO)
+    by_key[CONTROL_CHARACTERS][termios.VMIN], by_key[CONTROL_CHARACTERS][termios.VTIME] = 1, 0
+    termios.tcsetattr(terminal, termios.TCSANOW, by_key)
+    try:
+        while True:
+            async with asyncio.timeout(QUIET_SECONDS):
+                await _read(terminal)
+    except TimeoutError:
+        return
+    finally:
+        termios.tcsetattr(terminal, termios.TCSAFLUSH, saved)
+
+
+async def _choose(terminal: TextIO, may_remember: bool) -> Answer:
+    while True:
+        print("Choose, then press Enter: ", end="", file=terminal, flush=True)
+        match (await _read(terminal)).lower():
+            case "1" | "y" | "yes":
+                return Answer("once")
+            case "2" if may_remember:
+                return Answer("session")
+            case "3":
+                print("What to do instead: ", end="", file=terminal, flush=True)
+                return Answer("no", await _read(terminal))
+            case "" | "n" | "no" | "\x1b":
+                return Answer("no")
+
+
+async def _read(terminal: TextIO) -> str:
+    while not select.select([terminal], [], [], 0)[
+        0
+    ]:  # the loop's own selector cannot watch /dev/tty on macOS
+        await asyncio.sleep(0.02)
+    data = os.read(terminal.fileno(), 4096)
+    if not data:
+        raise EOFError
+    return data.decode(errors="replace").strip()

@@ -1,0 +1,62 @@
+"""`pi undo` and `pi redo`."""
+
+import sys
+from pathlib import Path
+
+from pi_cli.render.plain import counted, one_line, reveal
+from pi_core.config.errors import ConfigError
+from pi_core.safety.checkpoints import Checkpoints, Plan
+
+MAX_LISTED = 200
+MAX_DIFF_LINES = 200
+
+
+def undo(yes: bool) -> int:
+    checkpoints = Checkpoints(Path.cwd())
+    return _carry_out("undo", checkpoints, checkpoints.plan_undo(), yes)
+
+
+def redo(yes: bool) -> int:
+    checkpoints = Checkpoints(Path.cwd())
+    return _carry_out("redo", checkpoints, checkpoints.plan_redo(), yes)
+
+
+def _carry_out(verb: str, checkpoints: Checkpoints, plan: Plan | None, yes: bool) -> int:
+    if plan is None:
+        print(f"Nothing to {verb} in this project.", file=sys.stderr)
+        return 1
+    print(_preview(verb, plan, with_diff=not yes), flush=True)
+    if not yes and not _confirmed(verb):
+        print("Nothing was changed.", file=sys.stderr)
+        return 1
+    checkpoints.apply(plan)
+    opposite = "redo" if verb == "undo" else "undo"
+    print(f"Changed {counted(len(plan.files), 'file')}. `pi {opposite}` takes this back.")
+    if plan.conflicts:
+        print(f"Left {counted(len(plan.conflicts), 'file')} alone that changed since.", file=sys.stderr)
+    return 1 if plan.conflicts else 0
+
+
+def _preview(verb: str, plan: Plan, with_diff: bool) -> str:
+    rows = [f"  {'keep':<9}{path} (changed since)" for path in plan.conflicts]
+    rows += [f"  {file.action:<9}{file.path}" for file in plan.files]
+    lines = (
+        _first(MAX_DIFF_LINES, plan.diff.replace("\r\n", "\n").split("\n")) if with_diff and plan.diff else []
+    )
+    lines += [
+        f'{verb.title()} "{one_line(plan.prompt)}"',
+        *_first(MAX_LISTED, rows),
+        *_first(MAX_LISTED, plan.notes),
+    ]
+    return "\n".join(reveal(line).replace("\n", r"\n") for line in lines)
+
+
+def _first(limit: int, lines: list[str]) -> list[str]:
+    return lines if len(lines) <= limit else [*lines[:limit], f"… {len(lines) - limit:,} more"]
+
+
+def _confirmed(verb: str) -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise ConfigError(f"Nothing was changed, as there is no terminal to ask on. Run `pi {verb} --yes`.")
+    print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes")

@@ -1,0 +1,144 @@
+"""What well-known commands do, judged from their words. A guard against mistakes, not a boundary."""
+
+import os
+import re
+from fnmatch import fnmatchcase
+from itertools import pairwise, takewhile
+
+from pi_core.safety.places import within
+from pi_core.safety.shell import Part, Script
+
+# These change nothing and run nothing, whatever their arguments.
+HARMLESS = """
+    basename cat cd cmp comm cut df diff dirname du echo egrep false fgrep grep head id jq ls md5sum nl od pwd
+    readlink realpath seq sha1sum sha256sum sleep stat tac tail tr true type uname wc which whoami
+"""
+# These are harmless unless an argument matches.
+HARMLESS_UNLESS = {
+    "find": r"-(delete|exec|ok|fprint|fls).*",
+    "rg": r"--(pre|hostname-bin).*",
+    "sort": r"-[^-]*o.*|--(o|co).*",
+    "printf": r"-v.*",
+    "uniq": r"[^-].*|-",
+    "test": r"-v",
+    "git": r"--(ou|ext|op).*|-O.*",
+}
+GIT_QUERIES = (
+    "status",
+    "diff",
+    "log",
+    "show",
+    "blame",
+    "grep",
+    "ls-files",
+    "rev-parse",
+    "describe",
+    "shortlog",
+)
+# These name a file without showing what is in it.
+BLIND = ("echo", "printf", "ls", "test", "stat", "touch", "chmod", "rm", "find", "source", ".", "wc", "du")
+GIT_LOSSES = {
+    "push": (
+        r"-[^-]*[fd].*|--(force|delete|mirror|prune).*|[+:].+",
+        "overwrites or deletes history on the remote",
+    ),
+    "stash": (r"drop|clear", "drops stashed work"),
+    "branch": (r"-[^-]*(D|df|fd).*|-f|--force", "can drop a branch that is not merged"),
+    "reflog": (r"expire|delete", "drops git's record of earlier commits"),
+    "gc": (r"--prune=(now|all)", "drops unreachable commits"),
+    "update-ref": (r"-d", "deletes a ref"),
+}
+
+
+def _has(words: list[str], pattern: str) -> bool:
+    return any(re.fullmatch(pattern, word, re.DOTALL) for word in words)
+
+
+def is_read_only(part: Part) -> bool:
+    if part.outputs or part.computed:
+        return False
+    match part.words:
+        case []:
+            return not any(name.startswith("/dev/") for name in part.inputs)  # bash makes sockets of these
+        case ["sed", "-n", script, *files]:
+            return re.fullmatch(r"[\d,$]+p", script) is not None and not _has(files, "-.*")
+        case ["git", "branch" | "remote" | "tag", *options]:
+            return set(options) <= {"-a", "-r", "-v", "-vv", "--list", "--show-current"}
+        case ["git", query, *_] if query not in GIT_QUERIES:
+            return False
+        case [program, *arguments] if program in HARMLESS_UNLESS:
+            return not _has(arguments, HARMLESS_UNLESS[program])
+    return part.words[0] in HARMLESS.split()
+
+
+def changes_nothing(script: Script) -> bool:
+    return script.understood and all(map(is_read_only, script.parts))
+
+
+def files_read(part: Part) -> list[str]:
+    """The existing files and folders whose content the command may show."""
+    match part.core:
+        case [program, *_] if program in BLIND:
+            words: list[str] = []
+        case ["git", "add" | "rm" | "check-ignore" | "ls-files" | "status" | "commit", *_]:
+            words = []
+        case core:
+            words = [word for word in core[1:] if not word.startswith("-") and len(word) < 4096]
+    return [path for path in part.paths(words + part.inputs) if os.path.exists(path)]
+
+
+def files_written(part: Part) -> list[str]:
+    core = part.core
+    named = core[1:] if core[:1] in (["rm"], ["mv"], ["tee"], ["touch"]) else []
+    if core[:1] == ["cp"] or (core[:1] == ["sed"] and _has(core, "-i.*")):
+        named = core[-1:]
+    return part.paths([word for word in named if not word.startswith("-")] + part.outputs)
+
+
+def git_loss(part: Part) -> str | None:
+    """What a git command would destroy that no snapshot of files holds."""
+    match part.core:
+        case ["git", "clean", *options] if not _has(options, r"-[^-]*n.*|--dry-run"):
+            return "deletes untracked files"
+        case ["git", "filter-branch" | "filter-repo", *_]:
+            return "rewrites history"
+        case ["git", "worktree", "remove", *options] if _has(options, "-f+|--force"):
+            return "deletes a worktree with its uncommitted work"
+        case ["git", name, *arguments] if name in GIT_LOSSES and _has(arguments, GIT_LOSSES[name][0]):
+            return GIT_LOSSES[name][1]
+    return None
+
+
+def discards_files(part: Part) -> bool:
+    """Whether only a snapshot would bring back what the command removes."""
+    match part.core:
+        case ["rm" | "unlink" | "shred", *_] | ["git", "restore", *_]:
+            return True
+        case ["find", *arguments]:
+            return _has(arguments, "-delete|rm")
+        case ["git", "reset" | "checkout" | "switch", *arguments]:
+            return _has(arguments, r"--hard|--|\.|-f|--force|--discard-changes")
+    return False
+
+
+def deleted_among(part: Part, precious: list[str]) -> str | None:
+    """The first of the `precious` paths that the command would delete, or delete from."""
+    program, *arguments = part.core
+    if program == "git":
+        return None
+    names = []
+    if program == "find":
+        names = [value for option, value in pairwise(arguments) if option in ("-name", "-iname")]
+        arguments = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments)) or ["."]
+    if names:
+        precious = [
+            path for path in precious if any(fnmatchcase(os.path.basename(path), name) for name in names)
+        ]
+    for path in part.paths([word for word in arguments if word and not word.startswith("-")]):
+        folder, name = os.path.split(path)
+        target = os.path.normpath(os.path.join(os.path.realpath(folder), name))  # a link itself is deleted
+        if os.path.lexists(target) and not target.endswith(".lock"):
+            for each in precious:
+                if within(each, target) or within(target, each):
+                    return max(each, target, key=len)
+    return None

@@ -1,0 +1,54 @@
+"""What the user and the model are told when permissions get in the way."""
+
+import re
+
+from pi_core.safety.policy import Ask
+from pi_core.safety.rules import Rule
+
+BLOCKED = r"Permission denied|Operation not permitted|Read-only file system|EACCES|EPERM"
+OFFLINE = r"resolve host|name resolution|EAI_AGAIN|ENOTFOUND|t connect to"
+MAX_RULE_CHARACTERS = 120
+UNANSWERED = (
+    "Not done: this needs the user's approval ({}), and nobody is there to give it. "
+    "Go on without it, and say so in your answer."
+)
+
+
+def describe(rules: list[Rule]) -> str | None:
+    """What a yes for the session would allow, if that can be said briefly."""
+    phrases = []
+    for rule in rules:
+        match rule.name:
+            case "bash" | "unsandboxed":
+                phrases.append(f"`{rule.pattern if rule.literal else rule.pattern.removesuffix(' *')}`")
+            case "write" if rule.is_blanket:
+                phrases.append("edits in the project")
+            case "read" | "write":
+                phrases.append(
+                    f"{'reading' if rule.name == 'read' else 'editing'} {rule.pattern.rpartition('/')[2]}"
+                )
+            case _:
+                phrases.append(rule.name)
+    text = ", ".join(phrases)
+    return text if 0 < len(text) <= MAX_RULE_CHARACTERS else None
+
+
+def unanswered_notice(question: Ask) -> str:
+    note = f" ({question.note})" if question.note else ""
+    rules = " and ".join(f'"{rule}"' for rule in question.rules) if describe(question.rules) else ""
+    setting = f", or add {rules} to permissions.allow in settings.json" if rules else ""
+    fix = f"To allow it, pass --permissions full{setting}."
+    return f'Refused, as nobody can answer "{question.title}"{note}. {fix}'
+
+
+def blocked_hint(output: str, read_only: bool, network: bool) -> str | None:
+    """A note for the model, if a sandboxed command's output looks like the sandbox's doing."""
+    if not (re.search(BLOCKED, output) or (not network and re.search(OFFLINE, output))):
+        return None
+    if read_only:
+        return "[Plan mode's sandbox may have blocked this: commands cannot change files or use the network.]"
+    return (
+        "[The sandbox may have blocked this: commands can write only to the project, $TMPDIR and "
+        f"package caches, and cannot read credentials{'' if network else ' or use the network'}. "
+        "If the task needs more, run it again with unsandboxed: true, which asks the user.]"
+    )

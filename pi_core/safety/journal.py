@@ -1,0 +1,209 @@
+"""The record of what each prompt changed in a project. It is on disk before anything changes."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import msgspec
+from msgspec import Struct, field
+
+from pi_core.config.files import make_private_dir
+from pi_core.config.paths import data_dir
+from pi_core.safety.objects import Objects, blob_id
+from pi_core.safety.snapshot import Entry, Scan, Snapshot, same
+
+T = TypeVar("T")
+MAX_STEPS = 100
+MAX_STORE_BYTES = 1 << 30
+MAX_IDLE_SECONDS = 30 * 24 * 3600
+HEARTBEAT_SECONDS = 0.2
+
+
+class Change(Struct, array_like=True):
+    before: Entry | None
+    after: Entry | None
+
+
+class Step(Struct):
+    """One prompt's changes."""
+
+    started: int  # in nanoseconds; names and orders the steps
+    session_id: str
+    prompt_id: str
+    prompt: str
+    changes: dict[bytes, Change] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    undone: int = 0  # when; steps undone together are redone together
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def add(self, path: bytes, change: Change) -> None:
+        earlier = self.changes.pop(path, None)
+        if earlier and (same(earlier.after, change.before) or same(earlier.before, change.before)):
+            change = Change(earlier.before, change.after)
+        elif earlier:
+            self.note(f"{show(path)} was also changed by hand during the prompt; it goes back only that far.")
+        if not same(change.before, change.after):
+            self.changes[path] = change
+
+
+class Call(Struct):
+    """A tool call under way. Its file stays locked while pi lives, and its time says when pi last did."""
+
+    step: Step
+    before: Snapshot
+
+
+class OpenCall(Struct):
+    call: Call
+    path: Path
+    file: BinaryIO
+
+
+def show(path: bytes) -> str:
+    return path.decode(errors="replace")
+
+
+def _load(path: Path, shape: type[T]) -> T | None:
+    try:
+        return msgspec.msgpack.decode(path.read_bytes(), type=shape)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def _save(path: Path, value: object) -> None:
+    draft = path.with_name("draft")
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(msgspec.msgpack.encode(value))
+    draft.replace(path)
+
+
+class Journal:
+    """Every method blocks. Several processes may share one journal."""
+
+    def __init__(self, root: str) -> None:
+        self.root = os.fsencode(root)
+        self.folder = data_dir() / "checkpoints" / blob_id(self.root).decode()[:20]
+        self.objects = Objects(self.folder / "git")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with open(
+            os.open(make_private_dir(self.folder) / "lock", os.O_WRONLY | os.O_CREAT, 0o600), "wb"
+        ) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            self._recover()
+            yield
+
+    def steps(self) -> list[Step]:
+        """Oldest first."""
+        return [step for path in sorted(self.folder.glob("*.step")) if (step := _load(path, Step))]
+
+    def save(self, step: Step) -> None:
+        _save(self._path(step), step)
+
+    def _path(self, step: Step) -> Path:
+        return self.folder / f"{step.started}.step"
+
+    def snapshot(self) -> Snapshot:
+        """The whole project, as it is now."""
+        known = _load(self.folder / "known", dict[bytes, Entry]) or {}
+        snapshot = Scan(self.root, known).project(self.objects)
+        if snapshot.entries != known:
+            _save(self.folder / "known", snapshot.entries)
+        return snapshot
+
+    def begin(self, step: Step, target: str | None) -> OpenCall:
+        """Save the file `target`, or else the whole project, before a call that may change it."""
+        with self.locked():
+            before = (
+                Scan(self.root, {}).paths(self._with_new_folders(target), self.objects) if target else None
+            )
+            call = Call(step, before or self.snapshot())
+            path = self.folder / f"{time.time_ns()}.call"
+            _save(path, call)
+            file = path.open("rb")
+            fcntl.flock(file, fcntl.LOCK_EX)
+            return OpenCall(call, path, file)
+
+    def _with_new_folders(self, target: str) -> list[bytes]:
+        paths = [os.fsencode(target)]
+        while not os.path.lexists(folder := os.path.dirname(paths[-1])):
+            paths.append(folder)
+        return [path.removeprefix(self.root.rstrip(b"/") + b"/") for path in paths]
+
+    def end(self, opened: OpenCall) -> None:
+        with opened.file, self.locked():
+            try:
+                self._record(opened.call, None)
+            finally:
+                opened.path.unlink()
+
+    def _recover(self) -> None:
+        """Finish the record of calls during which pi was killed."""
+        for path in [
+            self.folder / name for name in sorted(os.listdir(self.folder)) if name.endswith(".call")
+        ]:
+            with path.open("rb") as file, suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                try:
+                    if call := _load(path, Call):
+                        self._record(call, path.stat().st_mtime + 2 * HEARTBEAT_SECONDS)
+                finally:
+                    path.unlink()
+
+    def _record(self, call: Call, killed: float | None) -> None:
+        before = call.before
+        after = Scan(self.root, {}).paths(before.only, None) if before.only else self.snapshot()
+        step = _load(self._path(call.step), Step)
+        if step is None or step.undone:
+            step = msgspec.structs.replace(call.step, changes={}, notes=[])
+        differing = [path for path, old in before.entries.items() if old != after.entries.get(path)]
+        for path in [*differing, *(after.entries.keys() - before.entries.keys())]:
+            old, new = before.entries.get(path), after.entries.get(path)
+            if same(old, new) or not (old or before.covers(path)):
+                continue
+            if not new and not after.covers(path):
+                step.note(f"{show(path)} is no longer covered: it is too large, unreadable or build output.")
+            elif not (killed and new and os.lstat(os.path.join(self.root, path)).st_ctime > killed):
+                step.add(path, Change(old, new))
+        for path, _ in before.unsaved.items() ^ after.unsaved.items():
+            if path not in before.entries and path not in after.entries:
+                step.note(f"{show(path)} changed, but is too large to restore.")
+        if killed:
+            step.note("pi was killed during this prompt. Files changed after that are left as they are.")
+        if step.changes or (step.notes and not killed):
+            self.save(step)
+        else:
+            self._path(step).unlink(missing_ok=True)
+
+    def prune(self) -> None:
+        """Past a limit, drop the older half of the steps. Drop the journals of projects long left alone."""
+        with self.locked():
+            steps = sorted(self.folder.glob("*.step"))
+            while len(steps) > MAX_STEPS or self.objects.size() > MAX_STORE_BYTES:
+                for path in steps[: len(steps) // 2]:
+                    path.unlink()
+                steps = steps[len(steps) // 2 :]
+                self.objects.keep_only(self._blobs_in_use())
+                if len(steps) <= 1:
+                    break
+        for folder in self.folder.parent.iterdir():
+            if folder.stat().st_mtime < time.time() - MAX_IDLE_SECONDS:
+                import shutil
+
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _blobs_in_use(self) -> set[bytes]:
+        entries: list[Entry | None] = [*(_load(self.folder / "known", dict[bytes, Entry]) or {}).values()]
+        for step in self.steps():
+            entries += [entry for change in step.changes.values() for entry in (change.before, change.after)]
+        for path in self.folder.glob("*.call"):
+            entries += call.before.entries.values() if (call := _load(path, Call)) else ()
+        return {entry.blob for entry in entries if entry and entry.blob}

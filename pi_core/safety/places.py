@@ -1,0 +1,136 @@
+"""The places that matter to safety: the project, its git folders, and where secrets are kept."""
+
+import os
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from pi_core.config.paths import config_dir, data_dir, project_root
+
+# Under the home folder. Sandboxed commands cannot read these.
+CREDENTIAL_STORES = """
+    .ssh .gnupg .aws .azure .kube .oci .config/gcloud .config/gh .config/doctl .docker/config.json
+    .netrc .git-credentials .config/git/credentials .pypirc .cargo/credentials .cargo/credentials.toml
+    .terraform.d/credentials.tfrc.json .vault-token .password-store .local/share/keyrings Library/Keychains
+    .pi/agent/auth.json .pi/agent/models.json .codex/auth.json .claude/.credentials.json
+"""
+SHAREABLE = ("skills", "prompts", "rules", "agents", "extensions", "themes", "AGENTS.md")  # of pi's own files
+SECRET_NAMES = frozenset({".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", "credentials.json"})
+GIT_SETTINGS = ("config", "config.worktree", "commondir", "hooks/*")
+KEY_PREFIXES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
+KEY_SUFFIXES = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk")
+EXAMPLE_WORDS = frozenset({"example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"})
+
+
+def within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def is_env_file(name: str) -> bool:
+    name = name.lower()
+    return (name == ".env" or name.startswith(".env.")) and EXAMPLE_WORDS.isdisjoint(name.split("."))
+
+
+def _has_secret_name(path: str) -> bool:
+    name = path.rpartition("/")[2].lower()
+    return (
+        is_env_file(name)
+        or name in SECRET_NAMES
+        or name.endswith(KEY_SUFFIXES)
+        or (name.startswith(KEY_PREFIXES) and "." not in name)
+        or (path.startswith("/proc/") and name in ("environ", "mem"))
+    )
+
+
+class Places:
+    """Each is looked up on first use. Paths are absolute strings with links resolved."""
+
+    def __init__(self, cwd: Path) -> None:
+        self._cwd = cwd
+
+    @cached_property
+    def cwd(self) -> str:
+        return os.path.realpath(self._cwd)
+
+    @cached_property
+    def root(self) -> str:
+        return str(project_root(Path(self.cwd)))
+
+    @cached_property
+    def home(self) -> str:
+        return os.path.realpath(Path.home())
+
+    @cached_property
+    def too_wide(self) -> bool:
+        """Whether the project is so much of the disk that being inside it means nothing."""
+        return within(self.home, self.root)
+
+    @cached_property
+    def own(self) -> list[str]:
+        """pi's config and data folders."""
+        return sorted({os.path.realpath(config_dir()), os.path.realpath(data_dir())})
+
+    @cached_property
+    def shareable(self) -> list[str]:
+        folder = os.path.realpath(config_dir())
+        return [f"{folder}/{name}" for name in SHAREABLE]
+
+    @cached_property
+    def private(self) -> list[str]:
+        """Credential stores and pi's own folders."""
+        stores = [f"{self.home}/{name}" for name in CREDENTIAL_STORES.split()]
+        stores += [
+            f"{config_dir()}/{name}.json" for name in ("auth", "models", "mcp", "settings")
+        ]  # if links
+        return [*self.own, *(os.path.realpath(path) if os.path.exists(path) else path for path in stores)]
+
+    @cached_property
+    def _private_prefixes(self) -> tuple[str, ...]:
+        return tuple(f"{path}/" for path in self.private)
+
+    @cached_property
+    def git_folders(self) -> list[str]:
+        """The project's git folder, then the one that it shares with other worktrees."""
+        link = Path(self.root, ".git")
+        try:
+            target = (
+                os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip() if link.is_file() else None
+            )
+            if target is None:
+                return [str(link)]
+            # Commands can rewrite `.git`, so it counts only if the other end agrees.
+            folder = (link.parent / target).resolve()
+            if any(folder.is_relative_to(above / ".git/modules") for above in link.parents):
+                return [str(folder)]
+            back = (folder / os.fsdecode((folder / "gitdir").read_bytes()).strip()).resolve()
+        except (OSError, ValueError):
+            return []
+        is_worktree = back == link and folder.parent.name == "worktrees"
+        return [str(folder), str(folder.parent.parent)] if is_worktree else []
+
+    def git_settings(self) -> dict[str, bytes]:
+        """The content of git's hooks and config files, by path."""
+        folders = list(map(Path, self.git_folders))
+        files = [file for folder in folders for name in GIT_SETTINGS for file in folder.glob(name)]
+        settings = {}
+        for file in [Path(self.root, ".git"), *files]:
+            if file.suffix != ".sample" and os.path.isfile(file):
+                with suppress(OSError), file.open("rb") as content:
+                    settings[str(file)] = content.read(1 << 20)
+        return settings
+
+    def is_secret(self, path: str) -> bool:
+        if _has_secret_name(path):
+            return True
+        private = f"{path}/".startswith(self._private_prefixes)
+        return private and not any(within(path, folder) for folder in self.shareable)
+
+    def is_control(self, path: str) -> bool:
+        """Whether a change there alters what git or pi will run."""
+        parts = path.removeprefix(self.root).lower().split("/")
+        return ".git" in parts or ".pi" in parts or any(within(path, folder) for folder in self.own)
+
+    def show(self, path: str) -> str:
+        if path != self.cwd and within(path, self.root) and not self.too_wide:
+            return os.path.relpath(path, self.cwd)
+        return "~" + path.removeprefix(self.home) if within(path, self.home) else path

@@ -1,0 +1,169 @@
+"""The one decision for every tool call: allow it, ask, or refuse."""
+
+import re
+
+from msgspec import Struct
+
+from pi_core.agent.tool import Calls
+from pi_core.config.settings import Mode
+from pi_core.safety import commands
+from pi_core.safety.places import Places, within
+from pi_core.safety.rules import Rule
+from pi_core.safety.shell import SHELLS, WRAPPERS, Part
+from pi_core.safety.subjects import Command, File, Subject
+
+PLAN_ONLY = "Plan mode is read-only. Describe the change instead; the user can leave plan mode to make it."
+OPEN_ENDED = (*SHELLS, *WRAPPERS, "eval", "source", ".", "python", "python3", "node", "perl", "ruby", "rm")
+
+
+class Permissions(Struct):
+    mode: Mode
+    allow: list[Rule]
+    deny: list[Rule]
+    places: Places
+
+
+class Allow(Struct):
+    pass
+
+
+class Ask(Struct):
+    title: str
+    note: str
+    rules: list[Rule]  # those that would have allowed the call; none if no rule could
+
+
+class Deny(Struct):
+    reason: str  # for the model
+
+
+Decision = Allow | Ask | Deny
+
+
+def decide(tool: str, subject: Subject, permissions: Permissions) -> Decision:
+    for rule in permissions.deny:
+        if rule.matches_tool(tool) or _forbids(rule, subject, permissions.places):
+            return Deny(f"The user's rule `{rule}` forbids this. Do not look for a way round it.")
+    if permissions.mode == "full":
+        return Allow()
+    match subject:
+        case File(write=True):
+            return _decide_write(subject, permissions)
+        case File():
+            return _decide_read(subject, permissions)
+        case Command():
+            return _decide_command(subject, permissions)
+        case Calls(read_only=True):
+            return Allow()
+    if permissions.mode == "plan":
+        return Deny(PLAN_ONLY)
+    if any(rule.matches_tool(tool) for rule in permissions.allow):
+        return Allow()
+    return Ask(f"Use {tool}?", "runs outside the sandbox", [Rule(tool.lower())])
+
+
+def _forbids(rule: Rule, subject: Subject, places: Places) -> bool:
+    match subject:
+        case File(named, real, write) if rule.name == ("write" if write else "read"):
+            roots = (places.root, "/")  # so that a bare name is denied outside the project too
+            return any(rule.matches_path(path, root) for path in {named, real} for root in roots)
+        case File(write=True) if rule.name == "read":  # an edit shows the lines around it
+            return _forbids(rule, File(subject.named, subject.real), places) and not rule.is_blanket
+        case Command() if rule.name == "bash" or (rule.name == "unsandboxed" and subject.unsandboxed):
+            texts = [text for part in subject.script.parts for text in (part.text, " ".join(part.core))]
+            return any(map(rule.matches_command, texts))
+        case Command() if not rule.is_blanket:
+            return any(_forbids(rule, file, places) for file in subject.files)
+    return False
+
+
+def _path_rules(file: File, permissions: Permissions) -> list[Rule]:
+    names = ("write", "edit") if file.write else ("read",)
+    root = permissions.places.root
+    return [rule for rule in permissions.allow if rule.name in names and rule.matches_path(file.real, root)]
+
+
+def _decide_read(file: File, permissions: Permissions) -> Decision:
+    places = permissions.places
+    if not (places.is_secret(file.real) or (file.named != file.real and places.is_secret(file.named))):
+        return Allow()
+    if any(not rule.is_blanket for rule in _path_rules(file, permissions)):
+        return Allow()
+    return Ask(f"Read {places.show(file.real)}?", "may hold secrets", [Rule("read", file.real, literal=True)])
+
+
+def _decide_write(file: File, permissions: Permissions) -> Decision:
+    if permissions.mode == "plan":
+        return Deny(PLAN_ONLY)
+    places = permissions.places
+    if places.is_control(file.real) or places.is_control(file.named):
+        concern = "can change what git or pi runs"
+    elif places.is_secret(file.real) or places.is_secret(file.named):
+        concern = "may hold secrets"
+    elif not within(file.real, places.root):
+        concern = "outside the project"
+    else:
+        concern = ""
+    if any(not (concern and rule.is_blanket) for rule in _path_rules(file, permissions)):
+        return Allow()
+    if not concern and permissions.mode == "auto" and not places.too_wide:
+        return Allow()
+    rule = Rule("write", file.real, literal=True) if concern or places.too_wide else Rule("write")
+    return Ask(f"Edit {places.show(file.real)}?", concern, [rule])
+
+
+def _decide_command(command: Command, permissions: Permissions) -> Decision:
+    mode, places = permissions.mode, permissions.places
+    if mode == "plan" and (command.unsandboxed or command.losses):
+        return Deny(PLAN_ONLY)
+    leaves = command.unsandboxed and command.confined
+    kind = "unsandboxed" if leaves else "bash"
+    rules = [rule for rule in permissions.allow if rule.name in (kind, "unsandboxed")]
+    asks_each = leaves or mode == "ask" or (mode == "auto" and places.too_wide)
+
+    needed: list[Rule | None] = []
+    if asks_each or not command.confined:
+        needed += [None] * (not command.script.understood)
+        for part in command.script.parts:
+            harmless = commands.is_read_only(part) and (not asks_each or part.words[:1] in ([], ["cd"]))
+            if not harmless and not _permitted(part, rules, permissions):
+                needed.append(_rule_for(part, kind))
+    concerns = []
+    for part, effect in command.losses:
+        if not any(rule.is_exact and rule.matches_command(part.text) for rule in rules):
+            concerns.append(f"{effect}, which undo may not restore")
+            needed.append(None)
+    for file in command.files:
+        if not file.write and isinstance(question := _decide_read(file, permissions), Ask):
+            concerns.append(f"{places.show(file.real)} {question.note}")
+            needed += question.rules
+    if not needed:
+        return Allow()
+
+    reach = "in the sandbox" if command.confined and not leaves else "can write anywhere"
+    if leaves:
+        concerns.append("undo covers only the project")
+    note = " · ".join([f"in {places.show(places.cwd)}", reach, *concerns[:3]])
+    offered = [] if None in needed else [rule for rule in dict.fromkeys(needed) if rule]
+    return Ask("Run outside the sandbox?" if leaves else "Run this command?", note, offered)
+
+
+def _permitted(part: Part, rules: list[Rule], permissions: Permissions) -> bool:
+    if part.words or any(rule.is_blanket for rule in rules):
+        return any(rule.matches_command(part.text) for rule in rules)
+    targets = [File.at(path, write=True) for path in part.paths(part.outputs)]
+    known = bool(targets) and not part.computed
+    return known and all(isinstance(_decide_write(target, permissions), Allow) for target in targets)
+
+
+def _rule_for(part: Part, kind: str) -> Rule | None:
+    """The rule to offer: `pipx install *` for `pipx install ruff`, but never `python *`."""
+    if not part.words:
+        return None
+    program, *arguments = part.words
+    if program not in OPEN_ENDED and re.fullmatch(r"[\w./-]+", program):
+        if arguments and re.fullmatch(r"[a-z][a-z-]*", arguments[0]):
+            return Rule(kind, f"{program} {arguments[0]} *")
+        if kind == "bash" and program != "git":
+            return Rule(kind, f"{program} *")
+    return None if part.computed else Rule(kind, part.text, literal=True)

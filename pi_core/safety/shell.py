@@ -1,0 +1,185 @@
+"""A command line as the simple commands that it is made of."""
+
+import glob
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+SHELLS = ("sh", "bash", "zsh", "dash")
+# Programs that run their arguments, with those of their options that take a value.
+WRAPPERS = {
+    "sudo": "-u -g",
+    "doas": "-u",
+    "env": "-u -C",
+    "nice": "-n",
+    "timeout": "-k -s",
+    "xargs": "-I -n -P -d -L",
+    **dict.fromkeys(("command", "builtin", "exec", "nohup", "setsid", "stdbuf", "time"), ""),
+}
+GIT_VALUE_OPTIONS = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
+COMMAND_NODES = ("command", "declaration_command", "unset_command", "variable_assignment")
+COMPUTED_NODES = ("expansion", "substitution", "brace_expression", "ansi_c_string")
+MAX_MATCHES = 1000
+MAX_NESTING = 4
+
+
+class Part(Struct):
+    """One simple command, or one redirection, which has no words."""
+
+    words: list[str]  # unquoted, with any leading assignments
+    folder: str  # where it runs, as far as `cd` can be followed
+    computed: bool = False  # the shell works out some of its words
+    inputs: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
+
+    @property
+    def core(self) -> list[str]:
+        """What really runs: `X=1 sudo /bin/git -C a push` is `git push`."""
+        words = self.words
+        while words:
+            program = os.path.basename(words[0])
+            if re.match(r"\w+\+?=", words[0]):
+                words = words[1:]
+            elif program in WRAPPERS and words[:2] != ["command", "-v"]:
+                words = _after_options(words[1:], WRAPPERS[program].split())[program == "timeout" :]
+            else:
+                rest = _after_options(words[1:], list(GIT_VALUE_OPTIONS)) if program == "git" else words[1:]
+                return [program, *rest]
+        return []
+
+    def paths(self, words: list[str]) -> list[str]:
+        """The absolute paths that `words` would stand for."""
+        found: list[str] = []
+        for word in words:
+            word = os.path.expanduser(re.sub(r"^\$(HOME\b|\{HOME\})", "~", word))
+            matches = glob.iglob(word, root_dir=self.folder) if re.search(r"[*?[]", word) else ()
+            found += [os.path.join(self.folder, each) for each in [*islice(matches, MAX_MATCHES)] or [word]]
+        return found
+
+
+class Script(Struct):
+    parts: list[Part]
+    understood: bool  # false after a syntax error, when parts may be missing
+
+
+def _after_options(words: list[str], with_value: list[str]) -> list[str]:
+    start = 0
+    while start < len(words) and words[start].startswith("-"):
+        start += 2 if words[start] in with_value else 1
+    return words[start:]
+
+
+def parse(command: str, folder: str, depth: int = 0) -> Script:
+    """Every command in the line, those in substitutions, `sh -c` and `eval` included."""
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    root = Parser(Language(tree_sitter_bash.language())).parse(command.encode(errors="replace")).root_node
+    script = Script([], not root.has_error and "\0" not in command)
+    for node in _descendants(root):
+        if node.type == "file_redirect":
+            script.parts.append(_redirection(node, folder))
+        elif node.type == "test_command":
+            script.parts.append(Part(["test"], folder, _is_computed(node)))
+        elif node.type == "for_statement":  # assigns its variable, which may be PATH
+            script.parts += [
+                Part([f"{name}="], folder) for name in [_word(node.children[1])] if name.isupper()
+            ]
+        elif node.type in COMMAND_NODES and not _is_prefix(node):
+            nodes = _word_nodes(node)
+            part = Part([_word(each) for each in nodes], folder, any(map(_is_computed, nodes)))
+            script.parts.append(part)
+            core = part.core
+            if core[:1] == ["cd"]:
+                folder = os.path.normpath(part.paths(core[1:][-1:] or ["~"])[0])
+            elif (inner := _inner_line(core)) and depth < MAX_NESTING:
+                nested = parse(inner, folder, depth + 1)
+                script.parts += nested.parts
+                script.understood &= nested.understood
+    if root.has_error:  # bash may run it all the same, so deny rules get a rough second look
+        script.parts += [Part(line.split(), folder, True) for line in re.split(r"[;&|()`\n\0]", command)]
+    return script
+
+
+def _descendants(root: "Node") -> Iterator["Node"]:
+    stack = [root]
+    while stack:
+        node = stack.pop()
+        yield node
+        stack += reversed(node.named_children)
+
+
+def _is_prefix(node: "Node") -> bool:
+    return (
+        node.type == "variable_assignment" and node.parent is not None and node.parent.type in COMMAND_NODES
+    )
+
+
+def _word_nodes(command: "Node") -> list["Node"]:
+    if command.type == "variable_assignment":
+        return [command]
+    nodes = [child for child in command.children if not child.type.endswith("_redirect")]
+    # The grammar hands the words after a redirection, as in `a | git >log push`, to the redirection.
+    outer = command.parent
+    while (
+        outer and outer.type in ("pipeline", "list", "negated_command") and outer.end_byte == command.end_byte
+    ):
+        outer = outer.parent
+    if outer and outer.type == "redirected_statement":
+        for redirect in outer.children_by_field_name("redirect"):
+            nodes += redirect.children_by_field_name("destination")[1:]
+            nodes += redirect.children_by_field_name("argument")
+    return nodes
+
+
+def _word(node: "Node") -> str:
+    text = (node.text or b"").decode().replace("\0", "")
+    if len(text) > 4096 or not re.search(r"""["'\\]""", text):  # shlex is slow, and no name is that long
+        return text
+    try:
+        return " ".join(shlex.split(text))
+    except ValueError:
+        return text
+
+
+def _is_computed(node: "Node") -> bool:
+    return any(
+        each.type.endswith(COMPUTED_NODES) or (each.type == "word" and each.text == b"{")
+        for each in _descendants(node)
+    )
+
+
+def _redirection(node: "Node", folder: str) -> Part:
+    operator = next((child.type for child in node.children if not child.is_named), "")
+    targets = node.children_by_field_name("destination")[:1]
+    names = [_word(target) for target in targets]
+    if operator.endswith("&"):
+        names = [name for name in names if not name.isdigit() and name != "-"]
+    names = [name for name in names if name not in ("/dev/null", "/dev/stdout", "/dev/stderr")]
+    computed = any(map(_is_computed, targets))
+    return Part([], folder, computed, outputs=names) if ">" in operator else Part([], folder, computed, names)
+
+
+def _inner_line(words: list[str]) -> str | None:
+    match words:
+        case ["eval", *rest]:
+            return " ".join(rest)
+        case [shell, *rest] if shell in SHELLS:
+            flags = (index for index, word in enumerate(rest[:-1]) if re.fullmatch(r"-[a-z]*c[a-z]*", word))
+            return next((rest[index + 1] for index in flags), None)
+        case ["find", *rest]:
+            starts = (index for index, word in enumerate(rest) if word in ("-exec", "-execdir"))
+            return next((shlex.join(rest[index + 1 :]) for index in starts), None)
+    return None

@@ -1,0 +1,180 @@
+"""The state of a project's files at one moment. Paths are bytes, since names need not be text."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from itertools import islice
+
+from msgspec import Struct, field
+
+from pi_core.safety.objects import Objects, blob_id
+
+MAX_FILE_BYTES = 10 << 20
+MAX_IGNORED_FILE_BYTES = 1 << 20
+MAX_IGNORED_FOLDER_FILES = 200
+MAX_TOTAL_BYTES = 500 << 20
+MAX_FILES = 100_000
+ALWAYS_BUILT = frozenset(
+    b"node_modules __pycache__ .venv .tox .nox .mypy_cache .pytest_cache .ruff_cache .gradle .next".split()
+)
+BUILT_IF_IGNORED = b"""
+    build dist out target bin obj venv vendor coverage htmlcov tmp _build site .cache .nuxt .turbo
+    .parcel-cache .svelte-kit .hypothesis .coverage .DS_Store *.egg-info *.py[co] *.[oa] *.so *.class
+    *.log *.tsbuildinfo *.sw[op]
+"""
+
+
+class Entry(Struct, array_like=True, gc=False):
+    mode: int  # with the bits for file, link or folder
+    blob: bytes = b""  # empty for a folder
+    inode: int = 0
+    stamp: int = 0  # while it is the same, so is the content; 0 if that cannot be relied on
+
+
+class Snapshot(Struct):
+    entries: dict[bytes, Entry] = field(default_factory=dict)  # relative to the project, else absolute
+    only: list[bytes] | None = None  # the paths that were looked at; `None` for the whole project
+    built: set[bytes] = field(default_factory=set)  # build output and git's folders, which are left out
+    unsaved: dict[bytes, int] = field(default_factory=dict)  # too large or unreadable, with their stamps
+    ignored: list[bytes] = field(default_factory=list)  # by git, and not build output
+
+    def covers(self, path: bytes) -> bool:
+        """Whether a missing entry means that there was no such file."""
+        while path not in (b"", b"/"):
+            if path in self.built or path in self.unsaved:
+                return False
+            path = os.path.dirname(path)
+        return True
+
+
+def same(one: Entry | None, other: Entry | None) -> bool:
+    return (one.mode, one.blob) == (other.mode, other.blob) if one and other else one is other
+
+
+def read(path: bytes, mode: int) -> bytes:
+    if stat.S_ISLNK(mode):
+        return os.readlink(path)
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        return file.read()
+
+
+def _stamp(status: os.stat_result) -> int:
+    return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
+
+
+def _is_built(path: bytes) -> bool:
+    name = os.path.basename(path)
+    marked = any(os.path.exists(os.path.join(path, mark)) for mark in (b"pyvenv.cfg", b"CACHEDIR.TAG"))
+    return marked or any(fnmatchcase(name, pattern) for pattern in BUILT_IF_IGNORED.split())
+
+
+def _is_crowded(folder: bytes) -> bool:
+    names = (name for _, folders, files in os.walk(folder) for name in folders + files)
+    return any(islice(names, MAX_IGNORED_FOLDER_FILES, None))
+
+
+class Scan:
+    """Takes one snapshot. Only files that differ from the `known` entries are read."""
+
+    def __init__(self, root: bytes, known: dict[bytes, Entry]) -> None:
+        self._root = root
+        self._known = known
+        self._started = time.time_ns()
+        self._unread: list[tuple[bytes, os.stat_result]] = []
+        self._bytes = 0
+        self._snapshot = Snapshot()
+
+    def paths(self, paths: list[bytes], objects: Objects | None) -> Snapshot:
+        """These paths alone. Without `objects`, contents are identified but not stored."""
+        self._snapshot.only = paths
+        for path in paths:
+            try:
+                self._add(path, os.lstat(os.path.join(self._root, path)), MAX_FILE_BYTES)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+        return self._finish(objects)
+
+    def project(self, objects: Objects) -> Snapshot:
+        ignored = objects.ignored(self._root)
+        folders = [(b"", MAX_FILE_BYTES)]
+        while folders:
+            folder, limit = folders.pop()
+            try:
+                folders += self._list(folder, limit, ignored)
+            except OSError:
+                self._snapshot.unsaved[folder] = 0
+            if len(self._snapshot.entries) + len(self._unread) > MAX_FILES or self._bytes > MAX_TOTAL_BYTES:
+                raise OSError(f"the project is over {MAX_FILES:,} files or {MAX_TOTAL_BYTES >> 20} MB")
+        return self._finish(objects)
+
+    def _list(self, folder: bytes, limit: int, ignored: set[bytes]) -> Iterator[tuple[bytes, int]]:
+        """Add what is in the folder, and yield the folders to go on with."""
+        snapshot, prefix = self._snapshot, folder + b"/" if folder else b""
+        with os.scandir(os.path.join(self._root, folder)) as listing:
+            items = list(listing)
+        if folder and any(item.name in (b"pyvenv.cfg", b"CACHEDIR.TAG") for item in items):
+            snapshot.built.add(folder)
+            del snapshot.entries[folder]
+            return
+        for item in items:
+            path, allowance = prefix + item.name, limit
+            if (
+                item.name in ALWAYS_BUILT
+                or item.name == b".git"
+                or (path in ignored and _is_built(item.path))
+            ):
+                snapshot.built.add(path)
+                continue
+            try:
+                status = item.stat(follow_symlinks=False)
+            except FileNotFoundError:
+                continue
+            is_folder = stat.S_ISDIR(status.st_mode)
+            if path in ignored:
+                snapshot.ignored.append(path)
+                allowance = MAX_IGNORED_FILE_BYTES
+                if is_folder and _is_crowded(item.path):
+                    snapshot.unsaved[path] = 0
+                    continue
+            self._add(path, status, allowance)
+            if is_folder:
+                yield path, allowance
+
+    def _add(self, path: bytes, status: os.stat_result, limit: int) -> None:
+        known, mode = self._known.get(path), status.st_mode
+        if known and known.stamp == _stamp(status):
+            self._snapshot.entries[path] = known
+            self._bytes += status.st_size
+        elif stat.S_ISDIR(mode):
+            self._snapshot.entries[path] = Entry(mode)
+        elif not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
+            self._snapshot.built.add(path)
+        elif status.st_size > limit:
+            self._snapshot.unsaved[path] = _stamp(status)
+        else:
+            self._unread.append((path, status))
+            self._bytes += status.st_size
+
+    def _finish(self, objects: Objects | None) -> Snapshot:
+        if objects:
+            objects.save(self._new_contents())
+        else:
+            for _ in self._new_contents():
+                pass
+        return self._snapshot
+
+    def _new_contents(self) -> Iterator[bytes]:
+        for path, status in self._unread:
+            try:
+                data = read(os.path.join(self._root, path), status.st_mode)
+            except OSError:
+                self._snapshot.unsaved[path] = _stamp(status)
+                continue
+            # A second change within one tick of the file system's clock would leave the stamp as it is.
+            tick = 20_000_000 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
+            stamp = _stamp(status) if status.st_ctime_ns + tick < self._started else 0
+            entry = self._snapshot.entries[path] = Entry(status.st_mode, blob_id(data), status.st_ino, stamp)
+            if path not in self._known or self._known[path].blob != entry.blob:
+                yield data

@@ -1,0 +1,61 @@
+"""The facts about a call that the policy judges."""
+
+import os
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from pi_core.agent.tool import Calls, Runs, ToolError
+from pi_core.safety import commands
+from pi_core.safety.places import Places
+from pi_core.safety.shell import Part, Script, parse
+
+MAX_COMMAND_CHARACTERS = 128 * 1024  # Linux's limit for one argument
+
+
+class File(Struct):
+    named: str  # absolute, as the call gave it
+    real: str  # with links resolved
+    write: bool = False
+
+    @classmethod
+    def at(cls, path: str, write: bool = False) -> "File":
+        return cls(os.path.normpath(path), os.path.realpath(path), write)
+
+
+class Command(Struct):
+    script: Script
+    files: list[File]  # those that it visibly reads or writes
+    unsandboxed: bool  # the model asks to leave the sandbox
+    confined: bool  # a sandbox works here
+    losses: list[tuple[Part, str]]  # parts whose effect undo could not restore, with that effect
+
+
+Subject = File | Command | Calls
+
+
+def files_of(subject: Subject) -> list[File]:
+    if isinstance(subject, Command):
+        return subject.files
+    return [subject] if isinstance(subject, File) else []
+
+
+def examine(
+    runs: Runs, places: Places, confined: bool, precious: Callable[[], list[str] | None] | None
+) -> Command:
+    """`precious` lists what must not be deleted unasked. Without it, or a list, no deletion can be undone."""
+    if len(runs.command) > MAX_COMMAND_CHARACTERS:
+        raise ToolError("The command is over the limit of 128 KB. Write it to a script, and run that.")
+    script = parse(runs.command, places.cwd)
+    read = {path: None for part in script.parts for path in commands.files_read(part)}
+    written = {path: None for part in script.parts for path in commands.files_written(part)}
+    files = [*map(File.at, read), *(File.at(path, write=True) for path in written)]
+    losses = [(part, effect) for part in script.parts if (effect := commands.git_loss(part))]
+    if deleting := list(filter(commands.discards_files, script.parts)):
+        paths = precious() if precious else None
+        for part in deleting:
+            if paths is None:
+                losses.append((part, "discards files"))
+            elif path := commands.deleted_among(part, [*paths, *places.git_folders]):
+                losses.append((part, f"deletes {places.show(path)}"))
+    return Command(script, files, runs.unsandboxed, confined, losses)

@@ -28,9 +28,11 @@ def spinner() -> str:
     return SPINNER[int(time.monotonic() * 8) % len(SPINNER)]
 
 
-def title_rows(call: Call, subject: str, width: int, theme: Theme, unfolded: bool = False) -> list[Row]:
-    style = {"running": theme.accent, "done": theme.success, "failed": theme.error, "waiting": theme.muted}
-    color = style.get(call.state, theme.warning)
+def title_rows(
+    call: Call, subject: str, width: int, theme: Theme, limit: int | None = TITLE_ROWS
+) -> list[Row]:
+    styles = {"running": theme.accent, "done": theme.success, "failed": theme.error, "waiting": theme.muted}
+    color = styles.get(call.state, theme.warning)
     mark = Segment((MARKS.get(call.state) or spinner()) + " ", color)
     label = Segment(call.label + " ", theme.tool)
     aside: Line = ()
@@ -40,19 +42,13 @@ def title_rows(call: Call, subject: str, width: int, theme: Theme, unfolded: boo
         aside = [Segment(status, theme.muted if call.state in ("running", "done") else color)]
     room = width - (width_of(aside) + 2 if aside else 0)
     # A command is copied without its prompt sign, ready to be pasted.
-    gutter, first = ([mark, label], []) if call.name == "bash" else ([mark], [label])
+    gutter, lead = ([mark, label], []) if call.name == "bash" else ([mark], [label])
     hanging = [Segment(" " * width_of(gutter))]
-    rows: list[Row] = []
-    for line in (
-        subject.split("\n") if unfolded else subject[: width * (TITLE_ROWS + 1)].split("\n")[: TITLE_ROWS + 1]
-    ):
-        rows += (
-            wrap([Segment(line)], room, hanging)
-            if rows
-            else wrap([*first, Segment(line)], room, gutter, hanging)
-        )
+    first, *others = subject[: limit and width * (limit + 1)].split("\n")
+    rows = wrap([*lead, Segment(first)], room, gutter, hanging)
+    rows += [row for line in others for row in wrap([Segment(line)], room, hanging)]
     rows[0].aside = aside
-    return rows if unfolded else _shorten(rows, TITLE_ROWS, room)
+    return _shorten(rows, limit or len(rows), room)
 
 
 def _shorten(rows: list[Row], limit: int, width: int) -> list[Row]:

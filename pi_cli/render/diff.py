@@ -56,21 +56,25 @@ def parse_patch(patch: str) -> list[FileDiff]:
         elif line.startswith("--- "):
             files.append(FileDiff(_path(line), []))
         elif line.startswith("+++ "):
-            files[-1].path = _path(line) or files[-1].path
+            files[-1].path = _name(files[-1].path, _path(line))
         elif line.startswith("Binary files "):
             files.append(FileDiff("", [DiffLine("note", line)]))
         elif not line.startswith(_BOOKKEEPING):
-            lines.append(DiffLine("note", line))
+            lines.append(DiffLine("note", line.removeprefix("\\ ")))
     return [FileDiff(file.path, _trim(file.lines)) for file in files if file.lines or file.path]
 
 
 _SIGNS: dict[str, Literal["+", "-", " "]] = {"+": "+", "-": "-", " ": " "}
-_BOOKKEEPING = ("diff ", "index ", "Index: ", "===", "new file ", "deleted file ", "\\ ")
+_BOOKKEEPING = ("diff ", "index ", "Index: ", "===", "new file ", "deleted file ", "\\ No newline")
 
 
 def _path(header: str) -> str:
-    path = header[4:].partition("\t")[0]
-    return "" if path == "/dev/null" else re.sub("^[ab]/", "", path)
+    return header[4:].partition("\t")[0]
+
+
+def _name(old: str, new: str) -> str:
+    """Git marks the two sides with `a/` and `b/`."""
+    return new if old == new else old.removeprefix("a/") if new == "/dev/null" else new.removeprefix("b/")
 
 
 def _trim(lines: list[DiffLine]) -> list[DiffLine]:

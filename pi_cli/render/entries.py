@@ -9,7 +9,7 @@ from msgspec import Struct
 from rich.segment import Segment
 from rich.style import Style
 
-from pi_cli.render.call_rows import folded_rows, output_rows, spinner, title_rows
+from pi_cli.render.call_rows import TITLE_ROWS, folded_rows, output_rows, spinner, title_rows
 from pi_cli.render.calls import Call, screen_lines
 from pi_cli.render.diff import PAGE, FileDiff, diff_rows, file_heading, parse_patch
 from pi_cli.render.markdown import markdown_rows
@@ -188,7 +188,7 @@ class Calls(Entry):
             return [Part(self.rows)]
         parts = []
         for call in self.calls:
-            title = partial(title_rows, call, call.subject, unfolded=True)
+            title = partial(title_rows, call, call.subject, limit=None)
             parts.append(Part(title, f"{call.label} {call.subject}"))
             if not call.is_over:
                 parts.append(Part(partial(folded_rows, call)))
@@ -210,7 +210,7 @@ class Calls(Entry):
                 subject = ", ".join(
                     dict.fromkeys(each.subject for each in (done if call in done else [call]))
                 )
-                rows += title_rows(call, subject, width, theme, unfolded=call in done and len(done) > 1)
+                rows += title_rows(call, subject, width, theme, None if call.name == "read" else TITLE_ROWS)
                 rows += folded_rows(call, width, theme)
         return rows
 

@@ -32,3 +32,8 @@ def duration(seconds: float) -> str:
     if minutes >= 60:
         return f"{minutes // 60}h {minutes % 60}m"
     return f"{minutes}m {rest}s" if minutes else f"{rest}s"
+
+
+def retry_cause(status: int | None) -> str:
+    causes = {None: "Connection failed", 429: "Rate limited", 503: "Overloaded", 529: "Overloaded"}
+    return causes.get(status, f"Server error {status}")

@@ -1,0 +1,165 @@
+"""The Textual app: two widgets, and what only the owner of the terminal can do."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from textual import events
+from textual.app import App, ComposeResult
+from textual.screen import Screen
+from textual.widget import Widget
+
+from pi_cli.render.plain import one_line
+from pi_cli.theme import Theme
+from pi_cli.tui.chat import Chat
+from pi_cli.tui.driver import TerminalDriver
+from pi_cli.tui.keys import Keys
+from pi_cli.tui.palette import textual_theme
+from pi_cli.tui.transcript import Transcript
+from pi_core.config.errors import ConfigError
+from pi_core.session.session import Session
+
+
+class ChatScreen(Screen[None]):
+    def _extend_compose(self, widgets: list[Widget]) -> None:
+        """Leave out the tooltip and toast widgets."""
+
+    def paint_now(self, widget: Widget) -> None:
+        """Show what changed in `widget` without waiting for the next frame."""
+        self._compositor.update_widgets({widget})
+        self._compositor_refresh()
+
+
+class ChatApp(App[None]):
+    """`opening` runs once the first screen is painted."""
+
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = None
+
+    def __init__(
+        self, session: Session, theme: Theme, opening: Callable[[Chat], Coroutine[Any, Any, None]]
+    ) -> None:
+        super().__init__(TerminalDriver, ansi_color=True)
+        self.chat = Chat(self, session, theme)
+        self.bug: BaseException | None = None
+        self.wants_demo = False
+        self.in_editor = False
+        self._keys = Keys(self.chat)
+        self._chat_screen = ChatScreen()
+        self._opening = opening
+        self._window_title = ""
+        self._use_palette(theme)
+
+    def get_default_screen(self) -> ChatScreen:
+        return self._chat_screen
+
+    def compose(self) -> ComposeResult:
+        yield self.chat.transcript
+        yield self.chat.dock
+
+    def on_mount(self) -> None:
+        self.chat.attach()
+
+    def on_ready(self) -> None:
+        self.call_after_refresh(lambda: self.chat.spawn(self._opening(self.chat)) and None)
+
+    async def on_event(self, event: events.Event) -> None:
+        """Keys skip Textual's focus and bindings, and their echo skips its frame timer."""
+        dock = self.chat.dock
+        if isinstance(event, events.Key | events.Paste):
+            await self.chat.listening.wait()
+        if isinstance(event, events.Key):
+            await self._keys.press(event.key, event.character)
+        elif isinstance(event, events.Paste):
+            self._keys.paste(event.text)
+        else:
+            await super().on_event(event)
+            if isinstance(event, events.Resize):
+                dock.update()
+            return
+        if not self.message_queue_size:
+            dock.update()
+            if isinstance(event, events.Key) and event.is_printable:
+                self._chat_screen.paint_now(dock)
+        else:
+            self.call_later(dock.update)
+
+    def on_transcript_unseen(self, message: Transcript.Unseen) -> None:
+        self.chat.dock.status.unseen = None if message.following else message.lines
+        self.chat.dock.update()
+
+    def on_text_selected(self) -> None:
+        if self.screen.selections and not self.chat.busy:
+            self.chat.flash("ctrl+c copies")
+
+    def _use_palette(self, theme: Theme) -> None:
+        palette = textual_theme(theme)
+        self.register_theme(palette)
+        self.theme = palette.name
+
+    def set_theme(self, theme: Theme) -> None:
+        self._use_palette(theme)
+        self.chat.transcript.set_theme(theme)
+        self.chat.dock.theme = theme
+        self.chat.dock.update()
+        self.chat.dock.refresh()
+
+    def _write(self, codes: str) -> None:
+        if self._driver:
+            self._driver.write(codes)
+
+    def set_window_title(self, title: str) -> None:
+        if title != self._window_title:
+            self._window_title = title
+            self._write(f"\x1b]2;{one_line(title)}\a")
+
+    def alert(self, text: str) -> None:
+        """A desktop notification where the terminal has them, and its bell."""
+        self._write(f"\x1b]9;{text}\a\a")
+
+    async def copy(self, text: str) -> None:
+        from pi_cli.tui.desktop import copy_locally
+
+        if await asyncio.to_thread(copy_locally, text):
+            self.chat.flash("Copied")
+        else:
+            self.copy_to_clipboard(text)
+            self.chat.flash("Asked the terminal to copy (OSC 52)")
+
+    async def edit_draft(self) -> None:
+        """The agent works on while the user's editor has the terminal."""
+        from pi_cli.tui.desktop import edit_elsewhere
+
+        draft = self.chat.editor.draft
+        self.in_editor = True
+        with self.suspend():
+            try:
+                before = draft.full_text
+                edited = await edit_elsewhere(before)
+                returned = draft.full_text.removesuffix(before).strip()  # from the queue, in the meantime
+                draft.set("\n\n".join(filter(None, (returned, edited))))
+            except (ConfigError, OSError) as error:
+                self.chat.transcript.note(str(error), "error")
+        self.in_editor = False
+        self._repaint()
+
+    def suspend_process(self) -> None:
+        with self.suspend():
+            os.killpg(0, signal.SIGTSTP)
+        self._repaint()
+
+    def _repaint(self) -> None:
+        self._window_title = ""
+        self.chat.refresh()
+        self.screen.refresh()
+
+    def crash(self, error: BaseException) -> None:
+        self.bug = self.bug or error
+        self.exit(return_code=1)
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual's own report prints local variables, and those may hold keys."""
+        self.bug = self.bug or error
+        self._close_messages_no_wait()

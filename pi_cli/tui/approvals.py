@@ -1,0 +1,30 @@
+"""Asking before a tool does something that the permissions do not cover."""
+
+from pi_cli.render.diff import diff_lines
+from pi_cli.render.plain import reveal
+from pi_cli.tui.dialogs import Ask, Question
+from pi_cli.tui.dock import Dock
+from pi_cli.tui.picker import Item
+from pi_cli.tui.rows import Row, wrapped
+from pi_core.safety.approval import Answer, Approval
+
+
+async def ask_approval(dock: Dock, approval: Approval) -> Answer:
+    theme = dock.theme
+
+    def body(width: int) -> list[Row]:
+        rows = wrapped(f"$ {reveal(approval.command)}", width) if approval.command else []
+        rows += diff_lines(reveal(approval.diff), width, theme) if approval.diff else []
+        return rows + (wrapped(reveal(approval.note), width, theme.muted) if approval.note else [])
+
+    choices = [Item(Answer("once"), "Yes, once")]
+    if approval.remember:
+        choices.append(
+            Item(Answer("session"), f"Yes, and allow {reveal(approval.remember)} for this session")
+        )
+    choices.append(Item(Answer("no"), "No, and say what to do instead"))
+    answer = await dock.ask(Question(reveal(approval.title), choices, body, "esc refuses", unasked=True))
+    if answer and answer.choice == "no":
+        reason = await dock.ask(Ask("What should pi do instead?", "enter sends · esc just refuses"))
+        return Answer("no", reason or "")
+    return answer or Answer("no")

@@ -1,0 +1,55 @@
+"""The programs around pi: the clipboard and the user's text editor."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from pi_core.config.errors import ConfigError
+from pi_core.config.files import read_text
+
+_COPIERS = (
+    ("WAYLAND_DISPLAY", "wl-copy"),
+    ("DISPLAY", "xclip -selection clipboard"),
+    ("DISPLAY", "xsel -bi"),
+)
+
+
+def copy_locally(text: str) -> bool:
+    """Whether the system's own clipboard took the text. Over SSH it would be the wrong machine's."""
+    if os.environ.get("SSH_CONNECTION") or os.environ.get("SSH_TTY"):
+        return False
+    commands = ["pbcopy"] if sys.platform == "darwin" else [c for name, c in _COPIERS if os.environ.get(name)]
+    for command in map(str.split, commands):
+        if shutil.which(command[0]):
+            quiet = subprocess.DEVNULL
+            try:
+                data = text.encode(errors="replace")
+                subprocess.run(command, input=data, stdout=quiet, stderr=quiet, timeout=2, check=True)
+            except (OSError, subprocess.SubprocessError):
+                continue
+            return True
+    return False
+
+
+async def edit_elsewhere(text: str) -> str:
+    """`text` after the user has changed it in `$VISUAL` or `$EDITOR`."""
+    import tempfile
+
+    command = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    with tempfile.TemporaryDirectory(prefix="pi-") as folder:
+        path = Path(folder, "message.md")
+        path.write_text(text, encoding="utf-8", errors="replace")
+        process = await asyncio.create_subprocess_shell(f"exec {command} {shlex.quote(str(path))}")
+        try:
+            status = await process.wait()
+        finally:
+            if process.returncode is None:
+                process.terminate()
+        if status:
+            fix = "Set $EDITOR to an installed editor." if status == 127 else "The draft is as it was."
+            raise ConfigError(f"{command} exited with status {status}. {fix}")
+        return (read_text(path) or "").removesuffix("\n")

@@ -1,0 +1,194 @@
+"""What takes the editor's place for a while: a menu, a question, a line of input or a search."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Generic, TypeVar
+
+from rich.segment import Segment
+
+from pi_cli.render.plain import one_line
+from pi_cli.theme import Theme
+from pi_cli.tui.draft import Draft
+from pi_cli.tui.field import CURSOR, field_rows
+from pi_cli.tui.picker import Item, Picker, matching
+from pi_cli.tui.rows import INDENT, MARK, Row, rule
+
+T = TypeVar("T")
+Body = Callable[[int], list[Row]]  # its rows at a width
+TYPING_PAUSE = 0.5
+
+
+class Dialog(Generic[T]):
+    """`answer` gets the result, or `None` on Esc."""
+
+    def __init__(self, title: str, hint: str) -> None:
+        self.title, self.hint = one_line(title), hint
+        self.answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
+        self.draft = Draft()
+        self.aside = ""
+        self.quits = False  # whether Ctrl-C leaves pi
+
+    def close(self, result: T | None = None) -> None:
+        if not self.answer.done():
+            self.answer.set_result(result)
+
+    def listens(self) -> bool:
+        """Whether a key that arrives now is meant for this dialog."""
+        return True
+
+    def press(self, key: str, character: str | None) -> None:
+        before = self.draft.text
+        self.draft.press(key, character)
+        if self.draft.text != before:
+            self.changed()
+
+    def paste(self, text: str) -> bool:
+        """Whether this dialog has a place for the text."""
+        self.draft.insert(one_line(text))
+        self.changed()
+        return True
+
+    def changed(self) -> None:
+        """The typed text is different."""
+
+    def content(self, theme: Theme, width: int, height: int) -> list[Row]:
+        return field_rows(self.draft, theme, width, 1)
+
+    def rows(self, theme: Theme, width: int, height: int) -> list[Row]:
+        content = self.content(theme, width, height - 2)
+        title = rule(theme, width, self.title, theme.heading, self.aside)
+        return [title, *content, [Segment(INDENT + self.hint, theme.muted)]]
+
+
+class Menu(Dialog[T]):
+    """A list that typing narrows. `preview` sees each value as it is selected."""
+
+    def __init__(
+        self,
+        title: str,
+        items: Sequence[Item[T]],
+        current: T | None = None,
+        hint: str = "enter chooses · esc closes",
+        preview: Callable[[T], None] = lambda value: None,
+    ) -> None:
+        super().__init__(title, hint)
+        self._items, self._preview = items, preview
+        self._picker = Picker(items, next((n for n, item in enumerate(items) if item.value == current), 0))
+
+    def press(self, key: str, character: str | None) -> None:
+        if key == "enter" and self._picker.items:
+            return self.close(self._picker.current.value)
+        if not self._picker.move(key):
+            super().press(key, character)
+        if self._picker.items:
+            self._preview(self._picker.current.value)
+        return None
+
+    def changed(self) -> None:
+        self._picker = Picker(matching(self._items, self.draft.text))
+
+    def content(self, theme: Theme, width: int, height: int) -> list[Row]:
+        count = len(self._picker.items)
+        self.aside = f"{self._picker.selected + 1}/{count}" if count else "nothing matches"
+        listed = self._picker.rows(theme, width, height // 2)
+        return [*listed, *field_rows(self.draft, theme, width, 1, "type to filter")]
+
+
+class Question(Dialog[T]):
+    """Numbered choices under a body that scrolls. One that comes `unasked` waits for typing to pause."""
+
+    def __init__(
+        self,
+        title: str,
+        choices: Sequence[Item[T]],
+        body: Body = lambda width: [],
+        escape: str = "esc closes",
+        unasked: bool = False,
+        current: T | None = None,
+        quits: bool = False,
+    ) -> None:
+        super().__init__(title, f"enter chooses · {escape}")
+        self.quits = quits
+        selected = next((n for n, item in enumerate(choices) if item.value == current), 0)
+        self._picker = Picker(choices, selected, numbered=True)
+        self._body = lru_cache(maxsize=1)(body)
+        self._top, self._page = 0, 1
+        self._deaf_until = time.monotonic() + TYPING_PAUSE if unasked else 0
+
+    def listens(self) -> bool:
+        if time.monotonic() >= self._deaf_until:
+            return True
+        self._deaf_until = time.monotonic() + TYPING_PAUSE
+        return False
+
+    def press(self, key: str, character: str | None) -> None:
+        numbered = {str(number): item for number, item in enumerate(self._picker.items, 1)}
+        if key == "enter" or character in numbered:
+            self.close(numbered.get(character or "", self._picker.current).value)
+        elif key in ("pageup", "pagedown"):
+            self._top += self._page if key == "pagedown" else -self._page
+        else:
+            self._picker.move(key)
+
+    def paste(self, text: str) -> bool:
+        return False
+
+    def content(self, theme: Theme, width: int, height: int) -> list[Row]:
+        choices, body = self._picker.rows(theme, width, height), self._body(width)
+        if len(body) < height - len(choices):
+            return [*body, [], *choices] if body else choices
+        self._page = max(1, height - len(choices) - 1)
+        self._top = max(0, min(self._top, len(body) - self._page))
+        end = self._top + self._page
+        position = f"{INDENT}rows {self._top + 1}-{end} of {len(body):,} · pgup/pgdn scroll"
+        return [*body[self._top : end], [Segment(position, theme.warning)], *choices]
+
+
+class Ask(Dialog[str]):
+    """One line of input. A `secret` is never painted."""
+
+    def __init__(self, title: str, hint: str, text: str = "", secret: bool = False) -> None:
+        super().__init__(title, hint)
+        self.draft.set(text)
+        self._secret = secret
+
+    def press(self, key: str, character: str | None) -> None:
+        if key == "enter":
+            self.close(self.draft.full_text.strip())
+        else:
+            super().press(key, character)
+
+    def content(self, theme: Theme, width: int, height: int) -> list[Row]:
+        if not self._secret:
+            return field_rows(self.draft, theme, width, 3)
+        dots = "•" * min(len(self.draft.text), width - 4)
+        return [[Segment(MARK, theme.accent), Segment(dots), Segment(" ", CURSOR)]]
+
+
+class Wait(Dialog[T]):
+    def __init__(self, title: str) -> None:
+        super().__init__(title, "esc cancels")
+
+    def content(self, theme: Theme, width: int, height: int) -> list[Row]:
+        return [[]]
+
+
+class Search(Dialog[None]):
+    """`find(query, backwards)` moves to the next match, and gives its position and the count."""
+
+    def __init__(self, find: Callable[[str, bool], tuple[int, int]], query: str = "") -> None:
+        super().__init__("Search", "enter or ↑ earlier · ↓ later · esc closes")
+        self._find = find
+        self.paste(query)
+
+    def press(self, key: str, character: str | None) -> None:
+        if key in ("enter", "up", "ctrl+f", "down"):
+            self.changed(backwards=key != "down")
+        else:
+            super().press(key, character)
+
+    def changed(self, backwards: bool = True) -> None:
+        position, count = self._find(self.draft.text, backwards)
+        self.aside = f"{position}/{count}" if count else "nothing matches" if self.draft.text else ""

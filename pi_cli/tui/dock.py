@@ -1,0 +1,100 @@
+"""Everything under the transcript, as one widget that repaints only the rows that differ."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Any, TypeVar
+
+from textual.geometry import Offset, Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from pi_cli.render.rows import clip
+from pi_cli.theme import Theme
+from pi_cli.tui.dialogs import Dialog, Wait
+from pi_cli.tui.editor import Editor, is_shell_command
+from pi_cli.tui.field import field_rows, find_cursor
+from pi_cli.tui.footer import Footer
+from pi_cli.tui.rows import Row
+from pi_cli.tui.status import Status
+
+T = TypeVar("T")
+IDLE_HINT = "ask anything · / commands · @ files · ctrl+j new line · ? keys"
+BUSY_HINT = "enter interrupts and steers · tab queues for later"
+TRANSCRIPT_ROWS = 3  # that a dialog leaves in view
+
+
+def _kind_of_draft(text: str) -> str:
+    if text.startswith("!!"):
+        return "Shell command · hidden from the model"
+    return "Shell command" if is_shell_command(text) else ""
+
+
+class Dock(Widget):
+    ALLOW_SELECT = False
+
+    def __init__(self, theme: Theme, editor: Editor) -> None:
+        super().__init__()
+        self.theme, self.editor = theme, editor
+        self.status, self.footer = Status(), Footer()
+        self.hint = IDLE_HINT
+        self._dialogs: list[Dialog[Any]] = []
+        self._rows: list[Row] = []
+
+    @property
+    def dialog(self) -> Dialog[Any] | None:
+        """The one in view. Others wait beneath it."""
+        return next((dialog for dialog in reversed(self._dialogs) if not dialog.answer.done()), None)
+
+    async def ask(self, dialog: Dialog[T]) -> T | None:
+        self._dialogs.append(dialog)
+        self.update()
+        try:
+            return await dialog.answer
+        finally:
+            self._dialogs.remove(dialog)
+            self.update()
+
+    async def wait_for(self, title: str, work: Awaitable[T]) -> tuple[T] | None:
+        """The result of `work`, or `None` if the user gives up on it."""
+        dialog: Wait[None] = Wait(title)
+        task = asyncio.ensure_future(work)
+        task.add_done_callback(lambda task: dialog.close())
+        try:
+            await self.ask(dialog)
+            return (task.result(),) if task.done() else None
+        finally:
+            task.cancel()
+
+    def _compose_rows(self, width: int, height: int) -> list[Row]:
+        theme, editor = self.theme, self.editor
+        if self.dialog:
+            return self.dialog.rows(theme, width, max(height - TRANSCRIPT_ROWS, min(height, 8)))
+        return [
+            *self.status.rows(theme, width, _kind_of_draft(editor.draft.text)),
+            *(editor.picker.rows(theme, width, height // 3) if editor.picker else []),
+            *field_rows(editor.draft, theme, width, max(1, height // 3), self.hint),
+            self.footer.row(theme, width),
+        ]
+
+    def update(self) -> None:
+        if not self.is_attached:
+            return
+        width, height = self.app.size
+        before, self._rows = self._rows, self._compose_rows(width, height)[-height:]
+        x, y = find_cursor(self._rows)
+        self.app.cursor_position = Offset(x, height - len(self._rows) + y)
+        if len(self._rows) != len(before):
+            self.styles.height = len(self._rows)
+            self.refresh()
+        elif changed := [
+            y for y, (old, new) in enumerate(zip(before, self._rows, strict=True)) if old != new
+        ]:
+            self.refresh(*(Region(0, y, width, 1) for y in changed))
+
+    def on_mount(self) -> None:
+        self.update()
+
+    def render_line(self, y: int) -> Strip:
+        width = self.size.width
+        row = clip(self._rows[y], width) if y < len(self._rows) else []
+        return Strip(row).adjust_cell_length(width).apply_style(self.theme.text)

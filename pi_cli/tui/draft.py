@@ -1,0 +1,176 @@
+"""Text being typed: the cursor, the editing keys, folded pastes and wrapping."""
+
+import re
+from bisect import bisect_right
+from collections import deque
+from functools import lru_cache
+
+from rich.cells import cell_len, split_graphemes
+
+from pi_cli.render.plain import clean
+
+FOLD_LINES, FOLD_CHARACTERS = 10, 1000
+# A folded paste stands in the text as one surrogate, which no keyboard can type and no edit can split.
+FOLD_MARKS = range(0xD800, 0xDC00)
+TAB = "    "
+_WORD = re.compile(r"\W*\w*")
+_TOKEN = re.compile(r"\s*\S*")
+_BREAK = re.compile("[\n\t\ud800-\udbff]")  # each stands alone, though it has no width
+_LONGEST_GRAPHEME = 32
+
+
+@lru_cache(maxsize=512)
+def _row_starts(line: str, width: int, labels: tuple[tuple[int, str], ...]) -> list[int]:
+    """Where each row of a wrapped line begins. Rows break after a space if they can."""
+    widths = {chr(code): len(label) for code, label in labels}
+    starts, used, after_space, used_at_space = [0], 0, 0, 0
+    for start, end, cells in split_graphemes(_BREAK.sub("x", line))[0]:
+        cells = widths.get(line[start], cells)
+        if used and used + cells > width and (line[start] != " " or used > width):
+            by_word = after_space > starts[-1] and used - used_at_space + cells <= width
+            starts.append(after_space if by_word else start)
+            used = used - used_at_space if by_word else 0
+        used += cells
+        if line[start] == " ":
+            after_space, used_at_space = end, used
+    return starts
+
+
+class Draft:
+    def __init__(self) -> None:
+        self.text = ""
+        self.cursor = 0
+        self._pastes: dict[int, str] = {}
+        self._labels = {ord("\t"): TAB}
+        self._cut = ""
+        self._undo: deque[tuple[str, int]] = deque(maxlen=200)
+
+    @property
+    def full_text(self) -> str:
+        """The text with its pastes unfolded."""
+        return self.text.translate(self._pastes)
+
+    @property
+    def typed_text(self) -> str:
+        """The text without its folded pastes."""
+        return self.text.translate(dict.fromkeys(self._pastes, " "))
+
+    def shown(self, text: str) -> str:
+        return text.translate(self._labels)
+
+    def set(self, text: str) -> None:
+        """Start again with `text`, which is folded only if it is too much to edit here."""
+        self.text, self.cursor = "", 0
+        self._pastes, self._labels = {}, {ord("\t"): TAB}
+        self.paste(text, scale=10)
+        self._undo.clear()
+
+    def replace(self, start: int, end: int, text: str = "") -> None:
+        continues_word = start == end and text.isalnum() and len(text) == 1 and self._undo
+        if not continues_word:
+            self._undo.append((self.text, self.cursor))
+        self.text = self.text[:start] + text + self.text[end:]
+        self.cursor = start + len(text)
+
+    def insert(self, text: str) -> None:
+        self.replace(self.cursor, self.cursor, text)
+
+    def paste(self, text: str, scale: int = 1) -> None:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        lines = text.removesuffix("\n").count("\n") + 1
+        large = lines > FOLD_LINES * scale or len(text) > FOLD_CHARACTERS * scale
+        plain = text.replace("\t", "")
+        if (large or clean(plain) != plain) and len(self._pastes) < len(FOLD_MARKS):
+            mark = FOLD_MARKS[len(self._pastes)]
+            self._pastes[mark] = text
+            self._labels[mark] = f"[{lines:,} lines]" if lines > 1 else f"[{len(text):,} characters]"
+            text = chr(mark)
+        self.insert(text)
+
+    def press(self, key: str, character: str | None) -> None:
+        """Apply an editing key, or type a character. Other keys do nothing."""
+        if (target := self._motion(key)) is not None:
+            self.cursor = target
+        elif (target := self._deletion(key)) is not None:
+            start, end = sorted((self.cursor, target))
+            if key not in ("backspace", "delete", "ctrl+d") and start < end:
+                self._cut = self.text[start:end].translate(self._pastes)
+            self.replace(start, end)
+        elif key == "ctrl+y":
+            self.paste(self._cut)
+        elif key in ("ctrl+underscore", "ctrl+minus") and self._undo:
+            self.text, self.cursor = self._undo.pop()
+        elif character and character >= " " and clean(character) == character:
+            self.insert(character)
+
+    def _motion(self, key: str) -> int | None:
+        text, cursor = self.text, self.cursor
+        match key:
+            case "left":
+                behind = _BREAK.split(text[max(0, cursor - _LONGEST_GRAPHEME) : cursor])[-1]
+                return max(0, cursor - _graphemes(behind)[-1])
+            case "right":
+                return self.next_grapheme()
+            case "ctrl+left" | "alt+left" | "alt+b":
+                return cursor - _length(_WORD, text[:cursor][::-1])
+            case "ctrl+right" | "alt+right" | "alt+f":
+                return cursor + _length(_WORD, text[cursor:])
+            case "home" | "ctrl+a":
+                return text.rfind("\n", 0, cursor) + 1
+            case "end" | "ctrl+e":
+                return (text + "\n").index("\n", cursor)
+        return None
+
+    def _deletion(self, key: str) -> int | None:
+        match key:
+            case "backspace" | "shift+backspace":
+                return self._motion("left")
+            case "delete" | "ctrl+d":
+                return self.next_grapheme()
+            case "ctrl+w":
+                return self.cursor - _length(_TOKEN, self.text[: self.cursor][::-1])
+            case "alt+backspace" | "ctrl+backspace":
+                return self._motion("ctrl+left")
+            case "alt+d" | "ctrl+delete":
+                return self._motion("ctrl+right")
+            case "ctrl+u":
+                return self._motion("home")
+            case "ctrl+k":
+                return max(self._motion("end") or 0, self.next_grapheme())
+        return None
+
+    def next_grapheme(self) -> int:
+        """The end of the character under the cursor, with its accents or joined emoji."""
+        ahead = _BREAK.split(self.text[self.cursor : self.cursor + _LONGEST_GRAPHEME])[0]
+        return min(self.cursor + _graphemes(ahead)[0], len(self.text))
+
+    def rows(self, width: int) -> tuple[list[tuple[int, int]], int]:
+        """The start and end of each wrapped row, and the number of the row that holds the cursor."""
+        rows: list[tuple[int, int]] = []
+        offset, labels = 0, tuple(self._labels.items())
+        for line in self.text.split("\n"):
+            starts = [offset + start for start in _row_starts(line, width, labels)]
+            offset += len(line) + 1
+            rows += zip(starts, [*starts[1:], offset - 1], strict=True)
+        return rows, bisect_right(rows, self.cursor, key=lambda row: row[0]) - 1
+
+    def move_row(self, step: int, width: int) -> bool:
+        """Move the cursor up or down, if there is such a row."""
+        rows, current = self.rows(width)
+        if not 0 <= current + step < len(rows):
+            return False
+        column = cell_len(self.shown(self.text[rows[current][0] : self.cursor]))
+        start, end = rows[current + step]
+        last = end if self.text[end : end + 1] in ("", "\n") else end - 1
+        self.cursor = start
+        while self.cursor < last and cell_len(self.shown(self.text[start : self.cursor])) < column:
+            self.cursor = self.next_grapheme()
+        return True
+
+
+def _length(pattern: re.Pattern[str], text: str) -> int:
+    return len(next(pattern.finditer(text))[0])
+
+
+def _graphemes(text: str) -> list[int]:
+    return [end - start for start, end, _ in split_graphemes(text)[0]] or [1]

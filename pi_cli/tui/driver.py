@@ -1,0 +1,102 @@
+"""Textual's link to the terminal, on the event loop: no threads, and no polling while idle."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import termios
+import tty
+from collections.abc import Iterable
+from typing import Any
+
+from textual import events
+from textual.driver import Driver
+from textual.geometry import Size
+from textual.message import Message
+
+from pi_cli.tui.keyboard import Keyboard
+
+STDIN, STDOUT = 0, 1
+ESCAPE_SECONDS = 0.04
+MODES = (
+    ("\x1b[22;2t", "\x1b[23;2t"),  # save the window's title
+    ("\x1b[?1049h", "\x1b[?1049l"),  # alternate screen
+    ("\x1b[?25l", "\x1b[?25h"),  # no cursor
+    ("\x1b[?7l", "\x1b[?7h"),  # no wrapping
+    ("\x1b[?1002h", "\x1b[?1002l"),  # mouse buttons, wheel and drags
+    ("\x1b[?1006h", "\x1b[?1006l"),  # in the form that has no size limit
+    ("\x1b[?2004h", "\x1b[?2004l"),  # bracketed paste
+    ("\x1b[>1u", "\x1b[<u"),  # kitty keys, for Shift+Enter; text still arrives as text
+)
+ASK_FOR_SYNCHRONIZED_OUTPUT = "\x1b[?2026$p"
+
+
+class TerminalDriver(Driver):
+    _settings_before: list[Any] | None = None  # None while the terminal is not ours
+    _escape_timer: asyncio.TimerHandle | None = None
+
+    @property
+    def can_suspend(self) -> bool:
+        return True
+
+    def write(self, data: str) -> None:
+        if self._settings_before is None:
+            return
+        unwritten = data.encode(errors="replace")
+        with contextlib.suppress(OSError):  # a closed terminal is noticed by reading
+            while unwritten:
+                unwritten = unwritten[os.write(STDOUT, unwritten) :]
+
+    def send_message(self, message: Message) -> None:
+        self._app.post_message(message)
+
+    def start_application_mode(self) -> None:
+        self._settings_before = termios.tcgetattr(STDIN)
+        tty.setraw(STDIN, termios.TCSANOW)
+        self.write("".join(enter for enter, _ in MODES))
+        if os.environ.get("TERM_PROGRAM") != "Apple_Terminal":  # it would print a part of the question
+            self.write(ASK_FOR_SYNCHRONIZED_OUTPUT)
+        self._keyboard = Keyboard()
+        self._loop.add_reader(STDIN, self._read)
+        self._loop.add_signal_handler(signal.SIGWINCH, self._report_size)
+        self._loop.add_signal_handler(signal.SIGTSTP, self.send_message, events.Key("ctrl+z", None))
+        self._report_size()
+
+    def disable_input(self) -> None:
+        self._loop.remove_reader(STDIN)
+        self._loop.remove_signal_handler(signal.SIGWINCH)
+        self._loop.remove_signal_handler(signal.SIGTSTP)
+
+    def stop_application_mode(self) -> None:
+        if self._settings_before is None:
+            return
+        self.disable_input()
+        self.write("".join(leave for _, leave in reversed(MODES)))
+        with contextlib.suppress(termios.error):
+            termios.tcsetattr(STDIN, termios.TCSAFLUSH, self._settings_before)
+        self._settings_before = None
+
+    def _report_size(self) -> None:
+        with contextlib.suppress(OSError):
+            columns, rows = os.get_terminal_size(STDOUT)
+            size = Size(columns or 80, rows or 24)
+            self.send_message(events.Resize(size, size))
+
+    def _read(self) -> None:
+        try:
+            data = os.read(STDIN, 1 << 16)
+        except OSError:
+            data = b""
+        if not data:
+            self.disable_input()
+            signal.raise_signal(signal.SIGHUP)
+            return
+        if self._escape_timer:
+            self._escape_timer.cancel()
+        self._deliver(self._keyboard.feed(data))
+        if self._keyboard.undecided:
+            self._escape_timer = self._loop.call_later(ESCAPE_SECONDS, self._deliver, self._keyboard.settle())
+
+    def _deliver(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            self.process_message(message)

@@ -1,0 +1,71 @@
+"""The last row: where, which model, how much freedom, how full and at what cost."""
+
+from pathlib import Path
+
+from rich.cells import cell_len
+from rich.segment import Segment
+
+from pi_cli.exit_lines import cost_of
+from pi_cli.render.plain import one_line
+from pi_cli.theme import Theme
+from pi_cli.tui.rows import Row
+from pi_core.config.paths import project_root
+from pi_core.session.session import Session
+
+SEPARATOR = " · "
+
+
+def git_branch(cwd: Path) -> str:
+    """The checked-out branch, or the start of a detached commit's id. Asking git would be slower."""
+    git = project_root(cwd) / ".git"
+    try:
+        if git.is_file():  # a worktree or a submodule
+            git = git.parent / git.read_text().removeprefix("gitdir:").strip()
+        head = (git / "HEAD").read_text().strip()
+    except (OSError, ValueError):
+        return ""
+    return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:7]
+
+
+class Footer:
+    """Figures are read from the session by `update`, so that painting costs nothing."""
+
+    def __init__(self) -> None:
+        self._folder = self._branch = self._model = self._permissions = self._cost = ""
+        self._percent: int | None = None
+
+    def update(self, session: Session) -> None:
+        model = session.model
+        self._folder = one_line(session.cwd.name or "/")
+        self._branch = one_line(git_branch(session.cwd))
+        self._model = one_line(model.id) if model else "no model"
+        if model and model.thinking_levels and session.thinking != "off":
+            self._model += f" {session.thinking}"
+        self._permissions = session.guard.label
+        self._percent = round(100 * session.context_tokens / model.context_window) if model else None
+        self._cost = cost_of(session)
+
+    def row(self, theme: Theme, width: int) -> Row:
+        """What does not fit is dropped: the cost, the branch, the folder, then the model's first letters."""
+        place = f"{self._folder} ({self._branch})" if self._branch else self._folder
+        context = "" if self._percent is None else f"{self._percent}% context"
+        model = self._model
+        for where, cost in ((place, self._cost), (place, ""), (self._folder, ""), ("", "")):
+            excess = (
+                cell_len(SEPARATOR.join(filter(None, (where, model, self._permissions, context, cost))))
+                - width
+            )
+            if excess <= 0:
+                break
+        else:
+            model = "…" + model[min(excess + 1, max(0, len(model) - 8)) :]
+        full = self._percent or 0
+        parts = [
+            (where, theme.muted),
+            (model, theme.muted),
+            (self._permissions, theme.warning if self._permissions.startswith("full") else theme.muted),
+            (context, theme.error if full >= 90 else theme.warning if full >= 70 else theme.muted),
+            (cost, theme.muted),
+        ]
+        gap = Segment(SEPARATOR, theme.muted)
+        return [segment for text, style in parts if text for segment in (gap, Segment(text, style))][1:]

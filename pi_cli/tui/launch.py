@@ -1,0 +1,102 @@
+"""Starting the chat, and leaving the terminal as it was found."""
+
+import asyncio
+import contextlib
+import gc
+import signal
+import sys
+
+from pi_cli.signals import Signals
+from pi_cli.theme import Theme, load_theme
+from pi_cli.tui.app import ChatApp
+from pi_cli.tui.chat import Chat
+from pi_core.ai.messages import AssistantMessage, UserMessage, text_of
+from pi_core.ai.stream import close_clients
+from pi_core.config.errors import ConfigError
+from pi_core.session.open import open_session
+from pi_core.session.options import SessionOptions
+from pi_core.session.session import Session
+
+THREAD_TURN_SECONDS = 0.001  # how long a thread that imports or searches can keep a key waiting
+
+
+def chat(options: SessionOptions, prompt: str = "", pick_session: bool = False, notice: str = "") -> int:
+    """Run the interactive app, and return the exit status. `notice` is shown at its top."""
+    sys.setswitchinterval(THREAD_TURN_SECONDS)
+    status, app = asyncio.run(_run(options, prompt, pick_session, notice))
+    if app.bug:
+        raise app.bug
+    if app.wants_demo and not status:
+        from pi_cli.demo import demo
+
+        return demo() or chat(options, prompt)
+    return status
+
+
+async def _run(options: SessionOptions, prompt: str, pick_session: bool, notice: str) -> tuple[int, ChatApp]:
+    async def opening(chat: Chat) -> None:
+        if notice:
+            chat.transcript.note(notice, "warning")
+        await _settle_in(chat, pick_session)
+        if prompt and chat.session.model:
+            await chat.submit()
+        await chat.session.warm_up()
+        gc.freeze()
+
+    def end() -> None:
+        if app.in_editor and signals.status == 128 + signal.SIGINT:  # that Ctrl-C was for the user's editor
+            signals.status = 0
+        else:
+            app.exit()
+
+    session = open_session(options)
+    app = ChatApp(session, _theme(session), opening)
+    app.chat.editor.draft.set(prompt)
+    signals = Signals(end)
+    try:
+        await app.run_async()
+    finally:
+        await app.chat.close()
+        await close_clients()
+    with contextlib.suppress(OSError):  # the terminal may be gone
+        _leave_in_scrollback(app.chat)
+    return signals.status, app
+
+
+def _theme(session: Session) -> Theme:
+    try:
+        return load_theme(session.settings.theme, session.resources.folders)
+    except ConfigError as error:
+        session.warnings.append(str(error))
+        return load_theme()
+
+
+async def _settle_in(chat: Chat, pick_session: bool) -> None:
+    """The questions that come before the first prompt. Usually there are none."""
+    if chat.session.setup.untrusted:
+        from pi_cli.tui.commands.safety import ask_trust
+
+        await chat.spawn(ask_trust(chat))
+    if pick_session:
+        from pi_cli.tui.commands.sessions import resume
+
+        await chat.spawn(resume(chat, ""))
+    if chat.session.model is None:
+        from pi_cli.tui.commands.models import find_a_model
+
+        await chat.spawn(find_a_model(chat))
+
+
+def _leave_in_scrollback(chat: Chat) -> None:
+    from pi_cli.exit_lines import exit_lines
+    from pi_cli.render.printing import print_exchange
+
+    prompt = answer = ""
+    for message in chat.session.messages():
+        if isinstance(message, UserMessage):
+            prompt, answer = text_of(message.content), ""
+        elif isinstance(message, AssistantMessage):
+            answer = message.text or answer
+    print_exchange(prompt, answer, chat.dock.theme)
+    for line in exit_lines(chat.session, chat.changes):
+        print(line, flush=True)

@@ -1,0 +1,80 @@
+"""The one list: for commands, files, models, sessions, the tree and questions."""
+
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+from rich.cells import cell_len
+from rich.segment import Segment
+
+from pi_cli.render.plain import clean
+from pi_cli.render.rows import clip, width_of
+from pi_cli.theme import Theme
+from pi_cli.tui.rows import INDENT, MARK, Row
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+VISIBLE_ROWS = 10
+_STEPS = {"up": -1, "ctrl+p": -1, "down": 1, "ctrl+n": 1}
+_PAGES = {"pageup": -VISIBLE_ROWS, "pagedown": VISIBLE_ROWS}
+_LONGEST_TEXT = 300
+
+
+class Item(Struct, Generic[T_co], frozen=True):
+    value: T_co
+    label: str
+    detail: str = ""
+
+
+def matching(items: Sequence[Item[T]], query: str) -> list[Item[T]]:
+    """The items that hold every word of `query`: first those that begin with it, then by label."""
+    words = query.lower().split()
+    found = [item for item in items if all(word in f"{item.label} {item.detail}".lower() for word in words)]
+
+    def rank(item: Item[T]) -> tuple[bool, bool, bool]:
+        label = item.label.lower()
+        return label != words[0], not label.startswith(words[0]), words[0] not in label
+
+    return sorted(found, key=rank) if words else found
+
+
+def _shown(text: str) -> str:
+    return clean(text[:_LONGEST_TEXT]).replace("\n", " ").replace("\t", " ")
+
+
+class Picker(Generic[T]):
+    def __init__(self, items: Sequence[Item[T]], selected: int = 0, numbered: bool = False) -> None:
+        self.items = items
+        self.selected = selected
+        self._numbered = numbered
+        self._top = 0
+
+    @property
+    def current(self) -> Item[T]:
+        return self.items[self.selected]
+
+    def move(self, key: str) -> bool:
+        """Whether `key` is one that moves the selection."""
+        if key in _STEPS and self.items:
+            self.selected = (self.selected + _STEPS[key]) % len(self.items)
+        elif key in _PAGES and self.items:
+            self.selected = max(0, min(self.selected + _PAGES[key], len(self.items) - 1))
+        return key in _STEPS or key in _PAGES
+
+    def rows(self, theme: Theme, width: int, height: int) -> list[Row]:
+        height = max(1, min(height, VISIBLE_ROWS))
+        self._top = min(max(self._top, self.selected - height + 1), self.selected)
+        visible = self.items[self._top : self._top + height]
+        longest = max((cell_len(_shown(item.label)) for item in visible if item.detail), default=0)
+        longest_detail = max((cell_len(_shown(item.detail)) for item in visible), default=0)
+        column = min(longest, max(width // 2, width - longest_detail - 6))
+        rows = []
+        for index, item in enumerate(visible, self._top):
+            style = theme.accent if index == self.selected else None
+            lead = (MARK if index == self.selected else INDENT) + (f"{index + 1} " if self._numbered else "")
+            label = [Segment(_shown(item.label), style)]
+            if item.detail:
+                label = [*clip(label, column)]
+                label.append(Segment(" " * (column - width_of(label) + 2) + _shown(item.detail), theme.muted))
+            rows.append([Segment(lead, style), *label])
+        return rows

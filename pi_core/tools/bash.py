@@ -12,7 +12,7 @@ from msgspec import Meta
 from pi_core.agent.tool import Arguments, Calls, Runs, Tool, ToolContext, ToolError, ToolResult
 from pi_core.ai.messages import Text
 from pi_core.tools.jobs import Job, Jobs, wait_for_any
-from pi_core.tools.limits import byte_budget
+from pi_core.tools.limits import byte_budget, listed
 
 DEFAULT_TIMEOUT = 600
 UPDATE_SECONDS = 0.05
@@ -85,9 +85,8 @@ class JobControl(Tool[JobArgs]):
         if args.id is None:
             if args.stop:
                 raise ToolError("Give the id of the job to stop.")
-            jobs = self._jobs.all()
-            rows = [f"{job.id}: {job.command[:100]!r} {_state(job)}" for job in jobs]
-            return ToolResult.of("\n".join(rows) or "There are no jobs.")
+            rows = [f"{job.id}: {job.command[:100]!r} {_state(job)}" for job in reversed(self._jobs.all())]
+            return listed(rows or ["There are no jobs."], [], context)
         job = self._jobs.get(args.id)
         if args.stop:
             await job.stop()

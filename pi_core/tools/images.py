@@ -4,10 +4,10 @@ import base64
 import io
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from pi_core.agent.tool import ToolError
-from pi_core.ai.messages import Image
+from pi_core.ai.messages import Image, Text
 from pi_core.tools.disk import open_regular
 from pi_core.tools.paths import explained, printable
 
@@ -31,21 +31,37 @@ def is_image(start: bytes) -> bool:
 def load_image(path: Path) -> Image | None:
     """`None` if the file is not an image. Raises `ToolError` if it is one that cannot be used. Blocks."""
     with explained("read", printable(path)), open_regular(path) as file:
-        if not is_image(file.read(1024)):
-            return None
+        return _prepare(file, printable(path)) if is_image(file.read(1024)) else None
+
+
+def decode_image(base64_text: str) -> Image | Text:
+    """An image that another program sent, or a note for the model if it cannot be used. Blocks."""
+    try:
+        return _prepare(io.BytesIO(base64.b64decode(base64_text)), "The attachment")
+    except ValueError:
+        return Text("[The attachment is not an image in base64.]")
+    except ToolError as error:
+        return Text(f"[{error}]")
+
+
+def _prepare(file: BinaryIO, name: str) -> Image:
     import PIL.Image
 
     warnings.filterwarnings("ignore", module=r"PIL\.")  # they would be printed over the screen
+    size = file.seek(0, io.SEEK_END)
     try:
-        with PIL.Image.open(path, formats=("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")) as picture:
-            fits = max(picture.size) <= MAX_SIDE and path.stat().st_size <= MAX_BYTES
+        with PIL.Image.open(file, formats=("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")) as picture:
+            fits = max(picture.size) <= MAX_SIDE and size <= MAX_BYTES
             if fits and picture.format in ("PNG", "JPEG", "WEBP") and not getattr(picture, "is_animated", 0):
                 picture.load()  # a provider would refuse a damaged image in every later request
-                data, kind = path.read_bytes(), picture.format
+                file.seek(0)
+                data, kind = file.read(), picture.format
             else:
                 data, kind = _shrink(picture)
-    except (OSError, ValueError, SyntaxError, EOFError, PIL.Image.DecompressionBombError) as error:
-        raise ToolError(f"{printable(path)} is a damaged or oversized image: {error}") from None
+    except PIL.Image.DecompressionBombError:
+        raise ToolError(f"{name} has too many pixels to open. Shrink it first.") from None
+    except (OSError, ValueError, SyntaxError, EOFError):
+        raise ToolError(f"{name} is damaged, or not a PNG, JPEG, GIF, WebP, BMP or TIFF image.") from None
     return Image(base64.b64encode(data).decode(), f"image/{kind.lower()}")
 
 

@@ -1,5 +1,6 @@
 """Finding an edit's text in a file, and replacing it while every other byte stays."""
 
+import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -34,6 +35,19 @@ def _fold(line: str) -> str:
         return line
     shown = line.encode(errors="surrogateescape").decode(errors="replace")
     return unicodedata.normalize("NFKC", shown).translate(_PLAIN)
+
+
+def _real_column(line: str, column: int) -> int | None:
+    """Where a column of the folded line lies in the line; `None` inside one character's expansion."""
+    # A long line goes piece by piece. Folding never joins an ASCII character to the one before it.
+    start, text = 0, ""
+    for piece in re.finditer(r"(?s).{1,1024}[^\0-\x7f]*", line):
+        start, text = piece.start(), piece[0]
+        if (length := len(_fold(text))) >= column:
+            break
+        column -= length
+    count = bisect_right(range(len(text) + 1), column, key=lambda end: len(_fold(text[:end]))) - 1
+    return start + count if len(_fold(text[:count])) == column else None
 
 
 def _occurrences(text: str, wanted: str) -> Iterator[int]:
@@ -124,13 +138,11 @@ class Document:
         return sorted(spans)
 
     def _unfold(self, position: int) -> tuple[int, int] | None:
-        """The real row and column of a place in the folded text; `None` inside one character's expansion."""
         row, column = _row_and_column(self._folded, position)
         if row == len(self._lines):
             return None
-        line = self._lines[row]
-        real = bisect_right(range(len(line) + 1), column, key=lambda count: len(_fold(line[:count]))) - 1
-        return (row, real) if len(_fold(line[:real])) == column else None
+        real = _real_column(self._lines[row], column)
+        return None if real is None else (row, real)
 
     def _ending(self, row: int) -> str:
         row = min(row, len(self._lines) - 2)  # the last line has none of its own

@@ -88,7 +88,7 @@ class Output:
         where = self._spill_problem or f"{part} in {self._spill}"
         return (
             text,
-            f"[Only the end of the output is shown ({self.lines:,} lines, {self.size:,} bytes). {where}]",
+            f"[Only the end of the output is shown (up to line {self.lines}, byte {self.size}). {where}]",
         )
 
     def _save(self, chunk: bytes) -> None:

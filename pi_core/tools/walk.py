@@ -1,25 +1,29 @@
 """Listing files as git would: what .gitignore excludes is left out, in a repository or not."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
 
 from pi_core.config.errors import ConfigError
 from pi_core.config.files import read_text
 from pi_core.config.paths import project_root
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+
+class Rule(NamedTuple):
+    start: int  # the length of its folder's path
+    regex: re.Pattern[str]
+    excludes: bool
 
 
 class Ignored:
     """The rules in force in one folder. Paths are absolute, and those of folders end in a slash."""
 
-    def __init__(self, rules: "tuple[tuple[int, GitIgnoreSpec], ...]" = ()) -> None:
-        self._rules = rules  # the innermost first, each with the length of its folder's path
+    def __init__(self, rules: tuple[Rule, ...] = ()) -> None:
+        self._rules = rules  # the strongest first
 
     @classmethod
     def above(cls, folder: Path) -> "Ignored":
@@ -44,19 +48,24 @@ class Ignored:
             return self
         if not text:
             return self
-        from pathspec import GitIgnoreSpec
+        from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-        patterns: list[Any] = []
-        for line in text.split("\n"):
-            with suppress(ValueError):  # git, too, passes over a malformed line
-                line += "/*" if line.endswith("/**") else ""  # or pathspec would match the folder itself
-                patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
-        return Ignored(((len(folder), GitIgnoreSpec(patterns, backend="simple")), *self._rules))
+        rules = []
+        for line in reversed(text.split("\n")):
+            with suppress(ValueError, re.error):  # git, too, passes over a malformed line
+                # pathspec would take a closing `/**` to match the folder itself.
+                pattern = GitIgnoreSpecPattern(re.sub(r"/\*\*(/?)$", r"/**/*\1", line))
+                if pattern.regex and pattern.include is not None:
+                    rules.append(Rule(len(folder), pattern.regex, pattern.include))
+        return Ignored((*rules, *self._rules))
 
     def __contains__(self, path: str) -> bool:
-        for start, spec in self._rules:
-            if (verdict := spec.check_file(path[start:]).include) is not None:
-                return verdict
+        for start, regex, excludes in self._rules:
+            relative = path[start:]
+            for match in regex.finditer(relative):
+                # The group marks a matched folder. One further up was judged when it was entered.
+                if not match.lastgroup or match.end() == len(relative):
+                    return excludes
         return False
 
 

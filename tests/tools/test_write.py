@@ -1,0 +1,112 @@
+import os
+import resource
+from contextlib import contextmanager
+
+import pytest
+
+from pi_core.agent.tool import ToolError
+from pi_core.tools.disk import save
+
+
+@pytest.mark.parametrize("name", ["a/b/c.txt", "@x", " spaced ", "no\u00a0break", "~x", "$HOME", "-n"])
+async def test_the_path_is_used_as_given(use, project, name):
+    await use("write", path=name, content="a\r\nb")
+    assert (project / name).read_bytes() == b"a\r\nb"
+
+
+async def test_a_file_that_was_never_read_must_be_read_first(use, project):
+    (project / "f").write_text("mine")
+    with pytest.raises(ToolError, match="Read it"):
+        await use("write", path="f", content="new")
+    await use("read", path="./f")
+    result = await use("write", path="f", content="new")
+    assert (project / "f").read_text() == "new" and result.details["removed"] == 1
+
+
+@pytest.mark.parametrize("then_edited", [False, True])
+async def test_a_change_after_the_read_is_not_overwritten(use, project, then_edited):
+    (project / "f").write_text("a 1")
+    await use("read", path="f")
+    status = (project / "f").stat()
+    (project / "f").write_text("a 2")
+    os.utime(project / "f", ns=(status.st_atime_ns, status.st_mtime_ns))
+    if then_edited:
+        await use("edit", path="f", oldText="a", newText="b")
+    with pytest.raises(ToolError, match="Read it again"):
+        await use("write", path="f", content="new")
+    assert (project / "f").read_text().endswith("2")
+
+
+async def test_own_writes_and_edits_and_a_touch_need_no_new_read(use, project):
+    await use("bash", command="touch f")
+    await use("write", path="f", content="one")
+    await use("edit", path="f", oldText="one", newText="two")
+    await use("bash", command="touch f")
+    await use("write", path="f", content="three")
+    assert (project / "f").read_text() == "three"
+
+
+async def test_every_page_must_have_been_read(use, project):
+    (project / "f").write_text("1\n2\n3\n")
+    await use("read", path="f", limit=1)
+    await use("read", path="f", offset=3)
+    with pytest.raises(ToolError, match="offset=2"):
+        await use("write", path="f", content="new")
+    await use("read", path="f", offset=2)
+    await use("write", path="f", content="new")
+    assert (project / "f").read_text() == "new"
+
+
+async def test_what_read_hides_is_kept(use, project):
+    (project / "f").write_bytes(b"\xef\xbb\xbfa\r\n")
+    await use("write", path="f", content=(await use("read", path="f")).text + "b\n")
+    assert (project / "f").read_bytes() == b"\xef\xbb\xbfa\r\nb\r\n"
+
+
+async def test_replacement_characters_never_take_the_place_of_bytes(use, project):
+    (project / "f").write_bytes(b"caf\xe9\n")
+    with pytest.raises(ToolError, match="not UTF-8"):
+        await use("write", path="f", content=(await use("read", path="f")).text + "more")
+
+
+@contextmanager
+def file_size_limit(size):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize("names", [["f"], ["f", "hard link"]])
+async def test_a_write_that_fails_halfway_leaves_the_old_bytes(use, project, names):
+    await use("write", path="f", content="old")
+    for name in names[1:]:
+        os.link(project / "f", project / name)
+    with file_size_limit(1_000_000), pytest.raises(ToolError, match="too large"):
+        await use("write", path="f", content="x" * 2_000_000)
+    assert {path.name: path.read_text() for path in project.iterdir()} == dict.fromkeys(names, "old")
+
+
+def test_a_change_made_while_the_new_text_was_prepared_wins(project):
+    (project / "f").write_text("theirs")
+    with pytest.raises(OSError, match="another program"):
+        save(project / "f", b"what was loaded", b"ours")
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anything")
+async def test_a_read_only_file_is_respected(use, project):
+    await use("write", path="f", content="old")
+    (project / "f").chmod(0o444)
+    with pytest.raises(ToolError, match="read-only"):
+        await use("write", path="f", content="new")
+
+
+@pytest.mark.parametrize("path", ["pipe", ".", "new/", "pipe/f", "a\0b", "x" * 300, "loop"])
+async def test_what_cannot_be_a_file_is_refused(use, project, path):
+    os.mkfifo(project / "pipe")
+    os.symlink("loop", project / "loop")
+    with pytest.raises(ToolError):
+        await use("write", path=path, content="x")
+    assert sorted(os.listdir(project)) == ["loop", "pipe"]

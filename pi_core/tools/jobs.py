@@ -141,7 +141,7 @@ class Jobs:
 
     def start(self, command: str, timeout: float | None, context: ToolContext) -> Job:
         try:
-            self._watchdog = self._watchdog or Watchdog(context.spawn)
+            self._watchdog = self._watchdog or Watchdog()
             job = Job(command, _spawn_shell(command, context.spawn, str(context.cwd)), timeout)
         except (OSError, ValueError) as error:
             raise ToolError(f"Cannot start the command: {error}") from None

@@ -8,8 +8,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from pi_core.agent.tool import Spawn
-
 GRACE_SECONDS = 0.5
 _WATCHDOG = """
 while read -r line; do sessions=$line; done
@@ -56,8 +54,9 @@ async def end_session(session: int) -> None:
 class Watchdog:
     """A small shell that kills the sessions it was last told of when its input closes, as when pi dies."""
 
-    def __init__(self, spawn: Spawn) -> None:
-        self._process = spawn(
+    def __init__(self) -> None:
+        # Outside the sandbox, which may forbid signals. It is given nothing but process ids.
+        self._process = subprocess.Popen(
             ["/bin/sh", "-c", _WATCHDOG],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,

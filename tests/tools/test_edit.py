@@ -97,6 +97,7 @@ async def test_a_miss_in_a_large_file_shows_the_place(use, project):
     (project / "f").write_text("".join(f"value_{n} = compute({n})\n" for n in range(100_000)))
     with pytest.raises(ToolError, match=r"77778\|value_77777 = compute\(77777\)"):
         await use("edit", path="f", oldText="value_77777 = compote(77777)", newText="")
+    assert EditCheck(project / "f").miss("absent") is None
 
 
 def test_the_guard_judges_the_file_as_it_is_now(project):

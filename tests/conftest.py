@@ -2,11 +2,15 @@ import os
 
 import pytest
 
+from pi_core.ai.stream import close_clients
+from pi_core.config.settings import save_settings
+from pi_core.session.open import SessionOptions, open_session
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """An empty home folder, with none of the developer's keys, proxies or settings in reach."""
-    for name in list(os.environ):
+    for name in [name for name in os.environ if not name.startswith("PI_TEST_")]:
         if name.upper().endswith(("_API_KEY", "_AUTH_TOKEN", "_BASE_URL", "_PROXY")) or name.startswith(
             ("PI_", "XDG_", "NO_COLOR")
         ):
@@ -32,3 +36,28 @@ def project(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture
+async def start(project):
+    """Opens sessions in `project`, with every event kept in `.events`, and closes them afterwards."""
+    sessions = []
+
+    def open_one(script=None, **options):
+        options = {"model": script and script.model, "permissions": "full", **options}
+        session = open_session(SessionOptions(**options))
+        session.events = []
+        session.subscribe(session.events.append)
+        sessions.append(session)
+        return session
+
+    yield open_one
+    for session in sessions:
+        await session.close()
+    await close_clients()
+
+
+@pytest.fixture
+def settings(config):
+    """Sets top-level keys in the user's settings.json."""
+    return save_settings

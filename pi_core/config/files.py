@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -87,6 +88,14 @@ def update_json(path: Path, change: Callable[[Json], object]) -> None:
         with FileLock(make_private_dir(path.parent) / f".{path.name}.lock", timeout=5):
             data = read_json(path)
             change(data)
+            _keep_comments(path)
             write_private(path, msgspec.json.format(msgspec.json.encode(data)) + b"\n")
     except OSError as error:
         raise ConfigError(f"Cannot save {path}: {error.strerror or error}.") from None
+
+
+def _keep_comments(path: Path) -> None:
+    """Saving drops comments, so a file that has some is first copied beside itself."""
+    text = read_text(path) or ""
+    if any(match[0].startswith("//") for match in _COMMENT_OR_LAST_COMMA.finditer(text)):
+        write_private(path.with_name(f"{path.name}.{time.strftime('%Y%m%d-%H%M%S')}.bak"), path.read_bytes())

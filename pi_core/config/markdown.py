@@ -9,6 +9,8 @@ from pi_core.config.errors import ConfigError
 from pi_core.config.files import read_text
 
 MAX_FRONT_MATTER = 64 * 1024
+# People write `description: Fix: a bug` and `argument-hint: [a] [b]`, which YAML would refuse.
+_PROSE_LINE = r"(?m)^(description|argument-hint):[ \t]+([^\s'\"|>].*)$(?!\n[ \t])"
 
 
 def list_folder(folder: Path, suffix: str | tuple[str, ...] = "") -> list[Path]:
@@ -36,7 +38,7 @@ def read_document(path: Path) -> tuple[Json, str]:
 
     try:
         # Every value stays a string, so that `name: no` or `condition: 404` mean what they say.
-        data = yaml.load(parts[1], yaml.BaseLoader) or {}
+        data = yaml.load(re.sub(_PROSE_LINE, _quoted, parts[1]), yaml.BaseLoader) or {}
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
@@ -47,3 +49,7 @@ def read_document(path: Path) -> tuple[Json, str]:
     if not isinstance(data, dict):
         raise ConfigError(f"{path}: the front matter must be `key: value` lines.")
     return {key[:1].lower() + key[1:]: value for key, value in data.items()}, parts[2].strip()
+
+
+def _quoted(line: re.Match[str]) -> str:
+    return "{}: '{}'".format(line[1], line[2].strip().replace("'", "''"))

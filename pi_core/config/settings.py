@@ -38,7 +38,7 @@ class PermissionSettings(Record, forbid_unknown_fields=True):  # a mistyped `den
 
 class RuleSettings(Record):
     repeat_mode: Literal["once", "after-gap"] = "once"
-    repeat_gap: Count = 10
+    repeat_gap: Annotated[int, Meta(ge=1)] = 10
     context_mode: Literal["discard", "keep"] = "discard"
 
 

@@ -21,8 +21,10 @@ class Skill(Struct):
 
     def expand(self, request: str) -> str:
         body = read_document(self.path)[1]
-        head = f'<skill name="{self.name}" location="{self.path}">\nIts paths are relative to {self.path.parent}.'
-        return f"{head}\n\n{body}\n</skill>\n\n{request}".strip()
+        head = f'<skill name="{self.name}" location="{self.path}">'
+        return (
+            f"{head}\nIts paths are relative to {self.path.parent}.\n\n{body}\n</skill>\n\n{request}".strip()
+        )
 
 
 def skill_files(folder: Path, depth: int = 0) -> Iterator[Path]:

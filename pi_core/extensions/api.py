@@ -39,9 +39,13 @@ class Extension:
         self._source = source
         self._host = host
 
-    def tool(self, function: Callable[..., object], *, read_only: bool = False) -> None:
+    def tool(self, function: Callable[..., object]) -> None:
         """Offer an annotated function to the model. See `FunctionTool`."""
-        self.tools.append(FunctionTool(function, read_only=read_only))
+        self.tools.append(FunctionTool(function))
+
+    def read_only_tool(self, function: Callable[..., object]) -> None:
+        """Offer a function that changes nothing: it needs no approval, and runs beside other reads."""
+        self.tools.append(FunctionTool(function, read_only=True))
 
     def command(self, function: Callable[[str], Later[str | None]]) -> None:
         """Add `/name`. The function gets the rest of the line; text that it returns is sent as the prompt."""

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from copy import deepcopy
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from msgspec import Struct, structs
 
@@ -15,7 +15,7 @@ from pi_core.ai.messages import Json, ToolCall
 from pi_core.ai.request import Headers, Options
 
 T = TypeVar("T")
-Later = T | Awaitable[T]  # hooks may be plain or async
+Later: TypeAlias = T | Awaitable[T]  # hooks may be plain or async
 
 
 class HookFailed(Exception):

@@ -35,7 +35,8 @@ class Extensions:
                 raise ConfigError(f"There is no extension file {path}. Give the path of a Python file.")
         found = [path for folder in folders for path in list_folder(folder / "extensions", ".py")]
         paths = dict.fromkeys((host.cwd / path).resolve() for path in (*found, *files))
-        sources = [*_installed(), *((str(path), partial(_import_file, path)) for path in paths)]
+        sources = list(_installed())
+        sources += [(str(path), partial(_import_file, path)) for path in paths]
         for source, load in sources:
             extension = Extension(source, host)
             try:
@@ -87,9 +88,14 @@ def _set_up(loaded: Any, extension: Extension) -> None:
 
 def _import_file(path: Path) -> object:
     """Compiled afresh each time: a cached file would go stale, and would change a trusted folder."""
-    module = type(sys)(f"pi_extension_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
+    from importlib.machinery import SourceFileLoader
+    from importlib.util import module_from_spec, spec_from_loader
+
+    name = f"pi_extension_{path.stem}"
+    spec = spec_from_loader(name, SourceFileLoader(name, str(path)))
+    assert spec
+    module = module_from_spec(spec)
+    sys.modules[name] = module
     exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), module.__dict__)
     return module
 

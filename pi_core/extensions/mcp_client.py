@@ -29,7 +29,7 @@ STDERR_BYTES = 400
 
 
 class McpTool(Tool[Json]):
-    args_type = dict
+    args_type = Json
 
     def __init__(
         self, name: str, declared: types.Tool, client: Client, events: asyncio.Queue[object]

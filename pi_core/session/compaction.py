@@ -22,6 +22,7 @@ from pi_core.session.totals import add_usage
 
 MAX_SUMMARY_TOKENS = 16_000
 MAX_FACTS_CHARS = 16_000
+SMALLEST_WINDOW = 4096
 SMALLEST_PIECE_BYTES = 2000
 
 
@@ -41,9 +42,7 @@ class Compaction:
         self._settings = settings
         self._reason = reason
         self._usage = Usage()
-        # After an overflow, the real window is known to be smaller than what was sent.
-        refused = max(view.tokens, 4096) if reason == "overflow" else model.context_window
-        self._window = min(model.context_window, refused)
+        self._window = model.context_window
         said = view.estimate - estimate_tokens(view.declared)
         cut = cut_point(
             view.context.messages, tokens_to_keep(model.context_window, said, settings.compaction)
@@ -53,6 +52,10 @@ class Compaction:
         ]
         self._first_kept_id = view.entry_ids[cut] if cut < len(view.entry_ids) else None
         self.dropped_tokens = sum(map(estimate_tokens, self._dropped))
+
+    def stay_under(self, tokens: int) -> None:
+        """An overflow has shown that the real window is smaller than this."""
+        self._window = min(self._window, max(tokens, SMALLEST_WINDOW))
 
     async def run(self, emit: Emit, aborted: Interrupt, instructions: str = "") -> str | None:
         """Returns what went wrong, if anything. Raises `Interrupted` on abort."""

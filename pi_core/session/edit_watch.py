@@ -77,5 +77,5 @@ class EditWatch:
 
 
 def doomed_edit_note(path: str, reason: str) -> CustomMessage:
-    text = f"Your last reply was stopped, and none of its calls ran: its edit of {path} could not work.\n{reason}"
+    text = f"Your reply was stopped and none of its calls ran: its edit of {path} cannot work.\n{reason}"
     return CustomMessage("edit-guard", f"<system-interrupt>\n{text}\n</system-interrupt>", False)

@@ -26,7 +26,7 @@ from pi_core.session.symptoms import symptom
 if TYPE_CHECKING:
     from pi_core.session.session import Session
 
-MAX_CUTS = 3  # in a row, before the reply is left to finish
+MAX_EDIT_CUTS = 3  # in a row; then the edit is left to fail. A rule needs no cap: it cuts a turn only once
 
 
 class Recovery(Supervisor):
@@ -36,7 +36,7 @@ class Recovery(Supervisor):
         self._model = model
         self._aborted = aborted
         self._cost_before = session.totals.cost
-        self._turns = self._retries = self._cuts = 0
+        self._turns = self._retries = self._edit_cuts = 0
         self._overflowed = False
         self._compact_above = 0  # keeps a compaction that did not help from being repeated at once
         self._new_prompt = False
@@ -83,9 +83,7 @@ class Recovery(Supervisor):
 
     def should_cut(self, event: BlockEvent) -> bool:
         self._rules.see(event)
-        if self._cuts >= MAX_CUTS:
-            return False
-        if self._session.settings.edit_guard:
+        if self._session.settings.edit_guard and self._edit_cuts < MAX_EDIT_CUTS:
             self._edits.see(event)
         return self._rules.interrupting or self._edits.doomed is not None
 
@@ -97,9 +95,10 @@ class Recovery(Supervisor):
             return verdict
         if ran_out_of_window(reply, self._model) and self._may_compact_for_overflow():
             self._conversation.omit(self._reply_id)
-            return await self._compact_and_retry(ProviderError("The reply filled the window.", "overflow"))
+            full = ProviderError("The reply filled the window.", "overflow")
+            return await self._compact_and_retry(full, reply.usage.total_tokens)
         self._turns += 1
-        self._cuts, self._overflowed = 0, False
+        self._edit_cuts, self._overflowed = 0, False
         if warning := symptom(reply, self._sent_estimate, self.tools):
             self._session.warn_once(warning)
         if problem := self._conversation.save():
@@ -135,15 +134,15 @@ class Recovery(Supervisor):
 
     def _after_cut(self, reply: AssistantMessage) -> Again | None:
         session = self._session
-        if self._rules.interrupting and self._cuts < MAX_CUTS:
+        if self._rules.interrupting:
             note = injection(self._rules.matched, interrupted=True)
             cut = StreamCut("rule", [rule.name for rule in self._rules.matched])
         elif self._edits.doomed and reply.stop_reason == "aborted":  # a finished call fails by itself
             path, reason = self._edits.doomed
             note, cut = doomed_edit_note(path, session.guard.mask(reason)), StreamCut("edit", [path])
+            self._edit_cuts += 1
         else:
             return None
-        self._cuts += 1
         if cut.cause == "edit" or session.settings.rules.context_mode == "discard":
             self._conversation.omit(self._reply_id)
         session.emit(cut)
@@ -151,7 +150,7 @@ class Recovery(Supervisor):
 
     async def _recover(self, error: ProviderError) -> Verdict:
         if error.kind == "overflow" and self._may_compact_for_overflow():
-            return await self._compact_and_retry(error)
+            return await self._compact_and_retry(error, self._conversation.view.tokens)
         settings = self._session.settings.retry
         delay = next_delay(error, self._retries + 1, settings)
         if delay is None:
@@ -165,9 +164,10 @@ class Recovery(Supervisor):
     def _may_compact_for_overflow(self) -> bool:
         return self._session.settings.compaction.enabled and not self._overflowed
 
-    async def _compact_and_retry(self, error: ProviderError) -> Verdict:
+    async def _compact_and_retry(self, error: ProviderError, too_many: int) -> Verdict:
         self._overflowed = True
         compaction = Compaction(self._conversation, self._model, self._session.settings, "overflow")
+        compaction.stay_under(too_many)
         problem = await compaction.run(self._session.emit, self._aborted)
         return Stop(f"{explain(error, self._model)}\n{problem}") if problem else Again()
 

@@ -20,9 +20,9 @@ def explain(error: ProviderError, model: Model) -> str:
         case "quota":
             fix = f"Add credit or raise the limit at {model.provider}, or choose another model."
         case "overflow":
-            fix = "The request does not fit the window. Send less, start a new session, or choose a larger model."
+            fix = "It does not fit the window. Send less, start a new session, or choose a larger model."
         case "transient" if error.retry_after:
-            fix = f"The server asks for a wait of {error.retry_after:,.0f} s. Try again then, or choose another model."
+            fix = f"The server asks for a wait of {error.retry_after:,.0f} s. Wait, or choose another model."
         case "transient":
             fix = "Check the connection and the server, then try again."
         case "invalid":

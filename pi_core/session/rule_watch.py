@@ -62,11 +62,12 @@ class RuleWatch:
             return
         index, final = event.content_index, isinstance(event, BlockEnd)
         source: Source
+        tool, paths = None, []
         match block := event.partial.content[index]:
             case Text():
-                source, text, tool, paths = "text", block.text, None, []
+                source, text = "text", block.text
             case Thinking():
-                source, text, tool, paths = "thinking", block.thinking, None, []
+                source, text = "thinking", block.thinking
             case ToolCall():
                 source, text, tool = "tool", self._added_text(block, event), block.name
                 paths = self._spellings(settled_path(block, final))

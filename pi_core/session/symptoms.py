@@ -6,15 +6,18 @@ from collections.abc import Container
 from pi_core.ai.messages import AssistantMessage
 
 SMALLEST_WINDOW = 1024
-_PRINTED_CALL = r"""\s*(?:```\w*|<tool_call>|\[TOOL_CALLS\])?\s*\[?\s*\{\s*"(?:name|tool)"\s*:\s*"([\w-]+)"\s*,\s*"(?:arguments|parameters|args)\""""
+_PRINTED_CALL = (
+    r"\s*(?:```\w*|<tool_call>|\[TOOL_CALLS\])?[\s\[]*"
+    r'\{\s*"(?:name|tool)"\s*:\s*"([\w-]+)"\s*,\s*"(?:arguments|parameters|args)"'
+)
 
 
 def symptom(reply: AssistantMessage, estimate: int, tools: Container[str]) -> str | None:
     """A warning about `reply`, whose request we took to be `estimate` tokens."""
     if reply.api == "openai-completions" and SMALLEST_WINDOW <= reply.usage.prompt_tokens < estimate // 2:
         return (
-            "The server read under half of the prompt, so it is probably cutting it to fit. Raise its context "
-            "size (Ollama: OLLAMA_CONTEXT_LENGTH), or set the model's contextWindow in models.json."
+            "The server read under half of the prompt, so it is probably cutting it to fit. Raise its "
+            "context size (Ollama: OLLAMA_CONTEXT_LENGTH), or set the model's contextWindow in models.json."
         )
     text = reply.text
     if reply.stop_reason == "stop" and "{" in text:
@@ -22,7 +25,7 @@ def symptom(reply: AssistantMessage, estimate: int, tools: Container[str]) -> st
         calls = (re.match(_PRINTED_CALL, text[start : start + 200]) for start in starts if start >= 0)
         if any(call and call[1] in tools for call in calls):
             return (
-                "No tool ran: the model printed a tool call as text. Choose a model trained for tools, or turn "
-                "on the server's tool parsing (llama.cpp: --jinja; vLLM: --enable-auto-tool-choice)."
+                "No tool ran: the model printed a tool call as text. Choose a model trained for tools, or "
+                "turn on the server's tool parsing (llama.cpp: --jinja; vLLM: --enable-auto-tool-choice)."
             )
     return None

@@ -1,0 +1,158 @@
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+from tests.support.llm import FakeLLM
+from tests.support.sessions import pi, records, session_files, start_pi
+from tests.support.terminal import PI, Terminal
+from tests.support.wire import APIS, Refusal, Reply, Text, say, use
+
+pytestmark = pytest.mark.usefixtures("project")
+ENDLESS = Reply([Text("FIRST " + "and more " * 4000)], rate=100)
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_bug_is_read_edited_and_tested_with_default_settings(config, project, api):
+    (project / "calc.sh").write_text("echo SUM=$((40 - 2))\n")
+    edit = use("edit", path="calc.sh", edits=[{"oldText": "40 - 2", "newText": "40 + 2"}])
+    steps = use("read", path="calc.sh"), edit, use("bash", command="sh calc.sh"), say("Fixed.")
+    with FakeLLM(*steps).configure(config, api) as llm:
+        run = pi("run", "fix the sum")
+    assert (run.returncode, run.stdout, run.stderr) == (0, "Fixed.\n", "")
+    assert "SUM=42" in llm.requests[3].text
+
+
+def test_json_mode_prints_the_header_and_delta_only_events(config):
+    with FakeLLM(use("bash", command="echo hi"), say("word " * 50)).configure(config):
+        lines = records(pi("run", "--mode", "json", "go").stdout)
+    updates = [line["assistantMessageEvent"] for line in lines if line["type"] == "message_update"]
+    assert (lines[0]["type"], lines[0]["version"], lines[-1]["type"]) == ("session", 3, "agent_settled")
+    assert updates[0]["toolName"] == "bash" and not any("partial" in update for update in updates)
+    deltas = "".join(update["delta"] for update in updates if update["type"] == "text_delta")
+    assert deltas == updates[-1]["content"] == "word " * 50
+    (ended,) = (line for line in lines if line["type"] == "tool_execution_end")
+    assert ended["isError"] is False and "hi" in ended["result"]["content"][0]["text"]
+
+
+def test_piped_input_files_and_images_join_a_template(config, project):
+    (config / "prompts").mkdir()
+    (config / "prompts/review.md").write_text("Review for $@.")
+    (project / "notes.txt").write_bytes(b"\xef\xbb\xbfFROM FILE\r\n")
+    Image.new("RGB", (8, 8)).save(project / "shot.png")
+    with FakeLLM().configure(config) as llm:
+        pi("run", "/review speed", "@notes.txt", "@shot.png", stdin="piped  ☕\n")
+    blocks = llm.requests[0].body["messages"][0]["content"]
+    assert [block.get("text", block["type"]) for block in blocks] == [
+        "Review for speed.",
+        "<stdin>\npiped  ☕\n</stdin>",
+        '<file name="notes.txt">\nFROM FILE\n</file>',
+        "image",
+    ]
+
+
+def test_a_silent_pipe_is_reported_and_late_input_is_not_dropped(config):
+    with FakeLLM().configure(config) as llm:
+        process = start_pi("run", "look", stdin=subprocess.PIPE)
+        assert b"</dev/null" in process.stderr.readline()
+        process.communicate(b"LATE")
+    assert "LATE" in llm.requests[0].text
+
+
+@pytest.mark.parametrize("mode", ["text", "json"])
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [(Refusal(401, "invalid key"), "invalid key"), (Reply([Text("a")], hit_limit=True), "cut off")],
+)
+def test_a_failed_or_cut_off_run_exits_1_in_both_modes(config, mode, reply, cause):
+    with FakeLLM(reply).configure(config):
+        run = pi("run", "--mode", mode, "hi")
+    assert run.returncode == 1 and cause in run.stderr and "Traceback" not in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("args", "fix"),
+    [
+        (["run", "hi"], "ANTHROPIC_API_KEY"),
+        (["run"], "no prompt"),
+        (["run", "--model", "nonesuch", "hi"], "pi models"),
+        (["run", "hi", "@missing.txt"], "missing.txt"),
+        (["run", "hi", "@/dev/zero"], "16 MB"),
+        (["run", "--session", "nope", "hi"], "pi sessions"),
+        (["run", "--tools", "red", "hi"], "read"),
+        (["run", "--permissions", "all", "hi"], "plan"),
+        (["export"], "no sessions"),
+        ([], "pi run"),
+    ],
+)
+def test_bad_usage_exits_2_with_the_fix(args, fix):
+    run = pi(*args)
+    assert (run.returncode, run.stdout) == (2, "") and fix in run.stderr and "Traceback" not in run.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_saves_the_partial_answer_and_sets_the_status(config, number):
+    with FakeLLM(ENDLESS).configure(config) as llm:
+        process = start_pi("run", "--mode", "json", "talk")
+        next(line for line in process.stdout if b"text_delta" in line)
+        process.send_signal(number)
+        process.communicate(timeout=20)
+        assert process.returncode == 128 + number and '"aborted"' in session_files(config)[0].read_text()
+        assert pi("run", "-c", "go on").returncode == 0
+    assert "FIRST" in llm.requests[1].text
+
+
+def test_a_closed_pipe_ends_the_run_quietly(config):
+    with FakeLLM(ENDLESS).configure(config):
+        process = start_pi("run", "--mode", "json", "talk")
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.wait(20), process.stderr.read()) == (128 + signal.SIGPIPE, b"")
+
+
+def test_an_extensions_print_stays_off_stdout(config, project):
+    (project / "noisy.py").write_text("def setup(pi):\n    print('NOISE')\n")
+    with FakeLLM().configure(config):
+        run = pi("run", "-e", "noisy.py", "hi")
+    assert (run.stdout, run.stderr) == ("done\n", "NOISE\n")
+
+
+def test_a_terminal_gets_progress_an_inert_answer_and_the_resume_line(config):
+    steps = use("bash", command="echo hi"), say("ANSWER \x1b]0;TITLE\x07")
+    with FakeLLM(*steps).configure(config), Terminal([*PI, "run", "go"]) as terminal:
+        assert terminal.wait() == 0
+        terminal.expect("✓ $ echo hi", "ANSWER", "pi chat --session")
+        assert b"\x1b]0;TITLE" not in terminal.output
+
+
+def test_sessions_are_listed_and_exported(config, project):
+    with FakeLLM(say("THE ANSWER")).configure(config):
+        pi("run", "THE \x1b[31m\nPROMPT")
+    (row,) = pi("sessions").stdout.splitlines()
+    assert "PROMPT" in row and "\x1b" not in row
+    assert pi("export", "out.md", "--session", row.split()[0]).returncode == 0
+    assert "THE ANSWER" in (project / "out.md").read_text()
+
+
+def test_help_shows_examples_and_loads_no_interface_or_sdk():
+    run = pi("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert "Examples" in run.stdout and "typer" in loaded
+    assert not loaded & {"textual", "rich", "anthropic", "openai", "google.genai"}
+
+
+def test_the_shell_completes_commands_and_options():
+    def complete(line):
+        words = {"_PI_COMPLETE": "complete_bash", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+        return pi(env=os.environ | words).stdout.split()
+
+    assert (complete("pi se"), complete("pi run --perm")) == (["sessions"], ["--permissions"])
+
+
+def test_a_vanished_working_folder_is_explained(project):
+    script = f'rmdir "$PWD" && exec {sys.executable} -m pi_cli run hi'
+    run = subprocess.run(["sh", "-c", script], capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert run.returncode == 1 and "folder is gone" in run.stderr

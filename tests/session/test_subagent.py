@@ -1,0 +1,61 @@
+import asyncio
+
+from pi_core import FunctionTool, Script, call, events
+from pi_core.ai.messages import text_of
+from pi_core.session.store import list_sessions
+from tests.support import wire
+from tests.support.llm import FakeLLM
+from tests.support.sessions import as_text, results, seen, until
+
+
+def by_prompt(**scripts):
+    """A model that follows the script which its conversation's first prompt names."""
+    steps = {name: iter(script) for name, script in scripts.items()}
+    return Script(then=lambda request: next(steps[text_of(request.context.messages[1].content)]))
+
+
+async def test_read_only_tasks_run_side_by_side_in_fresh_contexts(start, project):
+    barrier = asyncio.Barrier(2)
+
+    async def meet(place: str):
+        await barrier.wait()
+
+    tasks = [call("task", prompt="a"), call("task", prompt="b")]
+    child = [call("meet", place="HERE"), "REPORT"]
+    script = by_prompt(PARENT=[tasks, "ok"], a=child, b=child)
+    session = start(script, extra_tools=[FunctionTool(meet, read_only=True)])
+    await session.prompt("PARENT")
+    assert [text_of(result.content) for result in results(session)] == ["REPORT", "REPORT"]
+    assert "PARENT" not in as_text(script.requests[1]) and "HERE" not in as_text(script.requests[-1])
+    assert "task" not in [tool.name for tool in script.requests[1][0].tools_added]
+    assert seen(session, events.ToolUpdate)[0].partial_result.text == "meet HERE"
+    assert [info.id for info in list_sessions(project)] == [session.id]
+
+
+async def test_a_child_has_its_parents_permissions_or_fewer(start, project):
+    def run(mode, read_only):
+        write = call("write", path=f"{mode}-{read_only}", content="x")
+        script = by_prompt(go=[call("task", prompt="job", readOnly=read_only), "ok"], job=[write, "ok"])
+        return start(script, permissions=mode).prompt("go")
+
+    for mode, read_only in [("full", True), ("plan", False), ("ask", False), ("auto", False)]:
+        assert (await run(mode, read_only)).status == "done"
+    assert [path.name for path in project.iterdir()] == ["auto-False"]
+
+
+async def test_abort_stops_the_child_and_its_command(start, project):
+    job = [call("bash", command="touch started; sleep 30")]
+    session = start(by_prompt(go=[call("task", prompt="job", readOnly=False)], job=job))
+    running = asyncio.create_task(session.prompt("go"))
+    await until((project / "started").exists)
+    session.abort()
+    assert (await asyncio.wait_for(running, 10)).status == "aborted"
+    assert results(session)[0].details["stopped"]
+
+
+async def test_a_childs_cost_counts(start, config):
+    price = {"input": 1000, "output": 0, "cacheRead": 0, "cacheWrite": 0}
+    with FakeLLM(wire.use("task", prompt="job")).configure(config, cost=price):
+        session = start()
+        await session.prompt("go")
+    assert round(session.totals.cost, 6) == 0.3

@@ -1,5 +1,6 @@
 """Tool arguments, while they stream and when they are complete."""
 
+import contextlib
 import json
 
 import msgspec
@@ -30,10 +31,14 @@ def parse_complete(text: str) -> Json:
 
 
 def parse_partial(text: str) -> Json:
-    try:
+    with contextlib.suppress(ValueError):
         return parse_complete(text)
-    except ValueError:
-        from partial_json_parser import ensure_json
+    # Long arguments nearly always break off inside a file's text; closing it is far quicker than a scan.
+    for ending in ('"}', '"}]}') if len(text) > ALWAYS_PARSE_BELOW else ():
+        with contextlib.suppress(ValueError):
+            return parse_complete(text.rstrip("\\") + ending)
+    from partial_json_parser import ensure_json
+
     try:
         return parse_complete(ensure_json(text))
     except (ValueError, LookupError, AssertionError, RecursionError):  # its ways of refusing non-JSON

@@ -51,8 +51,10 @@ def classify(status: int | None, body: str, headers: Mapping[str, str]) -> Error
         return "auth"
     if advice := headers.get("x-should-retry"):
         return "transient" if advice == "true" else "invalid"
-    passes = re.search(_PASSING, text) if status is None else status in (408, 409, 429) or status >= 500
-    return "transient" if passes else "invalid"
+    if status is None:
+        is_named = re.search(r'"(code|type)": ?"', text)
+        return "invalid" if is_named and not re.search(_PASSING, text) else "transient"
+    return "transient" if status in (408, 409, 429) or status >= 500 else "invalid"
 
 
 def asked_delay(headers: Mapping[str, str], body: str) -> float | None:

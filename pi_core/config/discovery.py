@@ -29,6 +29,12 @@ def local_urls() -> list[str]:
     return [server_url(re.sub(r"^:", "127.0.0.1:", ollama)), "http://127.0.0.1:8080", "http://127.0.0.1:1234"]
 
 
+def kind_of(provider: str) -> str | None:
+    """The kind of server that a provider id such as `ollama` or `ollama-127-0-0-1-9000` stands for."""
+    kind = provider.lower().partition("-")[0]
+    return kind if kind in NAMES else None
+
+
 def server_url(text: str) -> str:
     return checked_url(text if "://" in text else f"http://{text.strip()}", f"The server address {text!r}")
 

@@ -56,6 +56,7 @@ FAMILIES = (
     Family(r"gpt-4-1", RESPONSES, _MILLION, 32_768),
     Family(r"gpt-4o|gpt-.*chat", RESPONSES, 128_000, 16_384),
     Family(r"gpt-[34]", RESPONSES, 128_000, 4096, takes_images=False),
+    Family(r"o[13]-mini", RESPONSES, 200_000, 100_000, efforts("low", "high"), takes_images=False),
     Family(r"o[134]\b", RESPONSES, 200_000, 100_000, efforts("low", "high")),
     Family(r"gpt-5.*-pro", RESPONSES, 272_000, 128_000, efforts("high", "high")),
     Family(r"gpt-5.*-codex", RESPONSES, 272_000, 128_000, efforts("low", "high")),
@@ -73,6 +74,7 @@ FAMILIES = (
     Family(r"gemini-", GEMINI, _MEBI, 32_768, efforts("low", "high")),
     Family(r"grok-(4-[7-9]|[5-9])\b", RESPONSES, 500_000, 128_000, efforts("low", "xhigh")),
     Family(r"grok-4-[3-6]\b", RESPONSES, 500_000, 30_000, efforts("low", "high")),
+    Family(r"grok-(code|[23])", RESPONSES, 256_000, 10_000, takes_images=False),
     Family(r"grok-(?!.*non-reasoning)", RESPONSES, 256_000, 30_000, {"off": ""}),
     Family(r"deepseek-", CHAT, _MILLION, 384_000, _DEEPSEEK, takes_images=False, host="deepseek"),
     Family(

@@ -16,11 +16,13 @@ SHORTEST_SECRET = 12  # shorter keys are placeholders such as "ollama", and mask
 class Keyring:
     """A key comes from `auth.json`, else from `models.json`, else from the provider's variables."""
 
-    def __init__(self, providers: dict[str, Provider], entries: dict[str, ProviderEntry]) -> None:
+    def __init__(
+        self, providers: dict[str, Provider], entries: dict[str, ProviderEntry], outputs: dict[str, str]
+    ) -> None:
         self.file = KeyFile()
         self._providers = providers
         self._entries = entries
-        self._outputs: dict[str, str] = {}  # the latest of each command
+        self._outputs = outputs  # the latest of each command
 
     def source(self, provider: str) -> str | None:
         """The key as it is written down; finding it runs no command."""

@@ -6,7 +6,7 @@ from typing import Annotated
 from urllib.parse import urlsplit
 
 import msgspec
-from msgspec import Meta, field
+from msgspec import Meta, field, structs
 
 from pi_core.ai.messages import Json, Record
 from pi_core.ai.model import THINKING_LEVELS, Compat, Model, Price
@@ -49,6 +49,11 @@ class ProviderEntry(Record):
     compat: Json = field(default_factory=dict)
     models: list[ModelEntry] = field(default_factory=list)
     model_overrides: dict[str, ModelEntry] = field(default_factory=dict)
+
+    def over(self, base: Provider) -> Provider:
+        url = self.base_url or os.environ.get(base.url_variable) or base.base_url
+        name, api = self.name or base.name, self.api or base.api
+        return structs.replace(base, name=name, api=api, base_url=url, compat=self.compat)
 
     def entry_for(self, model_id: str) -> ModelEntry:
         """The model's entry with its override laid over it; objects merge."""

@@ -60,7 +60,7 @@ BUILT_IN = (
     ),
     Provider(
         "mistral", "Mistral", CHAT, "https://api.mistral.ai/v1",
-        ("MISTRAL_API_KEY",), "mistral-medium-latest", "mistral", r"(mi|magi|dev|code|mini)stral-",
+        ("MISTRAL_API_KEY",), "mistral-medium-latest", "mistral", r"(mi|magi|dev|code|mini)stral-[^:]*$",
         compat={
             "requiresShortCallIds": True,
             "requiresAssistantAfterToolResult": True,

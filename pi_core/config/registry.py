@@ -1,7 +1,6 @@
 """Every model that pi can reach: the built-in providers, `models.json` and local servers."""
 
 import functools
-import os
 import re
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -16,6 +15,7 @@ from pi_core.ai.providers.http import is_local
 from pi_core.config import discovery
 from pi_core.config.credentials import clean_key
 from pi_core.config.errors import ConfigError
+from pi_core.config.families import family_of
 from pi_core.config.files import update_json
 from pi_core.config.keyring import Keyring
 from pi_core.config.loose_names import exact_match, loose_match, split_level
@@ -25,7 +25,7 @@ from pi_core.config.providers import BUILT_IN, Provider
 
 _NOT_FOR_CODING = (
     r"tts|embed|image|audio|realtime|transcribe|whisper|voice|live|guard|moderation|search|ocr|robotics"
-    r"|healthcare|-law|cyber|rosalind|orpheus|extended|\.ft-"
+    r"|healthcare|-law|cyber|rosalind|orpheus|extended|\.ft-|:batch"
 )
 
 
@@ -34,21 +34,13 @@ class Registry:
 
     def __init__(self) -> None:
         self._added: dict[str, dict[str, Model]] = {}
+        self._command_outputs: dict[str, str] = {}
         self._prices = functools.cache(PriceList)
         self.reload()
 
     def reload(self) -> None:
-        entries = read_entries()
-        providers = {
-            p.id: structs.replace(p, base_url=os.environ.get(p.url_variable) or p.base_url) for p in BUILT_IN
-        }
-        every_entry = {name: ProviderEntry() for name in providers}
-        self._keys = Keyring(providers, every_entry)
-        self.providers: dict[str, Provider] = providers
-        self._entries = every_entry
+        self._adopt(read_entries())
         self._has_looked_around = False
-        for name, entry in entries.items():
-            self._register(name, entry)
 
     def add(self, model: Model) -> None:
         """Offer a ready model, as extensions do. It outlives `reload`."""
@@ -58,11 +50,9 @@ class Registry:
         """Exactly this model. An id that pi has never heard of is left for the provider to judge."""
         if added := self._added.get(provider, {}).get(id):
             return added
-        if provider not in self.providers and provider.partition("-")[0] in discovery.NAMES:
+        if provider not in self.providers and discovery.kind_of(provider):
             self._look_around()
-        if provider not in self.providers:
-            raise ConfigError(self._no_provider(provider))
-        if not self._is_usable(provider):
+        if not self._is_usable(self._known(provider).id):
             raise ConfigError(self._keys.advice(provider))
         return self._build(provider, id)
 
@@ -72,15 +62,15 @@ class Registry:
         if not name.strip("/"):
             raise ConfigError("The model's name is empty. `pi models` lists the choices.")
         prefix, slash, rest = name.partition("/")
-        if slash and prefix.lower() in discovery.NAMES.keys() - self.providers.keys():
+        if slash and prefix not in self.providers and discovery.kind_of(prefix):
             self._look_around()
         provider = next((p for p in (*self.providers, *self._added) if p.lower() == prefix.lower()), None)
         if slash and provider in self._usable():
-            if not rest:
-                return self.default(provider, None), level
-            return self._search(rest, [provider]) or self.get(provider, rest), level
+            return self._resolve_within(provider, rest), level
         if slash and provider:  # OpenRouter's and Groq's ids begin with a vendor's name too
             return self._search(name, self._usable(), loosely=False) or self.get(provider, rest), level
+        if slash and discovery.kind_of(prefix):
+            raise ConfigError(self._no_provider(prefix))
         return self._resolve_bare(name), level
 
     def default(self, provider: str | None, id: str | None) -> Model:
@@ -103,8 +93,8 @@ class Registry:
         )
 
     def available(self) -> list[Model]:
-        """Every model that can be used now. Blocks while it reads prices and asks local servers."""
-        self._has_looked_around = False
+        """Every model that can be used now. Blocks while it reads the files and asks local servers."""
+        self.reload()
         self._look_around()
         return [self.get(provider, id) for provider in self._usable() for id in self._ids(provider)]
 
@@ -149,30 +139,25 @@ class Registry:
         self.reload()
         return [self.get(name, model.id) for model in entry.models]
 
-    def _register(self, name: str, entry: ProviderEntry) -> None:
-        base = next((p for p in self.providers.values() if p.id == name and p.catalog), Provider(name, name))
-        self._entries[name] = entry
-        self.providers[name] = structs.replace(
-            base,
-            name=entry.name or base.name,
-            api=entry.api or base.api,
-            base_url=entry.base_url or base.base_url,
-            compat=entry.compat,
-        )
+    def _adopt(self, written: dict[str, ProviderEntry]) -> None:
+        """Builds new tables and swaps them in, since `available` runs beside the event loop."""
+        built_in = {provider.id: provider for provider in BUILT_IN}
+        entries = dict.fromkeys(built_in, ProviderEntry()) | written
+        providers = {name: e.over(built_in.get(name) or Provider(name, name)) for name, e in entries.items()}
+        self._keys = Keyring(providers, entries, self._command_outputs)
+        self._entries = entries
+        self.providers: dict[str, Provider] = providers
 
     def _look_around(self) -> None:
+        """Add the local servers' models. What the user wrote about one stands."""
         if self._has_looked_around:
             return
-        for found in filter(None, map(discovery.probe, discovery.local_urls())):
-            name, entry = self._name_for(*found), found[1]
-            if known := self._entries.get(
-                name
-            ):  # what the user wrote stands; the server's other models join it
-                written = {model.id for model in known.models}
-                entry = structs.replace(
-                    known, models=known.models + [m for m in entry.models if m.id not in written]
-                )
-            self._register(name, entry)
+        for kind, found in filter(None, map(discovery.probe, discovery.local_urls())):
+            name = self._name_for(kind, found)
+            known = self._entries.get(name, found)
+            written = {model.id for model in known.models}
+            models = known.models + [model for model in found.models if model.id not in written]
+            self._adopt(self._entries | {name: structs.replace(known, models=models)})
         self._has_looked_around = True
 
     def _name_for(self, kind: str, entry: ProviderEntry) -> str:
@@ -198,8 +183,8 @@ class Registry:
         return self.providers[provider]
 
     def _no_provider(self, provider: str) -> str:
-        if provider in discovery.NAMES:
-            return f"{discovery.NAMES[provider]} does not answer. Start it, or choose another model."
+        if kind := discovery.kind_of(provider):
+            return f"{discovery.NAMES[kind]} does not answer. Start it, or choose another model."
         choices = ", ".join(self.providers)
         return f"There is no provider {provider!r}. Add it to {models_path()}, or use one of: {choices}."
 
@@ -213,8 +198,15 @@ class Registry:
     def _ids(self, provider: str) -> list[str]:
         ids, known = self._written_ids(provider), self.providers.get(provider)
         if known and known.catalog and known.api in APIS:
-            listed = (id for id in self._prices(known.catalog).ids if re.match(known.own_ids, id))
-            ids += [known.default_model, *(id for id in listed if not re.search(_NOT_FOR_CODING, id))]
+            prices = self._prices(known.catalog)
+            own = (
+                id for id in prices.ids if re.match(known.own_ids, id) and not re.search(_NOT_FOR_CODING, id)
+            )
+            # The list keeps retired models, which mostly have no window.
+            ids += [
+                known.default_model,
+                *(id for id in own if prices.find(id).window or family_of(provider, id)),
+            ]
         return list(dict.fromkeys(ids))
 
     def _first(self, providers: list[str]) -> Model | None:
@@ -236,6 +228,13 @@ class Registry:
             if id := loose_match(name, self._ids(provider), favourite):
                 return self.get(provider, id)
         return None
+
+    def _resolve_within(self, provider: str, name: str) -> Model:
+        if not name:
+            return self.default(provider, None)
+        catalog = provider in self.providers and self.providers[provider].catalog
+        is_real = catalog and name in self._prices(catalog).ids  # even if `pi models` leaves it out
+        return (not is_real and self._search(name, [provider])) or self.get(provider, name)
 
     def _resolve_bare(self, name: str) -> Model:
         if model := self._search(name, self._usable(), loosely=False):

@@ -183,5 +183,4 @@ async def test_an_awkward_tool_is_offered_in_a_portable_form_and_called_by_its_o
         model = fake_model(llm, api)
         assert (await ask(model, context)).message.calls[0].name == "2.db/query"
         await ask(model, context)
-    rule = '"enum": ["a"]' if api == "google-generative-ai" else '"const": "a"'
-    assert rule in llm.requests[0].text and "$defs" in llm.requests[0].text
+    assert '"enum": ["a"]' in llm.requests[0].text and "$defs" in llm.requests[0].text

@@ -132,6 +132,7 @@ def responses(reply: Reply, model: str, signature: str) -> Iterator[bytes]:
         return _event(f"response.{kind}", sequence_number=next(sequence), **payload)
 
     response = {"id": f"resp_{next(_serial)}", "object": "response", "created_at": 1, "model": model}
+    response |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
     yield event("created", response={**response, "status": "in_progress", "output": []})
     output = []
     for index, block in enumerate(reply.blocks):
@@ -162,6 +163,7 @@ def responses(reply: Reply, model: str, signature: str) -> Iterator[bytes]:
             full = {"content": [{"type": "output_text", "text": block.text, "annotations": []}]}
             empty, stem, key = {"content": []}, "output_text", "text"
         at["item_id"] = item["id"]
+        more = {"logprobs": []} if isinstance(block, Text) else {}
         yield event("output_item.added", output_index=index, item={**item, **empty, "status": "in_progress"})
         if isinstance(block, Thinking):
             yield event("reasoning_summary_part.added", **at, part={"type": "summary_text", "text": ""})
@@ -170,13 +172,13 @@ def responses(reply: Reply, model: str, signature: str) -> Iterator[bytes]:
                 "content_part.added", **at, part={"type": "output_text", "text": "", "annotations": []}
             )
         for piece in reply.pieces(block.text):
-            yield event(f"{stem}.delta", **at, delta=piece)
-        yield event(f"{stem}.done", **at, **{key: block.text})
+            yield event(f"{stem}.delta", **at, **more, delta=piece)
+        yield event(f"{stem}.done", **at, **more, **{key: block.text})
         output.append({**item, **full, "status": "completed"})
         yield event("output_item.done", output_index=index, item=output[-1])
     usage = {
         "input_tokens": reply.input_tokens,
-        "input_tokens_details": {"cached_tokens": reply.cached_tokens},
+        "input_tokens_details": {"cached_tokens": reply.cached_tokens, "cache_write_tokens": 0},
         "output_tokens": 20,
         "output_tokens_details": {"reasoning_tokens": 0},
         "total_tokens": reply.input_tokens + 20,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import gc
 import importlib
 import sys
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     import httpx2
 
     from pi_core.ai.providers.adapter import Wire
+
+_LOADED_BY_FIRST_REQUEST = ("h11", "anyio._backends._asyncio", "anyio._core._sockets", "platform")
 
 
 class Connection(Struct):
@@ -54,9 +57,13 @@ def _build(model: Model) -> Connection:
     name = f"{__package__}.{model.api.replace('-', '_')}"
     # An SDK is thousands of lasting objects. Collecting among them stalls the loop, now and at exit.
     is_new, was_collecting = name not in sys.modules, gc.isenabled()
-    gc.disable()
+    if was_collecting:
+        gc.disable()
     try:
         wire = cast("Wire", importlib.import_module(name))
+        for module in _LOADED_BY_FIRST_REQUEST:
+            with contextlib.suppress(ImportError):
+                importlib.import_module(module)
         http = open_client(model.base_url)
         return Connection(wire, wire.connect(model.base_url, http), http)
     finally:

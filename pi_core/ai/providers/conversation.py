@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 
-from msgspec import structs
-
 from pi_core.ai.history import History, Turn, portable_name
 from pi_core.ai.messages import Json, Message, ToolSpec, prompt_of
 from pi_core.ai.model import Model
 from pi_core.ai.providers.adapter import Body, Wire
 from pi_core.ai.request import Request
+from pi_core.ai.schemas import portable_schema
 from pi_core.ai.tokens import estimate_tokens
 from pi_core.ai.unicode import encode_json
 
@@ -82,10 +81,4 @@ def _encode(items: Iterable[Json]) -> bytes:
 
 
 def _portable(spec: ToolSpec) -> ToolSpec:
-    """A schema's root must be a plain object, so alternatives there give up their properties."""
-    schema = dict(spec.parameters)
-    branches = [branch for key in ("anyOf", "oneOf", "allOf") for branch in schema.pop(key, ())]
-    shapes = [shape for shape in (*branches, schema) if isinstance(shape, dict)]
-    properties = {name: rule for shape in shapes for name, rule in shape.get("properties", {}).items()}
-    schema |= {"type": "object", "properties": properties}
-    return structs.replace(spec, name=portable_name(spec.name), parameters=schema)
+    return ToolSpec(portable_name(spec.name), spec.description, portable_schema(spec.parameters))

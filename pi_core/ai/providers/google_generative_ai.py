@@ -55,21 +55,8 @@ def connect(base_url: str, http: httpx2.AsyncClient) -> Client:
     return Client(vertexai=False, api_key="unset", http_options=options)
 
 
-def _without_const(schema: Any) -> Any:
-    """Gemini ignores `const`, but obeys an `enum` of one."""
-    if isinstance(schema, list):
-        return list(map(_without_const, schema))
-    if not isinstance(schema, dict):
-        return schema
-    rules = {key: _without_const(value) for key, value in schema.items()}
-    if not isinstance(rules.get("const", {}), dict):  # an object there is a property named "const"
-        rules["enum"] = [rules.pop("const")]
-    return rules
-
-
 def tool(model: Model, spec: ToolSpec) -> Json:
-    schema = _without_const(spec.parameters)
-    return {"name": spec.name, "description": spec.description, "parametersJsonSchema": schema}
+    return {"name": spec.name, "description": spec.description, "parametersJsonSchema": spec.parameters}
 
 
 def _part(block: Content) -> Json:

@@ -13,9 +13,9 @@ from rich.segment import Segment
 
 from pi_cli.render.call_rows import folded_rows, spinner, title_rows
 from pi_cli.render.calls import Call
-from pi_cli.render.plain import duration, retry_cause
+from pi_cli.render.plain import duration, one_line, retry_cause
 from pi_cli.render.printing import as_text
-from pi_cli.render.rows import Row, clip
+from pi_cli.render.rows import Row, clip, wrap
 from pi_cli.theme import Theme
 from pi_core.agent import events
 
@@ -71,6 +71,14 @@ class Progress:
             case events.RetryStart():
                 self._phase = f"{retry_cause(event.status)} · retry {event.attempt}/{event.max_attempts}"
                 self._retry_at = time.monotonic() + event.delay_ms / 1000
+            case events.Notice(text):
+                rows = wrap(
+                    [Segment(one_line(text), self._theme.warning)],
+                    self._width,
+                    [Segment("! ", self._theme.warning)],
+                    [Segment("  ")],
+                )
+                self._draw(as_text(rows, self._console))
             case events.ToolStart(call_id, name, args):
                 self._running[call_id] = Call(call_id, name, args, self._cwd)
                 self._running[call_id].start()

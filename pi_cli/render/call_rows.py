@@ -111,6 +111,5 @@ def _lines_kept(call: Call) -> int:
 def _preview(call: Call, width: int, theme: Theme) -> list[Row]:
     """The end of a file that is still being written."""
     tail = call.argument("content")[-LIVE_LINES * 1000 :].rstrip("\n").split("\n")[-LIVE_LINES:]
-    code = clean("\n".join(line[: width + 1] for line in tail))
-    lines = highlight(code, call.path, theme) if code else []
+    lines = [highlight(clean(line[: width + 1]), call.path, theme)[0] for line in tail if any(tail)]
     return [Row(clip(line, width - 4), _bar(theme)) for line in lines]

@@ -103,7 +103,7 @@ class Call:
                 return one_line(self.argument("pattern") + (f" in {place}" if place else ""))
             case "job":
                 return one_line(" ".join(map(self.argument, self.args)))
-            case "task" if words := self.argument("description") or self.argument("prompt"):
+            case "task" if words := self.argument("prompt"):
                 return one_line(words[:MAX_VALUE])
         return one_line(" ".join(f"{key}={_brief(value)}" for key, value in self.args.items()))
 

@@ -111,6 +111,8 @@ class Conversation:
                 self.add(Aside("Compacted the conversation so far", summary))
             case BranchSummary(summary):
                 self.add(Aside("Summarised another branch", summary))
+            case CustomMessage(display=False) if text_of(message.content).startswith("<system-interrupt"):
+                self._take_back_reply()  # all that the log keeps of a `StreamCut`
             case CustomMessage(display=True):
                 self.add(Note.of(one_line(message.custom_type), "·"))
                 self.add(Answer(text_of(message.content)))

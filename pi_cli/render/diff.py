@@ -128,7 +128,10 @@ def diff_rows(file: FileDiff, start: int, stop: int, width: int, theme: Theme) -
     lines, digits = file.lines[start:stop], file.digits + 2
     # Without a tint, the text's own colour has to tell added from removed.
     language = file.path if theme.added.bgcolor else ""
-    code = highlight("\n".join(line.text for line in lines), language, theme)
+    if all(line.sign == "+" and line.number == number for number, line in enumerate(lines, 1)):
+        code = highlight("\n".join(line.text for line in lines), language, theme)
+    else:  # line by line: a hunk may begin inside a string, which would turn all its colours round
+        code = [highlight(line.text, language, theme)[0] for line in lines]
     words = changed_words(lines)
     rows: list[Row] = []
     for index, line in enumerate(lines):

@@ -43,7 +43,7 @@ def has_gap(token: "Token", lines: list[str]) -> bool:
     assert token.map
     if token.level == 0 and not token.type.endswith("list_open"):
         return True
-    return not lines[token.map[0] - 1].strip("> \t")
+    return not lines[token.map[0] - 1].strip("> \t\r")
 
 
 class Splitter:

@@ -100,7 +100,7 @@ def wrap(
     spans, glues, start = [], ["\n"], 0
     while start < len(text):
         end = max(fit(text, start, room), start + 1)
-        space = text.rfind(" ", start, end + 1) if end < len(text) else -1
+        space = text.rfind(" ", start, min(end + 1, len(text) - 1)) if end < len(text) else -1
         at_space = space > start and not text[start:space].isspace()
         spans.append((start, space if at_space else end))
         glues.append(" " if at_space else "")

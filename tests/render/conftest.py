@@ -1,0 +1,8 @@
+import pytest
+
+from pi_cli.theme import load_theme
+
+
+@pytest.fixture
+def theme(home):
+    return load_theme("dark")

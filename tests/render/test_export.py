@@ -1,0 +1,95 @@
+from html.parser import HTMLParser
+
+import pytest
+from markdown_it import MarkdownIt
+
+from pi_cli.export import export
+from pi_core.agent.messages import CompactionSummary, CustomMessage, ShellMessage
+from pi_core.ai.messages import Thinking, UserMessage
+from pi_core.ai.scripted import call
+from pi_core.config.errors import ConfigError
+from pi_core.tools.diff import change_details
+from tests.support.shown import reply, result
+
+ACTIVE = [
+    "</title></pre></summary><script>alert(1)</script>",
+    '"><img src=x onerror=alert(1)>',
+    "![x](https://a.example/pixel) [y](javascript:alert(1))",
+    '```"><script>\n</code><script>',
+    "````\n```\n<script>\x1b[2J\ud83d",
+]
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags = []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+
+def job():
+    uses = call("bash", command="ls"), call("bash", command="make"), call("edit", path="a.py")
+    return [
+        UserMessage("Fix it"),
+        reply("A failed try", stop="error"),
+        reply(*uses),
+        result(uses[0], "a.py"),
+        result(uses[1], "boom", {"exitCode": 2}, is_error=True),
+        result(uses[2], "", change_details(b"x = 1\n", b"x = 2\n", "a.py")),
+        reply("**Done**"),
+    ]
+
+
+def exported(messages, path, title="Title"):
+    export(messages, title, path)
+    return path.read_text(encoding="utf-8")
+
+
+def test_markdown_holds_prompts_commands_diffs_and_answers(tmp_path):
+    text = exported(job(), tmp_path / "out.MD")
+    assert text.startswith("# Title\n\n## You\n\nFix it\n\n## pi\n\n")
+    assert "✗ **Run** · exit 2\n\n```sh\nmake\n```\n\n```text\nboom\n```" in text
+    assert text.endswith("```diff\n-x = 1\n+x = 2\n```\n\n**Done**\n")
+    assert "A failed try" not in text
+
+
+def test_html_folds_success_and_opens_failures_and_diffs(tmp_path):
+    html = exported(job(), tmp_path / "out.html")
+    assert ["open" in attrs for tag, attrs in Page(html).tags if tag == "details"] == [False, True, True]
+    assert "x = <mark>2</mark>" in html
+    assert "<strong>Done</strong>" in html
+    assert (tmp_path / "out.html").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("text", ACTIVE)
+@pytest.mark.parametrize("name", ["out.html", "out.md"])
+def test_content_is_inert_wherever_it_comes_from(tmp_path, name, text):
+    uses = call(text, query=text), call("bash", command=text), call("write", path=text, content=text)
+    messages = [
+        UserMessage(text),
+        reply(Thinking(text), text, *uses),
+        *(result(use, text, {"signal": text}) for use in uses),
+        ShellMessage(text, text, False, False),
+        CompactionSummary(text),
+        CustomMessage(text, text, display=True),
+        reply("# End"),
+    ]
+    written = exported(messages, tmp_path / name, title=text)
+    html = written if name.endswith("html") else MarkdownIt().render(written)
+    assert "<h1>End</h1>" in html
+    assert "\x1b" not in written
+    for tag, attrs in Page(html).tags:
+        assert tag not in ("script", "img", "iframe", "link")
+        assert not any(key.startswith("on") or key == "src" for key in attrs)
+        assert attrs.get("href", "https:").startswith("https:")
+
+
+def test_a_bad_name_or_place_is_explained(tmp_path):
+    with pytest.raises(ConfigError, match=r"\.html or \.md"):
+        export(job(), "Title", tmp_path / "out.pdf")
+    (tmp_path / "folder.md").mkdir()
+    with pytest.raises(ConfigError, match="Cannot write"):
+        export(job(), "Title", tmp_path / "folder.md")

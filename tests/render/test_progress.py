@@ -1,0 +1,21 @@
+from tests.support.llm import FakeLLM
+from tests.support.terminal import PI, Terminal
+from tests.support.wire import say, use
+
+
+def test_a_run_shows_live_and_finished_tools_and_erases_its_status(project, config):
+    (project / "a.txt").write_text("file content\n")
+    waits = "until test -e go; do sleep 0.02; done # " + "long " * 30
+    steps = use("read", path="a.txt"), use("bash", command=waits), use("bash", command="echo oh; exit 3")
+    with FakeLLM(*steps, say("The answer")) as llm:
+        llm.configure(config)
+        with Terminal([*PI, "run", "--permissions", "full", "go"], columns=60) as terminal:
+            assert len(terminal.expect("✓ Read a.txt", "$ until").strip().splitlines()) == 2
+            (project / "go").touch()
+            assert terminal.wait() == 0
+            text = terminal.text
+    assert "exit 3" in text.partition("✗ $ echo oh; exit 3")[2]
+    assert "\n  │ oh\nThe answer\n" in text
+    assert text.count("$ until") == 1
+    assert "Waiting" not in text
+    assert "file content" not in text

@@ -1,0 +1,86 @@
+import json
+
+import pytest
+from msgspec import structs
+from rich.style import Style
+
+from pi_cli.theme import load_theme, theme_names
+from pi_cli.tui.palette import textual_theme
+from pi_core.config.errors import ConfigError
+
+
+def save(folder, text, name="mine"):
+    (folder / "themes").mkdir(parents=True, exist_ok=True)
+    (folder / "themes" / f"{name}.json").write_text(text, encoding="utf-8")
+
+
+def colors_of(theme):
+    styles = [style for style in structs.astuple(theme) if isinstance(style, Style)]
+    return [color for style in styles for color in (style.color, style.bgcolor) if color]
+
+
+def luminance(color):
+    red, green, blue = (((part + 0.055) / 1.055) ** 2.4 for part in color.get_truecolor().normalized)
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05
+
+
+def test_the_default_uses_only_the_terminals_own_colours():
+    theme = load_theme()
+    assert theme.name == theme_names()[0] == "system"
+    assert all(color.is_default or color.number < 16 for color in colors_of(theme))
+    assert textual_theme(theme).background == "ansi_default"
+
+
+@pytest.mark.parametrize("name", theme_names()[1:])
+def test_shipped_themes_are_legible(name):
+    theme = load_theme(name)
+    assert textual_theme(theme).to_color_system().generate()["background"].lower() == theme.colors.background
+    for style in (theme.text, theme.muted, theme.accent, theme.error, theme.keyword, theme.string):
+        low, high = sorted(map(luminance, (style.color, theme.text.bgcolor)))
+        assert high / low > 3.5
+
+
+def test_a_users_theme_sets_colours_and_roles_and_a_later_folder_wins(config, project):
+    save(config, '{"colors": {"accent": "red"}}', "dark")
+    save(
+        project, "\ufeff" + json.dumps({"colors": {"accent": "#102030"}, "styles": {"code": "bold"}}), "Dark"
+    )
+    theme = load_theme("DARK", [config, project])
+    assert (theme.heading, theme.code) == (Style.parse("bold #102030"), Style(bold=True))
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("{", "not valid JSON"),
+        ('{"colors": {"acent": "red"}}', "acent"),
+        ('{"colors": {"addedWord": "#12"}}', "colors.addedWord"),
+        ('{"colors": {"red": 5}}', "colors.red"),
+        ('{"styles": {"title": "bold"}}', "styles.title"),
+        ('{"styles": {"code": "shiny"}}', "styles.code"),
+    ],
+)
+def test_a_bad_file_names_its_fault(config, text, fault):
+    save(config, text)
+    with pytest.raises(ConfigError, match=rf"mine\.json.*{fault}"):
+        load_theme("mine", [config])
+
+
+def test_an_unknown_name_lists_the_themes():
+    with pytest.raises(ConfigError, match=r"no theme 'pink'.*system, .*dark"):
+        load_theme("pink")
+
+
+def test_a_pair_follows_the_terminal(monkeypatch):
+    monkeypatch.setenv("COLORFGBG", "0;15")
+    assert load_theme("light/nord").name == "light"
+    monkeypatch.delenv("COLORFGBG")
+    assert load_theme("light/nord").name == "nord"
+
+
+def test_no_color_leaves_no_colour_but_marks_selections_and_changes(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    theme = load_theme("dark")
+    assert not colors_of(theme)
+    assert theme.selection.reverse
+    assert theme.added_word.underline

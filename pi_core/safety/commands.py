@@ -36,7 +36,22 @@ GIT_QUERIES = (
     "shortlog",
 )
 # These name a file without showing what is in it.
-BLIND = ("echo", "printf", "ls", "test", "stat", "touch", "chmod", "rm", "find", "source", ".", "wc", "du")
+BLIND = (
+    "cd",
+    "echo",
+    "printf",
+    "ls",
+    "test",
+    "stat",
+    "touch",
+    "chmod",
+    "rm",
+    "find",
+    "source",
+    ".",
+    "wc",
+    "du",
+)
 GIT_LOSSES = {
     "push": (
         r"-[^-]*[fd].*|--(force|delete|mirror|prune).*|[+:].+",

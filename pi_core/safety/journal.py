@@ -164,6 +164,25 @@ class Journal:
         step = _load(self._path(call.step), Step)
         if step is None or step.undone:
             step = msgspec.structs.replace(call.step, changes={}, notes=[])
+        for path, change in self._changes(before, after, step):
+            if not (killed and change.after and self._status(path).st_ctime > killed):
+                step.add(path, change)
+        if killed:
+            step.note("pi was killed during this prompt. Files changed after that are left as they are.")
+        if step.changes or (step.notes and not killed):
+            self.save(step)
+        else:
+            self._path(step).unlink(missing_ok=True)
+
+    def _changes(self, before: Snapshot, after: Snapshot, step: Step) -> Iterator[tuple[bytes, Change]]:
+        """The differences that undo can safely take back. The others become notes on the step."""
+        for path, _ in before.unsaved.items() ^ after.unsaved.items():
+            now = after.entries.get(path)
+            if path not in before.entries and not (now and now.stamp == before.unsaved.get(path)):
+                step.note(f"{show(path)} changed, but is too large for undo.")
+        left_out = (*before.built, *before.unsaved)
+        vanished = any(not os.path.lexists(os.path.join(self.root, path)) for path in left_out)
+        saved = {entry.blob for entry in before.entries.values()} if vanished else set()
         differing = [path for path, old in before.entries.items() if old != after.entries.get(path)]
         for path in [*differing, *(after.entries.keys() - before.entries.keys())]:
             old, new = before.entries.get(path), after.entries.get(path)
@@ -171,17 +190,15 @@ class Journal:
                 continue
             if not new and not after.covers(path):
                 step.note(f"{show(path)} is no longer covered: it is too large, unreadable or build output.")
-            elif not (killed and new and os.lstat(os.path.join(self.root, path)).st_ctime > killed):
-                step.add(path, Change(old, new))
-        for path, _ in before.unsaved.items() ^ after.unsaved.items():
-            if path not in before.entries and path not in after.entries:
-                step.note(f"{show(path)} changed, but is too large to restore.")
-        if killed:
-            step.note("pi was killed during this prompt. Files changed after that are left as they are.")
-        if step.changes or (step.notes and not killed):
-            self.save(step)
-        else:
-            self._path(step).unlink(missing_ok=True)
+            elif (
+                vanished and new and new.blob not in saved and self._status(path).st_mtime_ns < before.settled
+            ):
+                step.note("Files moved from a place that undo does not cover stay where they are.")
+            else:
+                yield path, Change(old, new)
+
+    def _status(self, path: bytes) -> os.stat_result:
+        return os.lstat(os.path.join(self.root, path))
 
     def prune(self) -> None:
         """Past a limit, drop the older half of the steps. Drop the journals of projects long left alone."""

@@ -31,6 +31,7 @@ class Objects:
         if not (self._folder / "HEAD").exists():
             for name in ("objects/pack", "refs"):
                 make_private_dir(self._folder / name)
+            (self._folder / "HEAD").touch(0o600)
             (self._folder / "HEAD").write_text("ref: refs/heads/main\n")
         env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         command = ["git", "--git-dir", os.fspath(self._folder), *OPTIONS, *args]

@@ -137,6 +137,9 @@ def _decide_command(command: Command, permissions: Permissions) -> Decision:
         if not file.write and isinstance(question := _decide_read(file, permissions), Ask):
             concerns.append(f"{places.show(file.real)} {question.note}")
             needed += question.rules
+        elif not command.confined and any(within(path, file.real) for path in places.private):
+            concerns.append(f"{places.show(file.real)} holds credentials")
+            needed.append(None)
     if not needed:
         return Allow()
 

@@ -16,6 +16,7 @@ MAX_IGNORED_FILE_BYTES = 1 << 20
 MAX_IGNORED_FOLDER_FILES = 200
 MAX_TOTAL_BYTES = 500 << 20
 MAX_FILES = 100_000
+CLOCK_TICK_NS = 20_000_000
 ALWAYS_BUILT = frozenset(
     b"node_modules __pycache__ .venv .tox .nox .mypy_cache .pytest_cache .ruff_cache .gradle .next".split()
 )
@@ -34,6 +35,7 @@ class Entry(Struct, array_like=True, gc=False):
 
 
 class Snapshot(Struct):
+    settled: int  # a file with an earlier time was last written before the snapshot
     entries: dict[bytes, Entry] = field(default_factory=dict)  # relative to the project, else absolute
     only: list[bytes] | None = None  # the paths that were looked at; `None` for the whole project
     built: set[bytes] = field(default_factory=set)  # build output and git's folders, which are left out
@@ -81,19 +83,16 @@ class Scan:
     def __init__(self, root: bytes, known: dict[bytes, Entry]) -> None:
         self._root = root
         self._known = known
-        self._started = time.time_ns()
         self._unread: list[tuple[bytes, os.stat_result]] = []
         self._bytes = 0
-        self._snapshot = Snapshot()
+        self._snapshot = Snapshot(time.time_ns() - CLOCK_TICK_NS)
 
     def paths(self, paths: list[bytes], objects: Objects | None) -> Snapshot:
         """These paths alone. Without `objects`, contents are identified but not stored."""
         self._snapshot.only = paths
         for path in paths:
-            try:
-                self._add(path, os.lstat(os.path.join(self._root, path)), MAX_FILE_BYTES)
-            except (FileNotFoundError, NotADirectoryError):
-                continue
+            if os.path.lexists(full := os.path.join(self._root, path)):
+                self._add(path, os.lstat(full), MAX_FILE_BYTES)
         return self._finish(objects)
 
     def project(self, objects: Objects) -> Snapshot:
@@ -173,8 +172,8 @@ class Scan:
                 self._snapshot.unsaved[path] = _stamp(status)
                 continue
             # A second change within one tick of the file system's clock would leave the stamp as it is.
-            tick = 20_000_000 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
-            stamp = _stamp(status) if status.st_ctime_ns + tick < self._started else 0
+            coarse = 0 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
+            stamp = _stamp(status) if status.st_ctime_ns + coarse < self._snapshot.settled else 0
             entry = self._snapshot.entries[path] = Entry(status.st_mode, blob_id(data), status.st_ino, stamp)
             if path not in self._known or self._known[path].blob != entry.blob:
                 yield data

@@ -1,0 +1,91 @@
+import subprocess
+import sys
+
+import pytest
+
+from pi_core.agent.tool import ToolContext
+from pi_core.config.settings import PermissionSettings
+from pi_core.safety.approval import Answer
+from pi_core.safety.guard import Guard
+from pi_core.tools.toolbox import Toolbox
+
+
+class Agent:
+    """The real tools behind a real guard. It answers no, unless `answers` holds something else."""
+
+    def __init__(self, cwd, keys=(), **settings):
+        self.cwd, self.toolbox = cwd, Toolbox()
+        self.notices, self.questions, self.answers = [], [], []
+        permissions = PermissionSettings(**settings)
+        self.guard = Guard(cwd, permissions, lambda: set(keys), {"ACME_API_KEY"}, self.notices.append)
+        self.guard.ask = self._answer
+        self.prompt("first")
+
+    async def _answer(self, approval):
+        self.questions.append(approval)
+        return Answer(*self.answers.pop(0).split(": ")) if self.answers else Answer("no")
+
+    def prompt(self, text):
+        self.guard.begin_prompt("session", text, text)
+
+    async def call(self, name, context=None, **arguments):
+        tool = self.toolbox.tools[name]
+        return await self.guard.run(tool, tool.parse(arguments), context or ToolContext(cwd=self.cwd))
+
+    async def bash(self, command, **arguments):
+        return await self.call("bash", command=command, **arguments)
+
+    async def write(self, path, content):
+        return await self.call("write", path=str(path), content=content)
+
+    async def edit(self, path, old, new):
+        return await self.call("edit", path=str(path), edits=[{"oldText": old, "newText": new}])
+
+    def undo(self, prompts=None):
+        plan = self.guard.checkpoints.plan_undo(prompts)
+        self.guard.checkpoints.apply(plan)
+        return plan
+
+    def redo(self):
+        self.guard.checkpoints.apply(self.guard.checkpoints.plan_redo())
+
+
+@pytest.fixture(autouse=True)
+def temp(tmp_path, monkeypatch):
+    """A temp folder beside the home folder, since commands may write anywhere in it."""
+    folder = tmp_path / "temp"
+    folder.mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setenv("PATH", f"{sys.prefix}/bin", prepend=":")
+    return folder
+
+
+@pytest.fixture
+async def start(project):
+    agents = []
+
+    def start(cwd=project, **options):
+        agents.append(Agent(cwd, **options))
+        return agents[-1]
+
+    yield start
+    for agent in agents:
+        await agent.toolbox.close()
+        agent.guard.close()
+
+
+@pytest.fixture
+def agent(start):
+    return start()
+
+
+@pytest.fixture
+def git(project, home):
+    """Makes the project a repository, and runs git in it."""
+    (home / ".gitconfig").write_text("[user]\nname = A\nemail = a@example.com\n")
+
+    def git(*args):
+        return subprocess.run(["git", *args], cwd=project, check=True, capture_output=True, text=True).stdout
+
+    git("init", "-q")
+    return git

@@ -1,0 +1,129 @@
+import os
+import socket
+import sys
+
+import pytest
+
+from pi_core.safety.confinement import Confinement
+from pi_core.safety.seatbelt import command_line
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="concerns Landlock")
+
+
+async def succeeds(agent, script):
+    """Run it from a file, so that only the sandbox can stop it."""
+    (agent.cwd / "job.sh").write_text(script)
+    result = await agent.bash("sh job.sh")
+    assert not agent.questions
+    return not result.is_error
+
+
+async def test_commands_write_only_where_work_belongs(agent, home, project):
+    (home / "thesis").write_text("years of work")
+    (project / "link").symlink_to(home / "thesis")
+    assert await succeeds(agent, "mkdir d && touch a $TMPDIR/a ~/.cache/a && mv a d && echo > /dev/stdout")
+    for script in (
+        "touch ~/new",
+        "echo > ~/thesis",
+        "rm ~/thesis",
+        "echo > link",
+        "ln ~/thesis hard",
+        "mv ~/thesis .",
+    ):
+        assert not await succeeds(agent, script), script
+    assert not await succeeds(agent, f"python -c \"import os; os.truncate('{home}/thesis', 0)\"")
+    assert (home / "thesis").read_text() == "years of work"
+    (home / "pi-itself-is-free").touch()
+
+
+@pytest.mark.parametrize("in_temp", [False, True])
+async def test_credentials_are_hidden_and_skills_are_not(start, home, config, tmp_path, monkeypatch, in_temp):
+    if in_temp:
+        monkeypatch.setenv("TMPDIR", str(tmp_path))
+    hidden = [
+        home / ".ssh/id_ed25519",
+        home / ".config/gcloud/token",
+        config / "auth.json",
+        config / "sessions/a",
+    ]
+    shown = [config / "skills/a/SKILL.md", home / ".config/other/file", home / ".profile"]
+    for path in hidden + shown:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("text")
+    agent = start()
+    assert [await succeeds(agent, f"cat {path}") for path in hidden + shown] == [False] * 4 + [True] * 3
+    for path in (config / "settings.json", shown[0], home / ".ssh/authorized_keys"):
+        assert not await succeeds(agent, f"echo > {path}")
+    assert await succeeds(agent, 'file=$(mktemp) && echo a > "$file" && cat "$file"')
+
+
+@on_linux
+async def test_pis_own_environment_is_out_of_reach(agent):
+    assert await succeeds(agent, "cat /proc/self/environ")
+    assert not await succeeds(agent, f"cat /proc/{os.getpid()}/environ")
+
+
+async def test_the_model_is_told_of_a_block_and_can_ask_to_leave(agent, home):
+    assert "unsandboxed: true" in (await agent.bash("touch ~/a")).content[-1].text
+    agent.answers = ["once"]
+    await agent.bash("touch ~/a", unsandboxed=True)
+    assert agent.questions[0].title == "Run outside the sandbox?" and (home / "a").exists()
+
+
+async def test_plan_mode_changes_nothing(start, project):
+    (project / "a").write_text("text")
+    before = (project / "a").stat()
+    agent = start(mode="plan")
+    assert await succeeds(agent, "cat a && sort a > $(mktemp)")
+    for script in ("touch b", "echo >> a", "rm a", "chmod 777 a", "touch a", f"kill -0 {os.getpid()}"):
+        assert not await succeeds(agent, script), script
+    assert (project / "a").stat().st_ctime_ns == before.st_ctime_ns
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_open"), [({}, True), ({"network": False}, False), ({"mode": "plan"}, False)]
+)
+async def test_the_network_is_open_unless_closed(start, settings, is_open):
+    agent = start(**settings)
+    with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
+        udp.bind(("127.0.0.1", 0))
+        connect = f"create_connection({tcp.getsockname()})"
+        send = f"socket(type=SOCK_DGRAM).sendto(b'a', {udp.getsockname()})"
+        for code in (connect, send):
+            assert await succeeds(agent, f'python -S -c "from socket import *; {code}"') == is_open
+
+
+async def test_commits_work_in_a_worktree(start, git, tmp_path):
+    git("commit", "--allow-empty", "-m", "first")
+    git("worktree", "add", "-b", "side", "../side")
+    agent = start(tmp_path / "side")
+    assert await succeeds(agent, "git add . && git commit -qm second")
+    assert "second" in git("log", "side") and not await succeeds(agent, "touch ../project/a")
+
+
+async def test_a_forged_git_file_does_not_widen_the_sandbox(agent, project, home):
+    (project / ".git").write_text(f"gitdir: {home}/notes\n")
+    (home / "notes").mkdir()
+    assert not await succeeds(agent, "touch ~/notes/a")
+
+
+async def test_a_project_that_holds_pis_files_has_no_sandbox_and_says_so(start, project, monkeypatch):
+    monkeypatch.setenv("PI_CODING_AGENT_DIR", str(project / "agent"))
+    agent = start()
+    assert not (await agent.bash("ls")).is_error and (await agent.bash("touch a")).is_error
+    assert "can write anywhere" in agent.questions[0].note
+    assert agent.guard.label == "no sandbox" and "without a sandbox" in agent.notices[0]
+
+
+@on_linux
+async def test_a_sandbox_that_does_not_confine_counts_as_absent(agent, monkeypatch):
+    monkeypatch.setattr("pi_core.safety.landlock._confine_thread", lambda confinement: None)
+    await agent.bash("touch a")
+    assert len(agent.questions) == 1 and "not confined" in agent.notices[0]
+
+
+def test_a_seatbelt_profile_takes_paths_as_parameters():
+    _, _, profile, *parameters = command_line(Confinement(['/a "b'], ["/keys"], [], False, False))
+    assert parameters == ['-DP0=/a "b', "-DP1=/keys", "--"] and '"b' not in profile
+    assert profile.index('(allow file-write* (subpath (param "P0")))') < profile.index('(param "P1")')
+    assert "(deny network*)" in profile

@@ -1,4 +1,4 @@
-"""Lets the model record decisions in the session. /decisions shows them, and /write-up asks for a document."""
+"""Lets the model record decisions in the session. /decisions shows them; /write-up asks for a document."""
 
 from pi_core import Extension
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from pi_cli.options import with_session_options
+from pi_cli.options import QuickCommand, with_session_options
 from pi_cli.stderr import say
 from pi_core import __version__
 from pi_core.config.errors import ConfigError
@@ -53,7 +53,7 @@ def pi(
     """A coding agent for the terminal. With no command, it opens the chat."""
 
 
-@app.command()
+@app.command(cls=QuickCommand)
 @with_session_options
 def chat(
     options: SessionOptions,
@@ -67,7 +67,7 @@ def chat(
     return chat(options, " ".join(words or ()), pick)
 
 
-@app.command(epilog=RUN_EXAMPLES)
+@app.command(cls=QuickCommand, epilog=RUN_EXAMPLES)
 @with_session_options
 def run(
     options: SessionOptions,
@@ -142,7 +142,7 @@ def redo(yes: Yes = False) -> int:
     return redo(yes)
 
 
-@app.command()
+@app.command(cls=QuickCommand)
 @with_session_options
 def acp(options: SessionOptions) -> int:
     """Serve an editor over the Agent Client Protocol."""

@@ -7,10 +7,25 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
+from typer.core import TyperCommand, TyperOption
 
 from pi_core.ai.model import ThinkingLevel
 from pi_core.config.settings import Mode
 from pi_core.session.options import SessionOptions
+
+FREE_TEXT = {"words", "model", "session", "tools", "system_prompt", "append_system_prompt"}
+
+
+class QuickCommand(TyperCommand):
+    """Typer loads pydantic to check values, which is a quarter of our start. Flags and free text skip that."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given, extra, _ = self.make_parser(ctx).parse_args(args=list(args))
+        flags = {param.name for param in self.params if isinstance(param, TyperOption) and param.is_flag}
+        if extra or ctx.resilient_parsing or given.keys() - flags - FREE_TEXT:
+            return super().parse_args(ctx, args)
+        ctx.params = {param.name: given.get(param.name or "", param.default) for param in self.params}
+        return []
 
 
 def _session_options(

@@ -80,7 +80,7 @@ class Server:
                 case schema.TextContentBlock():
                     words.append(block.text)
                 case schema.ImageContentBlock():
-                    attachments.append(decode_image(block.data))
+                    attachments.append(await asyncio.to_thread(decode_image, block.data))
                 case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as file):
                     attachments.append(Text(f'<file name="{file.uri}">\n{file.text}\n</file>'))
                 case schema.EmbeddedResourceContentBlock():

@@ -38,12 +38,13 @@ async def _run(options: SessionOptions, text: str, attachments: list[Content], a
         except BrokenPipeError:
             signals.receive(signal.SIGPIPE)
 
+    last_lines: list[str] = []
     async with session:
         _report_problems(session)
         if as_json:
             write(json_line(session.log.header))
             session.subscribe(lambda event: write(json_line(event)))
-        with _live_progress(session) if os.isatty(2) else _warnings_only(session):
+        with _live_progress(session, last_lines) if os.isatty(2) else _warnings_only(session):
             outcome = await session.prompt(text, attachments)
     await close_clients()
     reply = outcome.message
@@ -51,8 +52,8 @@ async def _run(options: SessionOptions, text: str, attachments: list[Content], a
         write(f"{clean(reply.text) if os.isatty(1) else reply.text}\n".encode())
     if outcome.error:
         say(outcome.error)
-    if os.isatty(2):
-        _print_exit_lines(session)
+    with contextlib.suppress(OSError):  # the terminal may be gone
+        sys.stderr.writelines(f"{line}\n" for line in last_lines)
     return signals.status or int(outcome.status != "done")
 
 
@@ -85,9 +86,12 @@ def _warnings_only(session: Session) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _live_progress(session: Session) -> Iterator[None]:
+def _live_progress(session: Session, last_lines: list[str]) -> Iterator[None]:
+    """Afterwards, `last_lines` holds what to print below the answer."""
     from pi_cli.ask import ask_on_terminal
+    from pi_cli.exit_lines import exit_lines
     from pi_cli.progress import Progress
+    from pi_cli.render.changes import Changes
     from pi_cli.theme import load_theme
 
     try:
@@ -100,11 +104,16 @@ def _live_progress(session: Session) -> Iterator[None]:
         with progress.paused():
             return await ask_on_terminal(approval)
 
+    def show(event: Event) -> None:
+        changes.handle(event)
+        progress.handle(event)
+        if isinstance(event, Notice):
+            with progress.paused():
+                say(event.text)
+
+    changes = Changes()
     session.guard.ask = ask
     with Progress(theme, session.cwd) as progress:
-        session.subscribe(progress.handle)
+        session.subscribe(show)
         yield
-
-
-def _print_exit_lines(session: Session) -> None:
-    pass
+    last_lines += exit_lines(session, changes)

@@ -36,6 +36,6 @@ def export_session(file: Path | None, reference: str | None) -> None:
         raise ConfigError(NONE_YET)
     conversation = Conversation(SessionLog.fork(source, cwd, None))
     short_id = source.stem.rpartition("_")[2][:8]
-    file = file or Path(f"pi-{short_id}.html")
+    file = file or Path(f"pi-{short_id}-{time.strftime('%Y%m%d-%H%M%S')}.html")
     export(conversation.messages(), conversation.name or f"pi session {short_id}", file)
     print(file)

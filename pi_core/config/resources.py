@@ -35,7 +35,7 @@ class Resources:
         self.system_prompt = self._nearest("SYSTEM.md")
         self.appended_prompt = self._nearest("APPEND_SYSTEM.md")
         self.sections = {
-            "instructions": self._instructions([config_dir(), *downward], root),
+            "instructions": self._instructions([*self.folders, *downward], root),
             "skills": skills_section(self.skills.values()),
         }
 

@@ -11,8 +11,7 @@ from msgspec import structs
 from pi_core.agent.events import Event, Notice, ToolStart
 from pi_core.agent.interrupt import Interrupted
 from pi_core.agent.loop import Outcome
-from pi_core.agent.tool import Access, Calls, Tool, ToolContext, ToolResult
-from pi_core.ai.messages import Record
+from pi_core.agent.tool import Access, Arguments, Calls, Tool, ToolContext, ToolResult
 from pi_core.session.log import SessionLog
 from pi_core.session.prompt import prompt_text
 from pi_core.session.store import sessions_dir
@@ -24,7 +23,7 @@ MAX_TURNS = 200
 PROGRESS_LINES = 5
 
 
-class TaskArgs(Record):
+class TaskArgs(Arguments):
     prompt: str
     read_only: bool = True
 

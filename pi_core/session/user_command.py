@@ -15,6 +15,8 @@ from pi_core.session.entries import new_entry_id
 if TYPE_CHECKING:
     from pi_core.session.session import Session
 
+TIME_LIMIT = 24 * 3600  # seconds; the user is there to stop it
+
 
 async def run_user_command(session: Session, command: str, hidden: bool, aborted: Interrupt) -> None:
     """Its output waits in the queue, so that it never lands between a call and its result."""
@@ -28,7 +30,7 @@ async def run_user_command(session: Session, command: str, hidden: bool, aborted
     )
     session.emit(ToolStart(call_id, "bash", args))
     try:
-        result = await bash.execute(bash.parse(args), context)
+        result = await bash.execute(bash.parse({**args, "timeout": TIME_LIMIT}), context)
     except ToolError as error:
         result = ToolResult.of(str(error), is_error=True)
     session.emit(ToolEnd(call_id, "bash", result, result.is_error))

@@ -161,11 +161,10 @@ class Registry:
         self._has_looked_around = True
 
     def _name_for(self, kind: str, entry: ProviderEntry) -> str:
-        """The provider that is at this address, else a name that no other has, nor its key."""
-        address = _address(entry.base_url or "")
-        same = (p.id for p in self.providers.values() if not p.catalog and _address(p.base_url) == address)
-        is_taken = kind in self.providers or kind in self._keys.file.keys
-        return next(same, f"{kind}-{re.sub(r'[^A-Za-z0-9]+', '-', address)}" if is_taken else kind)
+        """The kind's own name, unless that would hand this server the key of a namesake elsewhere."""
+        address, namesake = _address(entry.base_url or ""), self.providers.get(kind)
+        is_taken = _address(namesake.base_url) != address if namesake else kind in self._keys.file.keys
+        return f"{kind}-{re.sub(r'[^A-Za-z0-9]+', '-', address)}" if is_taken else kind
 
     def _needs_key(self, provider: str) -> bool:
         known = self.providers[provider]

@@ -61,8 +61,9 @@ async def test_the_output_limit_is_a_length_stop(api):
         assert (await ask(fake_model(llm, api))).message.stop_reason == "length"
 
 
-async def test_a_stream_that_ends_early_is_a_passing_error_and_keeps_its_text(api):
-    with FakeLLM(Reply([wire.Text("word " * 100)], cut_at=0.6)) as llm:
+@pytest.mark.parametrize("drop", [False, True])
+async def test_a_stream_that_ends_early_is_a_passing_error_and_keeps_its_text(api, drop):
+    with FakeLLM(Reply([wire.Text("word " * 100)], cut_at=0.6, drop=drop)) as llm:
         answer = await ask(fake_model(llm, api))
     assert (answer.message.stop_reason, answer.error.kind) == ("error", "transient")
     assert answer.message.text.startswith("word word")
@@ -161,6 +162,12 @@ async def test_proxy_variables_do_not_apply_to_a_local_server(api, monkeypatch):
     with FakeLLM() as proxy, FakeLLM() as llm:
         monkeypatch.setenv("HTTP_PROXY", proxy.url)
         assert (await ask(fake_model(llm, api))).message.text == "done"
+
+
+async def test_a_local_server_may_be_silent_for_longer_than_a_remote_one(api, monkeypatch):
+    monkeypatch.setattr("pi_core.ai.providers.http.SILENCE_SECONDS", 0.001)
+    with FakeLLM(Reply([wire.Text("slow")], rate=100)) as llm:
+        assert (await ask(fake_model(llm, api))).message.stop_reason == "stop"
 
 
 async def test_a_key_with_a_line_break_is_refused_unshown(api):

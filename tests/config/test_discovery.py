@@ -82,6 +82,13 @@ async def test_a_found_server_never_gets_the_key_of_its_namesake(monkeypatch):
     assert model.provider != "ollama" and (await model.credentials()).key == ""
 
 
+def test_a_server_keeps_its_usual_name_when_the_user_gives_it_another(monkeypatch):
+    with FakeLLM(pages=LLAMA_CPP) as llm:
+        monkeypatch.setenv("PI_LOCAL_SERVERS", llm.url)
+        write_providers(mine={"api": "anthropic-messages", "baseUrl": llm.url, "models": [{"id": "smol"}]})
+        assert [model.name for model in Registry().available()] == ["mine/smol", "llama.cpp/smol"]
+
+
 def test_an_added_server_is_saved_beside_what_the_file_holds(config):
     write_providers(other={"unknown": 1})
     with FakeLLM(pages=LLAMA_CPP) as llm:

@@ -132,7 +132,7 @@ class _Handler(BaseHTTPRequestHandler):
                 events = list(ENCODERS[api](reply, model, rules.sign(api, request.body)))
                 share = reply.cut_at if reply.stall_at is None else reply.stall_at
                 kept = events if share is None else events[: int(len(events) * share)]
-                self._stream(kept, reply.rate, stall=reply.stall_at is not None)
+                self._stream(kept, reply.rate, stall=reply.stall_at is not None, drop=reply.drop)
         except OSError:
             request.hung_up = self.close_connection = True
         request.ended = time.perf_counter()
@@ -147,7 +147,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._begin(status, {"Content-Type": "application/json", "Content-Length": str(len(body)), **headers})
         self.wfile.write(body)
 
-    def _stream(self, events, rate=0, stall=False):
+    def _stream(self, events, rate=0, stall=False, drop=False):
         self._begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
         frames = [b"%x\r\n%b\r\n" % (len(event), event) for event in events]
         if rate:
@@ -159,7 +159,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"".join(frames))
         if stall:
             self._pause(LONGEST_STALL)
-        self.wfile.write(b"0\r\n\r\n")
+        if drop:
+            self.close_connection = True
+        else:
+            self.wfile.write(b"0\r\n\r\n")
 
     def _pause(self, seconds):
         """Sleep, but notice at once when the client hangs up."""

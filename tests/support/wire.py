@@ -39,6 +39,7 @@ class Reply:
     chunk: int = 16  # characters per delta
     rate: float = 0  # events per second; 0 is as fast as the client reads
     cut_at: float | None = None  # end the body cleanly after this share of the events
+    drop: bool = False  # close the connection in place of ending the body
     stall_at: float | None = None  # go silent after this share, until the client hangs up
     hit_limit: bool = False  # stop for "output token limit"
     input_tokens: int = 100

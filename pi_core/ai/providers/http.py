@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from pi_core import __version__
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.model import Credentials, Model
 from pi_core.ai.request import Headers
@@ -78,7 +77,7 @@ def open_client(base_url: str) -> httpx2.AsyncClient:
 
 
 def headers_for(model: Model, credentials: Credentials, session_id: str | None = None) -> Headers:
-    headers = {"accept": "application/json", "user-agent": f"pi-python/{__version__}"}
+    headers = {"accept": "application/json", "user-agent": "pi-python"}
     key, compat = credentials.key, model.compat
     if key and model.api == "google-generative-ai":
         headers["x-goog-api-key"] = key

@@ -14,6 +14,7 @@ from textual.widget import Widget
 from pi_cli.render.plain import one_line
 from pi_cli.theme import Theme
 from pi_cli.tui.chat import Chat
+from pi_cli.tui.dock import Dock
 from pi_cli.tui.driver import TerminalDriver
 from pi_cli.tui.keys import Keys
 from pi_cli.tui.palette import textual_theme
@@ -21,15 +22,19 @@ from pi_cli.tui.transcript import Transcript
 from pi_core.config.errors import ConfigError
 from pi_core.session.session import Session
 
+URGENT_KEYS = ("enter", "ctrl+c", "escape")  # sending and stopping go before painting
+
 
 class ChatScreen(Screen[None]):
     def _extend_compose(self, widgets: list[Widget]) -> None:
         """Leave out the tooltip and toast widgets."""
 
-    def paint_now(self, widget: Widget) -> None:
-        """Show what changed in `widget` without waiting for the next frame."""
-        self._compositor.update_widgets({widget})
-        self._compositor_refresh()
+    def echo(self, dock: Dock) -> None:
+        """Paint the dock's changes now, unless they need a new layout."""
+        dock.update()
+        if dock.has_its_height:
+            self._compositor.update_widgets({dock})
+            self._compositor_refresh()
 
 
 class ChatApp(App[None]):
@@ -63,32 +68,31 @@ class ChatApp(App[None]):
         self.chat.attach()
 
     def on_ready(self) -> None:
-        self.call_after_refresh(lambda: self.chat.spawn(self._opening(self.chat)) and None)
+        self.call_after_refresh(self._open)
+
+    def _open(self) -> None:
+        self.chat.spawn(self._opening(self.chat))
 
     async def on_event(self, event: events.Event) -> None:
         """Keys skip Textual's focus and bindings, and their echo skips its frame timer."""
-        dock = self.chat.dock
-        if isinstance(event, events.Key | events.Paste):
-            await self.chat.listening.wait()
-        if isinstance(event, events.Key):
-            await self._keys.press(event.key, event.character)
-        elif isinstance(event, events.Paste):
-            self._keys.paste(event.text)
-        else:
-            await super().on_event(event)
-            if isinstance(event, events.Resize):
-                dock.update()
-            return
-        if not self.message_queue_size:
-            dock.update()
-            if isinstance(event, events.Key) and event.is_printable:
-                self._chat_screen.paint_now(dock)
-        else:
-            self.call_later(dock.update)
+        if not isinstance(event, events.Key | events.Paste):
+            return await super().on_event(event)
+        await self.chat.listening.wait()
+        if isinstance(event, events.Paste):
+            return self._keys.paste(event.text)
+        await self._keys.press(event.key, event.character)
+        if event.key not in URGENT_KEYS and not self.message_queue_size:
+            self._chat_screen.echo(self.chat.dock)
+        return await asyncio.sleep(0)  # what the key set off begins before the next key is looked at
+
+    def on_idle(self) -> None:
+        self.chat.dock.update()
+
+    def _refresh_notifications(self) -> None:
+        """There are no toasts."""
 
     def on_transcript_unseen(self, message: Transcript.Unseen) -> None:
         self.chat.dock.status.unseen = None if message.following else message.lines
-        self.chat.dock.update()
 
     def on_text_selected(self) -> None:
         if self.screen.selections and not self.chat.busy:

@@ -145,7 +145,6 @@ class Chat:
                 self.run(self.session.retry())
         except ConfigError as error:
             self.transcript.note(str(error), "error")
-        await asyncio.sleep(0)  # the work starts before the next key is looked at
 
     def command(self, line: str) -> Coroutine[Any, Any, None] | None:
         from pi_cli.tui.commands.table import invocation

@@ -45,7 +45,7 @@ class Dialog(Generic[T]):
             self.changed()
 
     def paste(self, text: str) -> bool:
-        """Whether this dialog has a place for the text."""
+        """False if the text was meant for the editor."""
         self.draft.insert(one_line(text))
         self.changed()
         return True
@@ -133,7 +133,7 @@ class Question(Dialog[T]):
             self._picker.move(key)
 
     def paste(self, text: str) -> bool:
-        return False
+        return not self._deaf_until
 
     def content(self, theme: Theme, width: int, height: int) -> list[Row]:
         choices, body = self._picker.rows(theme, width, height), self._body(width)

@@ -18,7 +18,7 @@ from pi_cli.tui.rows import Row
 from pi_cli.tui.status import Status
 
 T = TypeVar("T")
-IDLE_HINT = "ask anything · / commands · @ files · ctrl+j new line · ? keys"
+IDLE_HINT = "ask anything · / commands · ctrl+j new line · ? keys"
 BUSY_HINT = "enter interrupts and steers · tab queues for later"
 TRANSCRIPT_ROWS = 3  # that a dialog leaves in view
 
@@ -44,6 +44,10 @@ class Dock(Widget):
     def dialog(self) -> Dialog[Any] | None:
         """The one in view. Others wait beneath it."""
         return next((dialog for dialog in reversed(self._dialogs) if not dialog.answer.done()), None)
+
+    @property
+    def has_its_height(self) -> bool:
+        return self.size.height == len(self._rows)
 
     async def ask(self, dialog: Dialog[T]) -> T | None:
         self._dialogs.append(dialog)

@@ -6,6 +6,7 @@ import gc
 import signal
 import sys
 
+from pi_cli.render.entries import Answer
 from pi_cli.signals import Signals
 from pi_cli.theme import Theme, load_theme
 from pi_cli.tui.app import ChatApp
@@ -22,6 +23,7 @@ THREAD_TURN_SECONDS = 0.001  # how long a thread that imports or searches can ke
 
 def chat(options: SessionOptions, prompt: str = "", pick_session: bool = False, notice: str = "") -> int:
     """Run the interactive app, and return the exit status. `notice` is shown at its top."""
+    gc.disable()  # until the first screen is up
     sys.setswitchinterval(THREAD_TURN_SECONDS)
     status, app = asyncio.run(_run(options, prompt, pick_session, notice))
     if app.bug:
@@ -35,12 +37,15 @@ def chat(options: SessionOptions, prompt: str = "", pick_session: bool = False, 
 
 async def _run(options: SessionOptions, prompt: str, pick_session: bool, notice: str) -> tuple[int, ChatApp]:
     async def opening(chat: Chat) -> None:
+        gc.freeze()
+        gc.enable()
         if notice:
             chat.transcript.note(notice, "warning")
         await _settle_in(chat, pick_session)
         if prompt and chat.session.model:
             await chat.submit()
         await chat.session.warm_up()
+        _warm_up_markdown(chat.dock.theme)
         gc.freeze()
 
     def end() -> None:
@@ -61,6 +66,12 @@ async def _run(options: SessionOptions, prompt: str, pick_session: bool, notice:
     with contextlib.suppress(OSError):  # the terminal may be gone
         _leave_in_scrollback(app.chat)
     return signals.status, app
+
+
+def _warm_up_markdown(theme: Theme) -> None:
+    """Load the parser now, so that the first word of the first answer does not wait for it."""
+    for part in Answer("*pi*").parts(False):
+        part.draw(80, theme)
 
 
 def _theme(session: Session) -> Theme:

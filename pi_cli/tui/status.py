@@ -5,13 +5,12 @@ import time
 
 from rich.segment import Segment
 
-from pi_cli.render.plain import counted, duration, one_line
+from pi_cli.render.plain import counted, duration, one_line, retry_cause
 from pi_cli.theme import Theme
 from pi_cli.tui.rows import INDENT, Row, rule, spread
 from pi_core.agent import events
 
 QUEUE_ROWS = 4
-_RETRY_CAUSES = {None: "Connection failed", 429: "Rate limited", 503: "Overloaded", 529: "Overloaded"}
 _BLOCK_PHASES = {"text_start": "Writing", "thinking_start": "Thinking", "toolcall_start": "Writing"}
 
 
@@ -40,8 +39,7 @@ class Status:
             case events.CompactionStart():
                 self._phase = "Compacting"
             case events.RetryStart():
-                cause = _RETRY_CAUSES.get(event.status, f"Server error {event.status}")
-                self._phase = f"{cause} · retry {event.attempt}/{event.max_attempts}"
+                self._phase = f"{retry_cause(event.status)} · retry {event.attempt}/{event.max_attempts}"
                 self._retry_at = time.monotonic() + event.delay_ms / 1000
             case events.StreamCut():
                 names = one_line(", ".join(event.names))

@@ -1,0 +1,51 @@
+import contextlib
+import json
+
+import pytest
+
+from tests.support.llm import FakeLLM
+from tests.support.terminal import ENTER, PI, Terminal, wait_for
+
+
+class ChatTerminal(Terminal):
+    llm: FakeLLM
+
+    def say(self, line):
+        self.send(line + ENTER)
+
+    def request(self, number):
+        wait_for(lambda: len(self.llm.requests) > number, lambda: self.text)
+        return self.llm.requests[number]
+
+    def idle(self, *phrases):
+        """The screen, once it shows `phrases` and the agent has stopped."""
+        self.expect(*phrases)
+        self.expect_gone("esc stops")
+        return self.text
+
+
+@pytest.fixture
+def llm(config):
+    with FakeLLM() as server:
+        yield server.configure(config)
+
+
+@pytest.fixture
+def chat(config, project):
+    """Starts `pi chat` on a terminal, with a server that plays `steps`."""
+    with contextlib.ExitStack() as stack:
+
+        def start(*steps, args=(), ready="context", model=None, connected=True, pages=None, **terminal):
+            llm = stack.enter_context(FakeLLM(*steps, pages=pages))
+            if connected:
+                llm.configure(config, **(model or {}))
+            else:
+                keyless = {"anthropic": {"baseUrl": llm.url, "apiKey": "$ANTHROPIC_API_KEY"}}
+                (config / "models.json").write_text(json.dumps({"providers": keyless}))
+            env = {"DISPLAY": "", "WAYLAND_DISPLAY": ""} | terminal.pop("env", {})
+            started = stack.enter_context(ChatTerminal([*PI, "chat", *args], env=env, **terminal))
+            started.llm = llm
+            started.expect(ready)
+            return started
+
+        yield start

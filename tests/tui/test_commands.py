@@ -1,0 +1,172 @@
+"""Slash commands and questions, on a real terminal."""
+
+import json
+import time
+
+from pi_cli.tui.dialogs import TYPING_PAUSE
+from tests.support.terminal import ENTER, ESC, PI, TAB, UP, Terminal, ctrl, wait_for
+from tests.support.wire import Refusal, say, use
+
+
+def answer(terminal, question, keys):
+    terminal.expect(question)
+    time.sleep(TYPING_PAUSE + 0.05)
+    terminal.send(keys)
+
+
+def settings(config):
+    return json.loads((config / "settings.json").read_text())
+
+
+def test_first_launch_checks_a_masked_key_and_then_sends_the_waiting_prompt(chat, config):
+    def models(headers):
+        return (
+            {"data": []} if headers["x-api-key"] == "good-key" else Refusal(401, "no", "authentication_error")
+        )
+
+    pages = {"/v1/models": models}
+    terminal = chat(say("Hello."), args=["my prompt"], connected=False, ready="Connect a model", pages=pages)
+    terminal.say("1wrong-key")
+    terminal.expect("401", "Anthropic API key")
+    terminal.paste("good-key\n")
+    terminal.expect("•" * 8)
+    terminal.say("")
+    terminal.idle("auth.json", "› my prompt", "Hello.")
+    assert b"good-key" not in terminal.output and b"wrong-key" not in terminal.output
+    assert "good-key" in (config / "auth.json").read_text()
+    assert "-key" not in (config / "history.jsonl").read_text()
+    terminal.say("/logout" + ENTER)
+    terminal.expect("Forgot the key for anthropic")
+    assert "good-key" not in (config / "auth.json").read_text()
+
+
+def test_first_launch_connects_a_local_server(chat, config):
+    pages = {"/v1/models": {"data": [{"id": "small"}, {"id": "large"}]}}
+    terminal = chat(say("Hello."), connected=False, ready="Connect a model", pages=pages)
+    terminal.say(f"4{terminal.llm.url}")
+    terminal.expect("── Model")
+    terminal.say("larg")
+    terminal.say("hi")
+    terminal.expect("Hello.")
+    assert terminal.request(0).body["model"] == settings(config)["defaultModel"] == "large"
+
+
+def test_the_demo_really_fixes_its_project_and_says_that_it_is_scripted(project):
+    with Terminal([*PI, "demo"], rows=50) as terminal:
+        terminal.expect("Scripted demo", "990 != 900", "│ OK", "The script ends here", "scripted demo")
+        terminal.expect_gone("esc stops")
+        terminal.send(ctrl("d"))
+        assert terminal.wait() == 0 and not list(project.iterdir())
+
+
+def test_keys_in_flight_cannot_answer_an_approval_and_a_refusal_carries_its_reason(chat, project):
+    steps = use("bash", command="touch no"), use("bash", command="touch yes")
+    terminal = chat(*steps, args=["--permissions", "ask"])
+    terminal.say("go")
+    terminal.send("my draft ")
+    while "Yes, once" not in terminal.text:
+        terminal.send("1")
+        time.sleep(0.02)
+    terminal.send("1\r")
+    assert terminal.screen.title.startswith("waiting") and b"\x1b]9;" in terminal.output
+    answer(terminal, "$ touch no", UP + ENTER + "use another name" + ENTER)
+    answer(terminal, "$ touch yes", "1")
+    terminal.idle("done", "› my draft")
+    assert "use another name" in terminal.request(1).text
+    assert [path.name for path in project.iterdir()] == ["yes"]
+
+
+def test_a_project_loads_only_once_trusted_and_its_commands_complete(chat, project):
+    (project / ".pi/prompts").mkdir(parents=True)
+    (project / ".pi/prompts/review.md").write_text("---\ndescription: Look closely\n---\nReview $1 closely")
+    terminal = chat(ready="Trust")
+    answer(terminal, ".pi/prompts", ENTER)
+    terminal.say("/review x")
+    terminal.expect("There is no command /review")
+    terminal.say(ctrl("c") + "/reload")
+    answer(terminal, "Yes, trust", "2")
+    terminal.expect("Reloaded")
+    terminal.send("/revi")
+    terminal.expect("Look closely")
+    terminal.say(TAB + "a.py")
+    assert "Review a.py closely" in terminal.request(0).text
+
+
+def test_undo_redo_and_the_tree_restore_files_after_a_preview(chat, project):
+    file = project / "a.txt"
+    terminal = chat(
+        say("Ready."), use("write", path="a.txt", content="fresh\n"), say("Written."), say("Other.")
+    )
+    terminal.say("first")
+    terminal.idle("Ready.")
+    terminal.say("second")
+    terminal.idle("Written.")
+    terminal.say("/undo")
+    terminal.expect("Undo “second”?", "delete a.txt")
+    assert file.exists()
+    terminal.say("1/redo")
+    terminal.expect("Redo “second”?")
+    assert not file.exists()
+    terminal.send("1" + ESC + ESC)
+    terminal.expect("── Tree")
+    assert file.read_text() == "fresh\n"
+    terminal.say("")
+    terminal.expect("Restore the files too?")
+    terminal.say("1 try")
+    assert "Written." not in terminal.idle("Other.", "› second try") and not file.exists()
+    terminal.say("/tree")
+    terminal.expect("├ second try", "└ (the end of this branch)")
+    terminal.say(UP)
+    terminal.expect("Written.")
+
+
+def test_sessions_are_named_forked_exported_and_resumed(chat, config, project):
+    terminal = chat(say("Alpha."), say("Beta."), args=["first"])
+    terminal.idle("Alpha.")
+    terminal.say("/name Old work")
+    terminal.say("/export notes.md")
+    terminal.expect("Exported to")
+    assert "Alpha." in (project / "notes.md").read_text()
+    terminal.say("/new")
+    terminal.expect_gone("Alpha.")
+    terminal.say("/resume")
+    terminal.expect("Old work · first", "just now", "1/1")
+    terminal.say("")
+    terminal.expect("Alpha.")
+    terminal.say("/fork" + ENTER)
+    terminal.expect("Forked as")
+    terminal.say("second")
+    terminal.idle("Beta.")
+    assert sorted("Beta." in path.read_text() for path in config.glob("sessions/*/*.jsonl")) == [False, True]
+    terminal.say("/session")
+    terminal.say("/context")
+    terminal.expect("messages  4", "of 200,000 tokens", "█")
+
+
+def test_thinking_permissions_and_theme_change_at_once(chat, config):
+    (config / "themes").mkdir()
+    (config / "themes/broken.json").write_text('{"colors": {"accent": "nope"}}')
+    terminal = chat(model={"reasoning": True})
+    terminal.send("\x1b[Z")
+    terminal.say("/permissions")
+    terminal.send("1")
+    terminal.expect("fake-model high · plan")
+    terminal.say("/theme broken")
+    terminal.expect("colors.accent is 'nope'")
+    terminal.say("/theme")
+    terminal.send("light")
+    wait_for(lambda: terminal.screen.buffer[29][99].bg == terminal.screen.buffer[10][99].bg != "default")
+    terminal.say("")
+    terminal.say("/mcp")
+    terminal.say("/help")
+    terminal.say("/quit")
+    assert terminal.wait() == 0 and settings(config)["theme"] == "light"
+
+
+def test_no_color_sends_none(chat):
+    terminal = chat(say("# Title\n\n```python\nx = 1\n```"), args=["go"], env={"NO_COLOR": "1"})
+    terminal.idle("x = 1")
+    terminal.send("/")
+    terminal.expect("/help")
+    cells = [cell for row in terminal.screen.buffer.values() for cell in row.values()]
+    assert {(cell.fg, cell.bg) for cell in cells} == {("default", "default")}

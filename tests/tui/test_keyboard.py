@@ -1,0 +1,46 @@
+import itertools
+import random
+
+import pytest
+from textual import events
+
+from pi_cli.tui.keyboard import Keyboard
+
+
+def heard(*chunks):
+    keyboard = Keyboard()
+    found = [event for chunk in chunks for event in keyboard.feed(chunk)] + list(keyboard.settle())
+    return [("paste", event.text) if isinstance(event, events.Paste) else event.key for event in found]
+
+
+@pytest.mark.parametrize(
+    ("data", "keys"),
+    [
+        (b"a\x80\xffb", ["a", "b"]),
+        (b"\x1b", ["escape"]),
+        (b"\x1b\x1b", ["escape", "escape"]),
+        (b"\x1b\r", ["alt+enter"]),
+        (b"\x1b[13;2u", ["shift+enter"]),
+        (b"\x1b[99;5u", ["ctrl+c"]),
+        (b"\n", ["ctrl+j"]),
+        (b"\x1b[?62;22cx\x1b[A", ["x", "up"]),
+    ],
+)
+def test_bytes_become_the_keys_that_were_pressed(data, keys):
+    assert heard(data) == keys
+
+
+def test_a_long_input_method_commit_arrives_once_in_either_protocol():
+    text = "你好世界你好世界你好"
+    kitty = f"\x1b[0;;{':'.join(str(ord(character)) for character in text)}u"
+    assert heard(kitty.encode()) == heard(text.encode()) == list(text)
+
+
+def test_a_paste_is_whole_wherever_the_reads_split_it():
+    rng = random.Random(1)
+    for _ in range(200):
+        text = "".join(rng.choices(["a", "\r", "你", "\x1b", "\x1b[31m", "\x1b[20", "😀", "\x1b[200~"], k=12))
+        data = f"x\x1b[200~{text}\x1b[201~\x1b[A".encode()
+        cuts = [0, *sorted(rng.sample(range(1, len(data)), 8)), len(data)]
+        chunks = [data[start:end] for start, end in itertools.pairwise(cuts)]
+        assert heard(*chunks) == ["x", ("paste", text), "up"]

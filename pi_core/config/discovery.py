@@ -56,6 +56,8 @@ def probe(url: str) -> tuple[str, ProviderEntry] | None:
 
         try:
             kind, models = _identify(ask)
+            if kind != "local":  # an unknown kind may be a proxy to a paid service
+                models = [model | {"cost": {"input": 0, "output": 0}} for model in models]
             entry = {"name": NAMES[kind], "api": CHAT, "baseUrl": f"{root}/v1", "models": models}
             return (kind, msgspec.convert(entry, ProviderEntry)) if models else None
         except (msgspec.ValidationError, LookupError, TypeError, AttributeError):  # some other program

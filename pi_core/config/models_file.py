@@ -10,7 +10,6 @@ from msgspec import Meta, field, structs
 
 from pi_core.ai.messages import Json, Record
 from pi_core.ai.model import THINKING_LEVELS, Compat, Model, Price
-from pi_core.ai.providers.http import is_local
 from pi_core.config.errors import ConfigError
 from pi_core.config.families import CLAUDE_BUDGETS, Family, Levels, efforts, family_of
 from pi_core.config.files import read_json, validate
@@ -110,10 +109,8 @@ def build_model(provider: Provider, entry: ModelEntry, listing: Listing) -> Mode
         model.price = validate(
             msgspec.to_builtins(listing.price or Price()) | entry.cost, Price, models_path()
         )
-    elif listing.price or family or not is_local(url):  # a vendor's model behind a local proxy is not free
-        model.price = listing.price
     else:
-        model.price = Price()
+        model.price = listing.price
     return model
 
 

@@ -51,7 +51,10 @@ async def test_a_local_server_is_found_with_its_real_windows_and_answers(pages, 
         monkeypatch.setenv("HTTP_PROXY", proxy.url)
         assert {model.name: model.context_window for model in Registry().available()} == windows
         model = Registry().default(None, None)
-        assert (model.name, model.price) == (next(iter(windows)), Price())
+        assert (model.name, model.price) == (
+            next(iter(windows)),
+            None if model.provider == "local" else Price(),
+        )
         assert Registry().get(model.provider, model.id).context_window == model.context_window
         assert (await ask(model)).message.text == "done"
         await close_clients()
@@ -98,7 +101,7 @@ def test_an_added_server_is_saved_beside_what_the_file_holds(config):
             ]
     saved = json.loads((config / "models.json").read_text())["providers"]
     assert saved["other"] == {"unknown": 1} and saved["llama.cpp"]["models"] == [
-        {"id": "smol", "contextWindow": 8192}
+        {"id": "smol", "contextWindow": 8192, "cost": {"input": 0, "output": 0}}
     ]
     with pytest.raises(ConfigError, match="No model server answers"):
         Registry().add_server(llm.url)

@@ -78,12 +78,11 @@ def test_what_cannot_run_gets_its_fix(attempt, fix):
         attempt(Registry())
 
 
-def test_an_unknown_models_cost_is_unknown_and_a_local_ones_is_zero(all_keys):
+def test_an_unknown_models_cost_is_unknown_even_behind_a_local_address(all_keys):
     write_providers(mine=MINE, home=MINE | {"baseUrl": "http://localhost:9/v1"})
     registry = Registry()
     assert registry.get("mine", "x").price is registry.get("openai", "brand-new").price is None
-    assert registry.get("home", "qwen3").price == Price()
-    assert registry.get("home", "claude-opus-5-5").price is None
+    assert registry.get("home", "qwen3").price is None
 
 
 def test_upstreams_file_works_and_what_pi_cannot_call_is_skipped(config):

@@ -119,11 +119,12 @@ def sessions() -> None:
 def export(
     file: Annotated[Path | None, Argument(metavar="[FILE]", help="Ends in .html or .md.")] = None,
     session: Annotated[str | None, Option(metavar="PATH|ID", help="Default: the latest.")] = None,
+    force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write a session as one HTML page, or as Markdown."""
     from pi_cli.commands.sessions import export_session
 
-    export_session(file, session)
+    export_session(file, session, force)
 
 
 @app.command()

@@ -17,7 +17,7 @@ FREE_TEXT = {"words", "model", "session", "tools", "system_prompt", "append_syst
 
 
 class QuickCommand(TyperCommand):
-    """Typer loads pydantic to check values, which is a quarter of our start. Flags and free text skip that."""
+    """Typer loads pydantic to check values: a quarter of our start. Flags and free text skip that."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         given, extra, _ = self.make_parser(ctx).parse_args(args=list(args))

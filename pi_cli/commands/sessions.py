@@ -25,7 +25,7 @@ def print_sessions() -> None:
         print(NONE_YET, file=sys.stderr)
 
 
-def export_session(file: Path | None, reference: str | None) -> None:
+def export_session(file: Path | None, reference: str | None, force: bool) -> None:
     from pi_cli.export import export
     from pi_core.session.conversation import Conversation
     from pi_core.session.log import SessionLog
@@ -36,6 +36,8 @@ def export_session(file: Path | None, reference: str | None) -> None:
         raise ConfigError(NONE_YET)
     conversation = Conversation(SessionLog.fork(source, cwd, None))
     short_id = source.stem.rpartition("_")[2][:8]
-    file = file or Path(f"pi-{short_id}-{time.strftime('%Y%m%d-%H%M%S')}.html")
+    file = file or Path(f"pi-{short_id}.html")
+    if file.exists() and not force:
+        raise ConfigError(f"{file} exists. Choose another name, or pass --force to replace it.")
     export(conversation.messages(), conversation.name or f"pi session {short_id}", file)
     print(file)

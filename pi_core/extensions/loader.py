@@ -88,12 +88,12 @@ def _set_up(loaded: Any, extension: Extension) -> None:
 
 def _import_file(path: Path) -> object:
     """Compiled afresh each time: a cached file would go stale, and would change a trusted folder."""
-    from importlib.machinery import SourceFileLoader
-    from importlib.util import module_from_spec, spec_from_loader
+    from importlib.util import module_from_spec, spec_from_file_location
 
     name = f"pi_extension_{path.stem}"
-    spec = spec_from_loader(name, SourceFileLoader(name, str(path)))
-    assert spec
+    spec = spec_from_file_location(name, path)
+    if spec is None:
+        raise TypeError("its name must end in .py")
     module = module_from_spec(spec)
     sys.modules[name] = module
     exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), module.__dict__)

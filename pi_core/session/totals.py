@@ -1,16 +1,24 @@
 """What a session has used, on all of its branches."""
 
+import operator
+
 from msgspec import Struct, field, structs
 
 from pi_core.ai.messages import AssistantMessage, Cost, ToolResultMessage, Usage
 from pi_core.session.entries import BranchSummaryEntry, CompactionEntry, Entry, MessageEntry, UsageEntry
 
 
-def add_usage(total: Usage, more: Usage) -> Usage:
-    *counts, cost = structs.astuple(total)
-    *more_counts, more_cost = structs.astuple(more)
-    dollars = map(sum, zip(structs.astuple(cost), structs.astuple(more_cost), strict=True))
-    return Usage(*map(sum, zip(counts, more_counts, strict=True)), Cost(*dollars))  # type: ignore[arg-type, misc]
+def add_usage(a: Usage, b: Usage) -> Usage:
+    return Usage(
+        a.input + b.input,
+        a.output + b.output,
+        a.cache_read + b.cache_read,
+        a.cache_write + b.cache_write,
+        a.cache_write_1h + b.cache_write_1h,
+        a.reasoning + b.reasoning,
+        a.total_tokens + b.total_tokens,
+        Cost(*map(operator.add, structs.astuple(a.cost), structs.astuple(b.cost))),
+    )
 
 
 class Totals(Struct):

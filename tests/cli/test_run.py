@@ -134,7 +134,7 @@ def test_sessions_are_listed_and_exported(config, project):
     (row,) = pi("sessions").stdout.splitlines()
     assert "PROMPT" in row and "\x1b" not in row
     assert pi("export", "out.md", "--session", row.split()[0]).returncode == 0
-    assert "THE ANSWER" in (project / "out.md").read_text()
+    assert "THE ANSWER" in (project / "out.md").read_text() and "--force" in pi("export", "out.md").stderr
 
 
 def test_help_shows_examples_and_loads_no_interface_or_sdk():

@@ -269,9 +269,7 @@ async def test_a_session_written_by_release_0_1_opens_whole(start, config, proje
     path = shutil.copy(FIXTURES / "0.1.0.jsonl", project)
     with FakeLLM().configure(config) as llm:
         session = start(session=path, model="fake/fake-model")
-        assert (
-            len(session.log.entries) == len(records(Path(path).read_text())) - 1 + 1
-        )  # and the model change
+        assert len(session.messages()) == 15
         assert (await session.prompt("go on")).status == "done"
     assert (session.name, session.warnings) == ("Fix the sum", [])
     assert "The sum is fixed" in llm.requests[0].text and "Now explain" in llm.requests[0].text

@@ -74,6 +74,7 @@ class Theme(Struct, eq=False):
     comment: Style
     function: Style
     type: Style
+    highlights: bool  # false spares the loading of lexers
 
 
 def _roles(colors: Colors) -> dict[str, str]:
@@ -82,7 +83,7 @@ def _roles(colors: Colors) -> dict[str, str]:
 
     muted = "dim" if colors.muted == "default" else colors.muted
     return {
-        "text": f"{colors.foreground} on {colors.background}",
+        "text": f"{colors.foreground} on {colors.background}".replace("default on default", "none"),
         "muted": muted,
         "accent": colors.accent,
         "success": colors.green,
@@ -101,7 +102,7 @@ def _roles(colors: Colors) -> dict[str, str]:
         "removed": on(colors.removed, colors.red),
         "removed_word": on(colors.removed_word, "bold underline"),
         "selection": "reverse",
-        "match": f"reverse {colors.yellow}",
+        "match": f"bold reverse {colors.yellow}",
         "keyword": colors.magenta,
         "string": colors.green,
         "number": colors.yellow,
@@ -133,8 +134,8 @@ def load_theme(name: str | None = None, folders: Sequence[Path] = ()) -> Theme:
     styles = _styles(file, path)
     if os.environ.get("NO_COLOR"):
         plain = {role: style.without_color for role, style in _styles(_ThemeFile(), path).items()}
-        return Theme(name, file.dark, Colors(), **plain)
-    return Theme(name, file.dark, file.colors, **styles)
+        return Theme(name, file.dark, Colors(), highlights=False, **plain)
+    return Theme(name, file.dark, file.colors, highlights=True, **styles)
 
 
 def _styles(file: _ThemeFile, path: Path) -> dict[str, Style]:

@@ -104,7 +104,7 @@ def _lines_kept(call: Call) -> int:
     if call.state == "failed":
         return FAILURE_LINES
     if call.state == "stopped":
-        return LIVE_LINES if call.name == "bash" and call.seconds else 0
+        return LIVE_LINES if call.name == "bash" else 0
     return 0 if call.state == "done" and call.name in _QUIET else 1
 
 

@@ -42,7 +42,10 @@ class Call:
 
     def finish(self, result: ToolResult, is_error: bool, duration_ms: int | None = None) -> None:
         self.result = result
-        self.seconds = duration_ms / 1000 if duration_ms else None
+        if duration_ms:
+            self.seconds = duration_ms / 1000
+        elif self.is_users and self.state == "running":
+            self.seconds = time.monotonic() - self._started
         self.state = "failed" if is_error else "done"
         if self._detail("refused"):
             self.state = "refused"

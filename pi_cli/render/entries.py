@@ -181,7 +181,13 @@ class Calls(Entry):
 
     @property
     def text(self) -> str:  # type: ignore[override]
-        return "\n".join(part.text for part in self._parts(True))
+        return "\n".join([f"{call.label} {call.subject}\n{self._body(call)}" for call in self.calls])
+
+    @staticmethod
+    def _body(call: Call) -> str:
+        if call.state == "done" and call.diff:
+            return "\n".join(line.text for line in call.diff.lines)
+        return call.output if call.is_over else ""
 
     def _parts(self, unfolded: bool) -> list[Part]:
         if not unfolded:

@@ -68,7 +68,8 @@ def tokens(code: str, language: str) -> list[tuple[str, str | None]]:
 @lru_cache(32)
 def highlight(code: str, language: str, theme: Theme) -> list[list[Segment]]:
     """One list of segments for each line of `code`."""
-    runs = [Segment(text, getattr(theme, role) if role else None) for text, role in tokens(code, language)]
+    found = tokens(code, language if theme.highlights else "")
+    runs = [Segment(text, getattr(theme, role) if role else None) for text, role in found]
     if text_of(runs) != code + "\n":  # not lexed, or by one of the few lexers that rewrite their input
         return split_lines([Segment(code)])
     return split_lines(runs)[:-1]

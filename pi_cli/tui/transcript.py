@@ -1,5 +1,6 @@
 """The conversation on the screen: one widget, which paints only the rows in view."""
 
+import asyncio
 import re
 from collections.abc import Iterable
 from itertools import islice
@@ -18,6 +19,7 @@ from textual.widget import Widget
 
 from pi_cli.render.conversation import Conversation
 from pi_cli.render.entries import Answer, Entry, Note, Patch
+from pi_cli.render.pieces import parser
 from pi_cli.render.plain import clean
 from pi_cli.render.rows import Line, Row, fit, split_lines, stress, under, width_of
 from pi_cli.theme import Theme
@@ -28,6 +30,7 @@ from pi_core.agent.messages import AgentMessage
 
 WHEEL_ROWS = 3
 Point = tuple[Place, int]  # a row, and an index into its text; -1 is its gutter
+_BLANK = Row()
 _NOTES = {"info": (" ", "muted"), "warning": ("!", "warning"), "error": ("✗", "error")}
 
 
@@ -49,7 +52,8 @@ class Transcript(Widget):
         super().__init__()
         self._cwd = cwd
         self._conversation = Conversation(cwd)
-        self._pages = Pages(self._conversation.entries, theme)
+        self._theme = theme
+        self._pages = Pages(self._conversation.entries, replace(theme, highlights=False))
         self._top: Place | None = None  # None while following the end
         self._seen = START  # the last row that `_unseen` has counted
         self._unseen = 0
@@ -63,6 +67,14 @@ class Transcript(Widget):
         self._painted: dict[Row, Strip] = {}
         self._painted_size = Size(0, 0)
         self._is_stale = True
+
+    def on_show(self) -> None:
+        self.call_after_refresh(self._warm_up)
+
+    def _warm_up(self) -> None:
+        """What the first paint did without: syntax colours, and the parser for the first answer."""
+        self.set_theme(self._theme)
+        asyncio.get_running_loop().run_in_executor(None, parser)
 
     def load(self, messages: Iterable[AgentMessage]) -> None:
         """Show these in place of everything."""
@@ -101,6 +113,7 @@ class Transcript(Widget):
         self._changed()
 
     def set_theme(self, theme: Theme) -> None:
+        self._theme = theme
         self._pages.restyle(self._pages.width, theme)
         self._painted = {}
         self._changed()
@@ -113,6 +126,7 @@ class Transcript(Widget):
 
     def _toggle(self, switch: str) -> None:
         self._pages.unfolded ^= {switch}
+        self._pages.opened = None
         if self._top and self._pages.entries[self._top[0]].fold == switch:
             self._top = (self._top[0], 0, 0)
         self._rows_moved()
@@ -198,7 +212,7 @@ class Transcript(Widget):
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         if self._pressed and self._view:
-            if not 0 < event.y < self.size.height:
+            if event.y >= self.size.height or (event.y <= 0 and self._pressed[0] > self._view[0][0]):
                 self._scroll(1 if event.y > 0 else -1)
                 self._lay_out()
             start, (place, index) = sorted((self._pressed, self._point(event.offset)))
@@ -302,6 +316,3 @@ class Transcript(Widget):
         base = self._pages.theme.text
         strip = Strip(under(base, [*row.segments(width - 1), Segment(" ")]))
         return strip.adjust_cell_length(width, base)
-
-
-_BLANK = Row()

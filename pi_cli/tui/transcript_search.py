@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Sequence
 from itertools import accumulate
 
 from pi_cli.tui.transcript_pages import Pages, Place
@@ -18,7 +19,9 @@ class Search:
         self._pages = pages
         self._needle = query.lower()
         narrows = earlier is not None and earlier.query in query and earlier.size == self.size
-        candidates = earlier._entries if earlier and narrows else range(self.size)
+        candidates: Sequence[int] = range(self.size)
+        if earlier and narrows:  # the last entry may have grown
+            candidates = [*earlier._entries, *candidates[-1:]]
         entries = pages.entries
         counts = {
             index: self._count(entries[index].text) for index in candidates if not entries[index].hidden

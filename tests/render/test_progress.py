@@ -1,3 +1,6 @@
+from pi_cli.progress import Progress
+from pi_cli.theme import load_theme
+from pi_core.agent import events
 from tests.support.llm import FakeLLM
 from tests.support.terminal import PI, Terminal
 from tests.support.wire import say, use
@@ -19,3 +22,15 @@ def test_a_run_shows_live_and_finished_tools_and_erases_its_status(project, conf
     assert text.count("$ until") == 1
     assert "Waiting" not in text
     assert "file content" not in text
+
+
+async def test_retries_count_down_and_warnings_stay(project, capsys):
+    with Progress(load_theme(), project) as progress:
+        progress.handle(events.RetryStart(1, 3, 600_000, '{"raw": true}', 429))
+        progress.handle(events.Notice("Mind [/] this\x1b[2J"))
+        with progress.paused():
+            written = capsys.readouterr().err
+    assert "Rate limited · retry 1/3 in " in written
+    assert "! Mind [/] this\n" in written
+    assert "raw" not in written
+    assert written.endswith("\r\x1b[2K")

@@ -167,6 +167,13 @@ async def test_a_new_theme_repaints_what_is_there():
         assert {segment.style.bgcolor for strip in strips for segment in strip} == {light.text.bgcolor}
 
 
+async def test_code_gets_its_colours_after_the_first_paint():
+    async with showing(reply("```py\nreturn\n```")) as host:
+        await host.pilot.pause()
+        (strip, *_) = host.transcript.render_lines(host.size.region)
+        assert [text for text, style, _ in strip if style == load_theme().keyword] == ["return"]
+
+
 async def test_ticks_and_tokens_cause_no_relayout():
     async with showing(*rounds(20)) as host:
         layouts = []

@@ -21,6 +21,7 @@ MAX_STEPS = 100
 MAX_STORE_BYTES = 1 << 30
 MAX_IDLE_SECONDS = 30 * 24 * 3600
 HEARTBEAT_SECONDS = 0.2
+LONG_CALL_NS = 10 * 10**9
 
 
 class Change(Struct, array_like=True):
@@ -167,6 +168,10 @@ class Journal:
         for path, change in self._changes(before, after, step):
             if not (killed and change.after and self._status(path).st_ctime > killed):
                 step.add(path, change)
+                if not before.only and after.settled - before.settled > LONG_CALL_NS:
+                    step.note(
+                        "A command ran for a while. Any file that you saved meanwhile is in this list too."
+                    )
         if killed:
             step.note("pi was killed during this prompt. Files changed after that are left as they are.")
         if step.changes or (step.notes and not killed):

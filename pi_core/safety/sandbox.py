@@ -92,6 +92,9 @@ class Sandbox:
         writable = [*DEVICES, *([self._scratch] if own_temp else [])]
         if not read_only:
             writable += [places.root, *places.git_folders, self._temp, "/dev/shm", *self._caches]
+            writable += (
+                ["/private/tmp"] if sys.platform == "darwin" else []
+            )  # where TMPDIR is always elsewhere
         confinement = Confinement(writable, places.private, places.shareable, network, read_only)
         return with_environment(
             partial(_start, confinement), set(), {"TMPDIR": self._scratch} if own_temp else {}

@@ -88,8 +88,12 @@ def parse(command: str, folder: str, depth: int = 0) -> Script:
 
     root = Parser(Language(tree_sitter_bash.language())).parse(command.encode(errors="replace")).root_node
     script = Script([], not root.has_error and "\0" not in command)
+    late_words: dict[int, list[Node]] = {}  # by where their command ends
+    taken: set[int] = set()  # an assignment in front of a command is one of its words
     for node in _descendants(root):
-        if node.type == "file_redirect":
+        if node.type == "redirected_statement":
+            late_words[node.children[0].end_byte] = _words_after_redirections(node)
+        elif node.type == "file_redirect":
             script.parts.append(_redirection(node, folder))
         elif node.type == "test_command":
             script.parts.append(Part(["test"], folder, _is_computed(node)))
@@ -97,8 +101,9 @@ def parse(command: str, folder: str, depth: int = 0) -> Script:
             script.parts += [
                 Part([f"{name}="], folder) for name in [_word(node.children[1])] if name.isupper()
             ]
-        elif node.type in COMMAND_NODES and not _is_prefix(node):
-            nodes = _word_nodes(node)
+        elif node.type in COMMAND_NODES and node.id not in taken:
+            nodes = _word_nodes(node) + late_words.get(node.end_byte, [])
+            taken.update(each.id for each in nodes)
             part = Part([_word(each) for each in nodes], folder, any(map(_is_computed, nodes)))
             script.parts.append(part)
             core = part.core
@@ -121,27 +126,20 @@ def _descendants(root: "Node") -> Iterator["Node"]:
         stack += reversed(node.named_children)
 
 
-def _is_prefix(node: "Node") -> bool:
-    return (
-        node.type == "variable_assignment" and node.parent is not None and node.parent.type in COMMAND_NODES
-    )
+def _words_after_redirections(statement: "Node") -> list["Node"]:
+    """The grammar hands these, as `push` in `git >log push`, to the redirection instead of the command."""
+    return [
+        node
+        for redirect in statement.children_by_field_name("redirect")
+        for node in redirect.children_by_field_name("destination")[1:]
+        + redirect.children_by_field_name("argument")
+    ]
 
 
 def _word_nodes(command: "Node") -> list["Node"]:
     if command.type == "variable_assignment":
         return [command]
-    nodes = [child for child in command.children if not child.type.endswith("_redirect")]
-    # The grammar hands the words after a redirection, as in `a | git >log push`, to the redirection.
-    outer = command.parent
-    while (
-        outer and outer.type in ("pipeline", "list", "negated_command") and outer.end_byte == command.end_byte
-    ):
-        outer = outer.parent
-    if outer and outer.type == "redirected_statement":
-        for redirect in outer.children_by_field_name("redirect"):
-            nodes += redirect.children_by_field_name("destination")[1:]
-            nodes += redirect.children_by_field_name("argument")
-    return nodes
+    return [child for child in command.children if not child.type.endswith("_redirect")]
 
 
 def _word(node: "Node") -> str:

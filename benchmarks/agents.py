@@ -14,6 +14,7 @@ from pathlib import Path
 from tests.support.llm import FakeLLM
 from tests.support.terminal import Terminal, wait_for
 
+OUR_PROGRAM = Path(sys.executable).with_name("pi")
 WINDOW = 50_000_000  # tokens: so many that nobody compacts
 NODE_CACHE = Path(tempfile.gettempdir(), "pi-benchmark-node-cache")  # warm, as on a user's second launch
 
@@ -26,7 +27,7 @@ class Program:
     stop_key: str
 
 
-def ours(path: Path = Path(sys.executable).with_name("pi")) -> Program:
+def ours(path: Path = OUR_PROGRAM) -> Program:
     return Program(path.absolute(), ["run"], ["chat"], "\x03")
 
 

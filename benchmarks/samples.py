@@ -44,10 +44,8 @@ def source(size: int, rng: random.Random) -> str:
     functions: list[str] = []
     while size > 0:
         name, argument, separator = _words(rng, 3)
-        number = len(functions)
-        functions.append(
-            f'def {name}_{number}({argument}_: str) -> int:\n    return len({argument}_.split("{separator}"))\n\n'
-        )
+        head = f"def {name}_{len(functions)}({argument}_: str) -> int:"
+        functions.append(f'{head}\n    return len({argument}_.split("{separator}"))\n\n')
         size -= len(functions[-1])
     return "".join(functions)
 

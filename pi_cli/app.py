@@ -10,9 +10,9 @@ from typer import Argument, Option
 
 from pi_cli.options import QuickCommand, with_session_options
 from pi_cli.stderr import say
-from pi_core import __version__
 from pi_core.config.errors import ConfigError
 from pi_core.session.options import SessionOptions
+from pi_core.version import __version__
 
 EXAMPLES = """\b
 Examples:

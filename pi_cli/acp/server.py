@@ -11,7 +11,6 @@ from msgspec import structs
 
 from pi_cli.acp.thread import INTERNAL_ERROR, Thread
 from pi_cli.signals import Signals
-from pi_core import __version__
 from pi_core.ai.messages import Content, Text
 from pi_core.ai.stream import close_clients
 from pi_core.config.errors import ConfigError
@@ -20,6 +19,7 @@ from pi_core.extensions.mcp_servers import ServerSettings
 from pi_core.session.open import open_session
 from pi_core.session.options import SessionOptions
 from pi_core.tools.images import decode_image
+from pi_core.version import __version__
 
 MAX_MESSAGE_BYTES = 50 * 1024 * 1024
 MODES: dict[Mode, str] = {

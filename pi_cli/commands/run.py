@@ -104,16 +104,10 @@ def _live_progress(session: Session, last_lines: list[str]) -> Iterator[None]:
         with progress.paused():
             return await ask_on_terminal(approval)
 
-    def show(event: Event) -> None:
-        changes.handle(event)
-        progress.handle(event)
-        if isinstance(event, Notice):
-            with progress.paused():
-                say(event.text)
-
     changes = Changes()
     session.guard.ask = ask
     with Progress(theme, session.cwd) as progress:
-        session.subscribe(show)
+        session.subscribe(changes.handle)
+        session.subscribe(progress.handle)
         yield
     last_lines += exit_lines(session, changes)

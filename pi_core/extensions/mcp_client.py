@@ -16,12 +16,12 @@ from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from pi_core import __version__
 from pi_core.agent.tool import Tool, ToolContext, ToolError, ToolResult
 from pi_core.ai.messages import Content, Json, Text, ToolSpec
 from pi_core.config.credentials import resolve_value
 from pi_core.extensions.mcp_servers import Server, ServerSettings
 from pi_core.tools.images import decode_image
+from pi_core.version import __version__
 
 MAX_NAME = 64
 MAX_PAGES = 100

@@ -116,7 +116,7 @@ class _Handler(BaseHTTPRequestHandler):
         with server.lock:
             request = Request(len(server.requests), api, raw, headers, self.client_address[1])
             server.requests.append(request)
-            model = model or request.body["model"]
+            model = model or (request.body["model"] if server.strict else "fake-model")
             request.faults = rules.faults(api, model, request.body) if server.strict else []
             if request.faults:
                 step = Refusal(400, request.faults[0], "invalid_request_error")
@@ -129,7 +129,8 @@ class _Handler(BaseHTTPRequestHandler):
             elif isinstance(reply, Events):
                 self._stream(list(reply.frames()))
             else:
-                events = list(ENCODERS[api](reply, model, rules.sign(api, request.body)))
+                signature = rules.sign(api, request.body) if server.strict else "c2ln"  # lax is for speed
+                events = list(ENCODERS[api](reply, model, signature))
                 share = reply.cut_at if reply.stall_at is None else reply.stall_at
                 kept = events if share is None else events[: int(len(events) * share)]
                 self._stream(kept, reply.rate, stall=reply.stall_at is not None, drop=reply.drop)

@@ -14,7 +14,6 @@ from textual.widget import Widget
 from pi_cli.render.plain import one_line
 from pi_cli.theme import Theme
 from pi_cli.tui.chat import Chat
-from pi_cli.tui.dock import Dock
 from pi_cli.tui.driver import TerminalDriver
 from pi_cli.tui.keys import Keys
 from pi_cli.tui.palette import textual_theme
@@ -22,19 +21,15 @@ from pi_cli.tui.transcript import Transcript
 from pi_core.config.errors import ConfigError
 from pi_core.session.session import Session
 
-URGENT_KEYS = ("enter", "ctrl+c", "escape")  # sending and stopping go before painting
-
 
 class ChatScreen(Screen[None]):
     def _extend_compose(self, widgets: list[Widget]) -> None:
         """Leave out the tooltip and toast widgets."""
 
-    def echo(self, dock: Dock) -> None:
-        """Paint the dock's changes now, unless they need a new layout."""
-        dock.update()
-        if dock.has_its_height:
-            self._compositor.update_widgets({dock})
-            self._compositor_refresh()
+    def on_idle(self) -> None:
+        """Paint at once. Streams and commands pace their updates, so the frame timer only adds a wait."""
+        if self._dirty_widgets and not self._layout_required:
+            self._on_timer_update()
 
 
 class ChatApp(App[None]):
@@ -52,13 +47,12 @@ class ChatApp(App[None]):
         self.wants_demo = False
         self.in_editor = False
         self._keys = Keys(self.chat)
-        self._chat_screen = ChatScreen()
         self._opening = opening
         self._window_title = ""
         self._use_palette(theme)
 
     def get_default_screen(self) -> ChatScreen:
-        return self._chat_screen
+        return ChatScreen()
 
     def compose(self) -> ComposeResult:
         yield self.chat.transcript
@@ -74,15 +68,13 @@ class ChatApp(App[None]):
         self.chat.spawn(self._opening(self.chat))
 
     async def on_event(self, event: events.Event) -> None:
-        """Keys skip Textual's focus and bindings, and their echo skips its frame timer."""
+        """Keys skip Textual's focus and bindings: `Keys` decides what each one does."""
         if not isinstance(event, events.Key | events.Paste):
             return await super().on_event(event)
         await self.chat.listening.wait()
         if isinstance(event, events.Paste):
             return self._keys.paste(event.text)
         await self._keys.press(event.key, event.character)
-        if event.key not in URGENT_KEYS and not self.message_queue_size:
-            self._chat_screen.echo(self.chat.dock)
         return await asyncio.sleep(0)  # what the key set off begins before the next key is looked at
 
     def on_idle(self) -> None:
@@ -136,6 +128,8 @@ class ChatApp(App[None]):
         """The agent works on while the user's editor has the terminal."""
         from pi_cli.tui.desktop import edit_elsewhere
 
+        if self.in_editor:
+            return
         draft = self.chat.editor.draft
         self.in_editor = True
         with self.suspend():
@@ -155,6 +149,8 @@ class ChatApp(App[None]):
         self._repaint()
 
     def _repaint(self) -> None:
+        if self.chat.dock.dialog:
+            self.chat.dock.dialog.appears()
         self._window_title = ""
         self.chat.refresh()
         self.screen.refresh()

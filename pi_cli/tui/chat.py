@@ -180,9 +180,9 @@ class Chat:
         """Start work that Esc can stop, with the clock running."""
         if not self._runs:
             self.dock.status.begin(phase)
-            self._tick = asyncio.get_running_loop().call_later(TICK_SECONDS, self._on_tick)
         self._runs += 1
         self.can_retry = False
+        self._keep_ticking()
         self.spawn(self._run(work))
 
     async def _run(self, work: Coroutine[Any, Any, Outcome | None]) -> None:
@@ -191,8 +191,7 @@ class Chat:
             outcome = await work
         finally:
             self._runs -= 1
-            if not self._runs and self._tick:
-                self._tick.cancel()
+            if not self._runs:
                 self.dock.status.started = None
         if not self.session.busy:
             self.take_back(self.session.take_queue())
@@ -203,6 +202,7 @@ class Chat:
             self.app.alert("pi has finished")
 
     def stop(self) -> None:
+        self.dock.status.stopping()
         self.take_back(self.session.abort())
 
     def take_back(self, messages: list[UserMessage]) -> None:
@@ -255,8 +255,14 @@ class Chat:
         if isinstance(event, events.CompactionEnd) and event.error_message and event.reason != "manual":
             self.transcript.note(event.error_message, "warning")
 
+    def _keep_ticking(self) -> None:
+        """Clocks and spinners move only while there is work, so a chat that waits uses no CPU."""
+        if self.busy and not self._asking.locked() and self._tick is None:
+            self._tick = asyncio.get_running_loop().call_later(TICK_SECONDS, self._on_tick)
+
     def _on_tick(self) -> None:
-        self._tick = asyncio.get_running_loop().call_later(TICK_SECONDS, self._on_tick)
+        self._tick = None
+        self._keep_ticking()
         self.transcript.tick()
         self.dock.update()
 
@@ -270,6 +276,7 @@ class Chat:
                 return await ask_approval(self.dock, approval)
         finally:
             self.refresh()
+            self._keep_ticking()
 
     def _commands(self) -> list[Item[str]]:
         from pi_cli.tui.commands import table

@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 from pi_core.config.errors import ConfigError
-from pi_core.config.files import read_text
 
 _COPIERS = (
     ("WAYLAND_DISPLAY", "wl-copy"),
@@ -52,4 +51,4 @@ async def edit_elsewhere(text: str) -> str:
         if status:
             fix = "Set $EDITOR to an installed editor." if status == 127 else "The draft is as it was."
             raise ConfigError(f"{command} exited with status {status}. {fix}")
-        return (read_text(path) or "").removesuffix("\n")
+        return path.read_text(encoding="utf-8-sig", errors="replace").removesuffix("\n")

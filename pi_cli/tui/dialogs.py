@@ -18,6 +18,7 @@ from pi_cli.tui.rows import INDENT, MARK, Row, rule
 T = TypeVar("T")
 Body = Callable[[int], list[Row]]  # its rows at a width
 TYPING_PAUSE = 0.5
+LONGEST_INPUT = 20_000
 
 
 class Dialog(Generic[T]):
@@ -34,6 +35,9 @@ class Dialog(Generic[T]):
         if not self.answer.done():
             self.answer.set_result(result)
 
+    def appears(self) -> None:
+        """It has just come into view."""
+
     def listens(self) -> bool:
         """Whether a key that arrives now is meant for this dialog."""
         return True
@@ -46,7 +50,7 @@ class Dialog(Generic[T]):
 
     def paste(self, text: str) -> bool:
         """False if the text was meant for the editor."""
-        self.draft.insert(one_line(text))
+        self.draft.insert(one_line(text[:LONGEST_INPUT]))
         self.changed()
         return True
 
@@ -90,8 +94,7 @@ class Menu(Dialog[T]):
         self._picker = Picker(matching(self._items, self.draft.text))
 
     def content(self, theme: Theme, width: int, height: int) -> list[Row]:
-        count = len(self._picker.items)
-        self.aside = f"{self._picker.selected + 1}/{count}" if count else "nothing matches"
+        self.aside = self._picker.position
         listed = self._picker.rows(theme, width, height // 2)
         return [*listed, *field_rows(self.draft, theme, width, 1, "type to filter")]
 
@@ -115,10 +118,14 @@ class Question(Dialog[T]):
         self._picker = Picker(choices, selected, numbered=True)
         self._body = lru_cache(maxsize=1)(body)
         self._top, self._page = 0, 1
-        self._deaf_until = time.monotonic() + TYPING_PAUSE if unasked else 0
+        self._unasked = unasked
+        self._deaf_until = 0.0
+
+    def appears(self) -> None:
+        self._deaf_until = time.monotonic() + TYPING_PAUSE
 
     def listens(self) -> bool:
-        if time.monotonic() >= self._deaf_until:
+        if not self._unasked or time.monotonic() >= self._deaf_until:
             return True
         self._deaf_until = time.monotonic() + TYPING_PAUSE
         return False
@@ -133,7 +140,7 @@ class Question(Dialog[T]):
             self._picker.move(key)
 
     def paste(self, text: str) -> bool:
-        return not self._deaf_until
+        return not self._unasked
 
     def content(self, theme: Theme, width: int, height: int) -> list[Row]:
         choices, body = self._picker.rows(theme, width, height), self._body(width)

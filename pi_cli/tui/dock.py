@@ -45,12 +45,9 @@ class Dock(Widget):
         """The one in view. Others wait beneath it."""
         return next((dialog for dialog in reversed(self._dialogs) if not dialog.answer.done()), None)
 
-    @property
-    def has_its_height(self) -> bool:
-        return self.size.height == len(self._rows)
-
     async def ask(self, dialog: Dialog[T]) -> T | None:
         self._dialogs.append(dialog)
+        dialog.appears()
         self.update()
         try:
             return await dialog.answer
@@ -73,8 +70,9 @@ class Dock(Widget):
         theme, editor = self.theme, self.editor
         if self.dialog:
             return self.dialog.rows(theme, width, max(height - TRANSCRIPT_ROWS, min(height, 8)))
+        position = editor.picker.position if editor.picker else ""
         return [
-            *self.status.rows(theme, width, _kind_of_draft(editor.draft.text)),
+            *self.status.rows(theme, width, _kind_of_draft(editor.draft.text), position),
             *(editor.picker.rows(theme, width, height // 3) if editor.picker else []),
             *field_rows(editor.draft, theme, width, max(1, height // 3), self.hint),
             self.footer.row(theme, width),

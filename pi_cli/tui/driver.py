@@ -26,7 +26,7 @@ MODES = (
     ("\x1b[?1002h", "\x1b[?1002l"),  # mouse buttons, wheel and drags
     ("\x1b[?1006h", "\x1b[?1006l"),  # in the form that has no size limit
     ("\x1b[?2004h", "\x1b[?2004l"),  # bracketed paste
-    ("\x1b[>1u", "\x1b[<u"),  # kitty keys, for Shift+Enter; text still arrives as text
+    ("\x1b[>5u", "\x1b[<u"),  # kitty keys, with their place on a US layout; text still arrives as text
 )
 ASK_FOR_SYNCHRONIZED_OUTPUT = "\x1b[?2026$p"
 

@@ -43,10 +43,8 @@ class Editor:
     def take(self) -> str:
         """Empty the editor. Its text stays in the history, as does a draft that browsing put aside."""
         text = self.draft.full_text
-        if self._recalled:
-            self.history.add(self._unsent)
+        self._stop_browsing()
         self.history.add(text)
-        self._recalled = 0
         self.close_list()
         self.draft.set("")
         return text
@@ -80,15 +78,20 @@ class Editor:
             self.offer()
 
     def _recall(self, step: int) -> None:
+        if self._recalled and self.draft.full_text != self.history.entries[-self._recalled]:
+            self._stop_browsing()  # an entry that was changed is the new draft
         entries = self.history.entries
         if not 0 <= self._recalled + step <= len(entries):
             return
         if not self._recalled:
             self._unsent = self.draft.full_text
-        elif self.draft.full_text != entries[-self._recalled]:
-            return  # moving on would drop the changes made to this entry
         self._recalled += step
         self.draft.set(entries[-self._recalled] if self._recalled else self._unsent)
+
+    def _stop_browsing(self) -> None:
+        if self._recalled:
+            self.history.add(self._unsent)
+        self._recalled = 0
 
     @property
     def word(self) -> str:

@@ -16,6 +16,7 @@ ESCAPE, PASTE_START, PASTE_END = "\x1b", "\x1b[200~", "\x1b[201~"
 _SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|O[@-~]|[\r -NP-Z\\-\x7f])|.", re.DOTALL)
 _UNFINISHED = re.compile(r"\x1b(?:\[[0-?]*[ -/]*|O)?\Z")
 _COMMITTED_TEXT = re.compile(r"\x1b\[[\d:]*;[\d:]*;([\d:]+)u")  # the kitty protocol's form
+_ALTERNATE_KEYS = re.compile(r"\x1b\[(\d+):\d*:?(\d*)(;\d+u)")  # the key, shifted, and on a US layout
 _ALT_NAMES = {"\r": "enter", "\x7f": "backspace"}
 
 
@@ -62,6 +63,8 @@ class Keyboard:
         if committed := _COMMITTED_TEXT.fullmatch(sequence):
             characters = [chr(int(code)) for code in committed[1].split(":") if code]
             return [events.Key(character, character) for character in characters]
+        if keys := _ALTERNATE_KEYS.fullmatch(sequence):  # Ctrl-C is Ctrl-C on a Cyrillic keyboard too
+            sequence = f"\x1b[{keys[2] if keys[2] and int(keys[1]) > 127 else keys[1]}{keys[3]}"
         if found := list(self._parser.feed(sequence)):
             return found
         self._parser = XTermParser()  # it is still waiting for the end of a sequence that it does not know

@@ -99,13 +99,9 @@ class Keys:
         elif key == "tab" and editor.picker:
             editor.accept()
         else:
-            # A command that needs no argument runs as soon as it is chosen.
-            runs = (
-                editor.word.startswith("/")
-                and editor.picker
-                and not editor.picker.current.value.endswith(" ")
-            )
-            if not editor.accept() or runs:
+            chosen = editor.picker.current.value if editor.picker else ""
+            is_whole_command = chosen.startswith("/") and not chosen.endswith(" ")
+            if not editor.accept() or is_whole_command:
                 await chat.submit(later=key != "enter")
 
     def _shortcut(self, key: str) -> bool:

@@ -53,6 +53,10 @@ class Picker(Generic[T]):
     def current(self) -> Item[T]:
         return self.items[self.selected]
 
+    @property
+    def position(self) -> str:
+        return f"{self.selected + 1}/{len(self.items)}" if self.items else "nothing matches"
+
     def move(self, key: str) -> bool:
         """Whether `key` is one that moves the selection."""
         if key in _STEPS and self.items:

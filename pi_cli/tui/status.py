@@ -28,6 +28,9 @@ class Status:
     def begin(self, phase: str) -> None:
         self.started, self._phase, self._cut, self._retry_at = time.monotonic(), phase, "", 0
 
+    def stopping(self) -> None:
+        self._phase, self._cut, self._retry_at = "Stopping", "", 0
+
     def handle(self, event: events.Event) -> None:
         match event:
             case events.MessageUpdate() if event.event.type in _BLOCK_PHASES:
@@ -57,16 +60,17 @@ class Status:
         parts = self._cut, f"{self._phase} {duration(now - self.started)}", "esc stops"
         return " · ".join(filter(None, parts))
 
-    def rows(self, theme: Theme, width: int, idle_title: str) -> list[Row]:
+    def rows(self, theme: Theme, width: int, idle_title: str, position: str) -> list[Row]:
         shown = self.queued
         if len(shown) > QUEUE_ROWS:
             shown = [*shown[: QUEUE_ROWS - 1], ("and", f"{len(shown) - QUEUE_ROWS + 1} more")]
         rows = [[Segment(f"{INDENT}{when}: ", theme.muted), Segment(text)] for when, text in shown]
         if rows:
-            rows[-1] = spread(rows[-1], [Segment("  ↑ edits", theme.muted)], width)
+            rows = [[], *rows[:-1], spread(rows[-1], [Segment("  ↑ edits ", theme.muted)], width)]
         asides = [counted(self.jobs, "job")] if self.jobs else []
         if self.unseen is not None:
             asides.append(f"↓ {counted(self.unseen, 'new line')}" if self.unseen else "↓ more below")
+        asides += [position] if position else []
         style = theme.warning if self._retry_at or self._cut else theme.accent
         title = self.message or self._title() or idle_title
         return [*rows, rule(theme, width, title, theme.accent if self.message else style, " · ".join(asides))]

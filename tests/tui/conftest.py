@@ -20,6 +20,7 @@ class ChatTerminal(Terminal):
     def idle(self, *phrases):
         """The screen, once it shows `phrases` and the agent has stopped."""
         self.expect(*phrases)
+        wait_for(lambda: self.screen.title.startswith("pi"), lambda: self.text)
         self.expect_gone("esc stops")
         return self.text
 

@@ -6,7 +6,11 @@ import time
 
 from PIL import Image
 
-from tests.support.terminal import ESC, PAGE_UP, TAB, UP, ctrl, wait_for
+from pi_core.ai import messages
+from pi_core.ai.messages import AssistantMessage, UserMessage
+from pi_core.session.entries import MessageEntry
+from pi_core.session.log import SessionLog
+from tests.support.terminal import DOWN, ESC, PAGE_UP, TAB, UP, ctrl, wait_for
 from tests.support.wire import Refusal, Reply, Text, say, use
 
 STALLED = Reply([Text("Half an answer " + "x" * 60)], stall_at=0.6)
@@ -98,6 +102,18 @@ def test_what_cannot_be_sent_stays_in_the_editor(chat):
     assert not terminal.llm.requests
 
 
+def test_browsing_history_never_drops_a_draft(chat):
+    terminal = chat()
+    terminal.send(f"old{ctrl('c')}unsent{UP}")
+    terminal.expect("› old")
+    terminal.send(DOWN)
+    terminal.expect("› unsent")
+    terminal.send(UP + ctrl("u") + UP)
+    terminal.expect("› unsent")
+    terminal.send(ctrl("c") + ctrl("r") + "ol\r!")
+    terminal.expect("› old!")
+
+
 def test_shell_commands_images_and_newlines_reach_the_model_as_meant(chat, project):
     Image.new("RGB", (4, 4)).save(project / "shot.png")
     terminal = chat()
@@ -154,8 +170,29 @@ def test_five_columns_of_wide_text_survive_and_reflow(chat):
     terminal.expect("你好世界 😀 wide words", "› 你好😀 draft /", "─" * 80)
 
 
-def test_a_key_repaints_one_row_and_an_idle_chat_paints_nothing(chat):
-    terminal = chat(say("An answer."))
+def test_a_rule_that_fired_is_named_and_a_narrow_footer_drops_the_folder(chat, config):
+    (config / "rules").mkdir()
+    (config / "rules/no-pickle.md").write_text("---\ncondition: pickle\n---\nUse JSON.")
+    terminal = chat(say("I will pickle it."), STALLED, args=["go"], columns=40)
+    rows = terminal.expect("── Rule no-pickle fired").splitlines()
+    assert rows[-1].startswith("fake-model · ") and rows[-1].endswith("% context")
+
+
+def test_in_a_long_session_a_key_repaints_one_row_and_waiting_paints_nothing(chat, project):
+    log = SessionLog.create(project, project)
+    for number in range(1000):
+        log.append(MessageEntry, UserMessage(f"question {number}"))
+        log.append(
+            MessageEntry,
+            AssistantMessage(
+                [messages.Text(f"answer {number}")], "stop", provider="fake", model="fake-model"
+            ),
+        )
+    log.save()
+    log.close()
+    terminal = chat(
+        say("A line.\n\n" * 10_000 + "An answer."), args=["--session", log.path], ready="answer 999"
+    )
     terminal.say("go")
     terminal.idle("An answer.", "ask anything")
     time.sleep(0.3)

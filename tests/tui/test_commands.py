@@ -1,10 +1,11 @@
 """Slash commands and questions, on a real terminal."""
 
 import json
+import threading
 import time
 
 from pi_cli.tui.dialogs import TYPING_PAUSE
-from tests.support.terminal import ENTER, ESC, PI, TAB, UP, Terminal, ctrl, wait_for
+from tests.support.terminal import ENTER, ESC, PAGE_DOWN, PI, TAB, UP, Terminal, ctrl, wait_for
 from tests.support.wire import Refusal, say, use
 
 
@@ -76,6 +77,24 @@ def test_keys_in_flight_cannot_answer_an_approval_and_a_refusal_carries_its_reas
     assert [path.name for path in project.iterdir()] == ["yes"]
 
 
+def test_an_approval_hides_nothing_of_a_long_command(chat):
+    command = "echo \x1b[8mhidden\n" + "true\n" * 20 + "echo the-end"
+    terminal = chat(use("bash", command=command), args=["--permissions", "ask", "go"], ready="Yes", rows=20)
+    terminal.expect(r"echo \x1b[8mhidden", "pgup/pgdn scroll")
+    answer(terminal, "rows 1-", PAGE_DOWN * 3)
+    terminal.expect("  echo the-end", "Yes, once")
+    terminal.send(ctrl("c"))
+    terminal.expect("ask anything")
+    assert len(terminal.llm.requests) == 1
+
+
+def test_mcp_names_a_server_that_failed(chat, config):
+    (config / "mcp.json").write_text('{"mcpServers": {"notes": {"command": "no-such-program"}}}')
+    terminal = chat(ready="no-such-program")
+    terminal.say("/mcp")
+    terminal.expect("notes  failed")
+
+
 def test_a_project_loads_only_once_trusted_and_its_commands_complete(chat, project):
     (project / ".pi/prompts").mkdir(parents=True)
     (project / ".pi/prompts/review.md").write_text("---\ndescription: Look closely\n---\nReview $1 closely")
@@ -118,6 +137,32 @@ def test_undo_redo_and_the_tree_restore_files_after_a_preview(chat, project):
     terminal.expect("├ second try", "└ (the end of this branch)")
     terminal.say(UP)
     terminal.expect("Written.")
+
+
+def test_the_model_is_told_of_an_undo(chat):
+    terminal = chat(use("write", path="a.txt", content="x"), say("Written."), args=["write it"])
+    terminal.idle("Written.")
+    terminal.say("/undo")
+    terminal.expect("Undo “write it”?")
+    terminal.say("1next")
+    assert "I used /undo" in terminal.request(2).text
+
+
+def test_compacting_shows_in_the_rule_and_delivers_what_was_typed_meanwhile(chat, config):
+    typed = threading.Event()
+    (config / "settings.json").write_text('{"compaction": {"keepRecentTokens": 10}}')
+    terminal = chat(say("word " * 400), say("Two."), lambda request: typed.wait(30) and say("## Goal\nIt."))
+    terminal.say("one")
+    terminal.idle("word")
+    terminal.say("two")
+    terminal.idle("Two.")
+    terminal.say("/compact")
+    terminal.expect("── Compacting")
+    terminal.say("MEANWHILE")
+    terminal.say("/new")
+    terminal.expect("next step: MEANWHILE", "/new has to wait")
+    typed.set()
+    assert terminal.request(3).text.count("MEANWHILE") == 1
 
 
 def test_sessions_are_named_forked_exported_and_resumed(chat, config, project):

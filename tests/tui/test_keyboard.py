@@ -22,6 +22,8 @@ def heard(*chunks):
         (b"\x1b\r", ["alt+enter"]),
         (b"\x1b[13;2u", ["shift+enter"]),
         (b"\x1b[99;5u", ["ctrl+c"]),
+        (b"\x1b[1089::99;5u", ["ctrl+c"]),
+        (b"\x1b[106::99;5u", ["ctrl+j"]),
         (b"\n", ["ctrl+j"]),
         (b"\x1b[?62;22cx\x1b[A", ["x", "up"]),
     ],

@@ -8,12 +8,14 @@ from pi_cli.tui.chat import Chat
 from pi_cli.tui.dialogs import Question
 from pi_cli.tui.picker import Item
 from pi_cli.tui.rows import Row, short_path, wrapped
+from pi_core.agent.messages import CustomMessage
 from pi_core.config.errors import ConfigError
 from pi_core.config.paths import project_root
 from pi_core.config.settings import Mode
 from pi_core.safety.checkpoints import Plan
 from pi_core.safety.trust import trust
 
+NAMED_FILES = 50
 MODES: dict[Mode, str] = {
     "plan": "read only; nothing changes",
     "ask": "each change and command asks first",
@@ -78,8 +80,13 @@ async def _restore(chat: Chat, verb: str) -> None:
         plan = await asyncio.to_thread(checkpoints.plan_undo if verb == "Undo" else checkpoints.plan_redo)
     if plan is None:
         return chat.flash(f"There is nothing to {verb.lower()}")
-    if done := await confirm_restore(chat, plan, f"{verb} “{one_line(plan.prompt)[:40]}”?", "Yes", "No"):
+    prompt = one_line(plan.prompt)[:40]
+    if done := await confirm_restore(chat, plan, f"{verb} “{prompt}”?", "Yes", "No"):
         chat.transcript.note(done)
+        names = ", ".join(change.path for change in plan.files[:NAMED_FILES])
+        told = f"I used /{verb.lower()} on the changes made for “{prompt}”. Read these files again: {names}"
+        if plan.files and chat.session.conversation.last_prompt:
+            chat.session.conversation.record(CustomMessage("undo", told, display=False))
     return None
 
 

@@ -88,11 +88,11 @@ async def describe(chat: Chat, argument: str) -> None:
     totals, usage = session.totals, session.totals.usage
     facts = {
         "id": session.id,
-        "file": short_path(session.log.path) if session.log.path and session.log.saved else "not saved",
         "model": session.model.name if session.model else "none",
         "messages": f"{len(session.messages()):,}",
         "tokens": f"{usage.prompt_tokens:,} in ({usage.cache_read:,} cached) · {usage.output:,} out",
         "cost": f"${totals.cost:.4f}" + ("" if totals.cost_known else " or more: a price is unknown"),
+        "file": short_path(session.log.path) if session.log.path and session.log.saved else "not saved",
     }
     chat.show_table(session.name or "Session", facts)
 

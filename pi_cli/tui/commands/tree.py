@@ -96,6 +96,7 @@ async def fork(chat: Chat, argument: str) -> None:
     items = [*prompts, Item(branch[-1], "(here, with everything so far)")]
     entry = await chat.dock.ask(Menu("Fork from", items, branch[-1]))
     if entry and await may_leave(chat):
+        log.save()
         await chat.switch(reopen(chat.session, log.path, fork=True))
         _go(chat, entry)
         chat.flash(f"Forked as {chat.session.id[:8]}")

@@ -45,7 +45,7 @@ class ChatApp(App[None]):
         self.chat = Chat(self, session, theme)
         self.bug: BaseException | None = None
         self.wants_demo = False
-        self.in_editor = False
+        self._in_editor = False
         self._keys = Keys(self.chat)
         self._opening = opening
         self._window_title = ""
@@ -128,10 +128,10 @@ class ChatApp(App[None]):
         """The agent works on while the user's editor has the terminal."""
         from pi_cli.tui.desktop import edit_elsewhere
 
-        if self.in_editor:
+        if self._in_editor:
             return
         draft = self.chat.editor.draft
-        self.in_editor = True
+        self._in_editor = True
         with self.suspend():
             try:
                 before = draft.full_text
@@ -140,7 +140,7 @@ class ChatApp(App[None]):
                 draft.set("\n\n".join(filter(None, (returned, edited))))
             except (ConfigError, OSError) as error:
                 self.chat.transcript.note(str(error), "error")
-        self.in_editor = False
+        self._in_editor = False
         self._repaint()
 
     def suspend_process(self) -> None:

@@ -1,9 +1,11 @@
 """The programs around pi: the clipboard and the user's text editor."""
 
 import asyncio
+import contextlib
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -42,13 +44,25 @@ async def edit_elsewhere(text: str) -> str:
     with tempfile.TemporaryDirectory(prefix="pi-") as folder:
         path = Path(folder, "message.md")
         path.write_text(text, encoding="utf-8", errors="replace")
-        process = await asyncio.create_subprocess_shell(f"exec {command} {shlex.quote(str(path))}")
-        try:
-            status = await process.wait()
-        finally:
-            if process.returncode is None:
-                process.terminate()
+        status = await _run_in_foreground(f"exec {command} {shlex.quote(str(path))}")
         if status:
             fix = "Set $EDITOR to an installed editor." if status == 127 else "The draft is as it was."
             raise ConfigError(f"{command} exited with status {status}. {fix}")
         return path.read_text(encoding="utf-8-sig", errors="replace").removesuffix("\n")
+
+
+async def _run_in_foreground(line: str) -> int:
+    """While it runs, Ctrl-C is for the command alone."""
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        pid = os.posix_spawn(
+            "/bin/sh", ["sh", "-c", line], os.environ, setsigdef=(signal.SIGINT, signal.SIGPIPE)
+        )
+        try:
+            return os.waitstatus_to_exitcode((await asyncio.to_thread(os.waitpid, pid, 0))[1])
+        except asyncio.CancelledError:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
+            raise
+    finally:
+        signal.signal(signal.SIGINT, on_interrupt)

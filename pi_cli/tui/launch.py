@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import gc
-import signal
 import sys
 
 from pi_cli.render.entries import Answer
@@ -48,16 +47,10 @@ async def _run(options: SessionOptions, prompt: str, pick_session: bool, notice:
         _warm_up_markdown(chat.dock.theme)
         gc.freeze()
 
-    def end() -> None:
-        if app.in_editor and signals.status == 128 + signal.SIGINT:  # that Ctrl-C was for the user's editor
-            signals.status = 0
-        else:
-            app.exit()
-
     session = open_session(options)
     app = ChatApp(session, _theme(session), opening)
     app.chat.editor.draft.set(prompt)
-    signals = Signals(end)
+    signals = Signals(app.exit)
     try:
         await app.run_async()
     finally:

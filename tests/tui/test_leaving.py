@@ -64,6 +64,10 @@ def test_the_users_editor_gets_a_clean_terminal_and_changes_the_draft(chat, proj
     assert terminal.is_restored
     terminal.say("elsewhere")
     terminal.expect("› begun elsewhere", "pi · ", "context")
+    terminal.send(ctrl("g"))
+    terminal.expect("editing begun elsewhere")
+    terminal.send(ctrl("c"))
+    terminal.expect("The draft is as it was", "› begun elsewhere")
 
 
 def test_suspend_gives_the_shell_its_terminal_back(llm, project):

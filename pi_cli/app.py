@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperGroup
 
 from pi_cli.options import QuickCommand, with_session_options
 from pi_cli.stderr import say
@@ -29,8 +30,8 @@ Examples:
   pi run --mode json --max-cost 0.50 "update the changelog" > events.jsonl"""
 OWN_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
 
-Words = Annotated[list[str] | None, Argument(metavar="[PROMPT]...", help="What to ask.", show_default=False)]
-Provider = Annotated[str | None, Argument(metavar="[PROVIDER]", help="Such as anthropic or openai.")]
+Words = Annotated[list[str] | None, Argument(metavar="PROMPT", help="What to ask.", show_default=False)]
+Provider = Annotated[str | None, Argument(metavar="PROVIDER", help="Such as anthropic or openai.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 
 app = typer.Typer(
@@ -84,7 +85,7 @@ def run(
 
 
 @app.command()
-def models(search: Annotated[str, Argument(metavar="[SEARCH]", help="Part of a name.")] = "") -> None:
+def models(search: Annotated[str, Argument(metavar="SEARCH", help="Part of a name.")] = "") -> None:
     """List the models that you can use, with prices."""
     from pi_cli.commands.models import list_models
 
@@ -117,7 +118,7 @@ def sessions() -> None:
 
 @app.command()
 def export(
-    file: Annotated[Path | None, Argument(metavar="[FILE]", help="Ends in .html or .md.")] = None,
+    file: Annotated[Path | None, Argument(metavar="FILE", help="Ends in .html or .md.")] = None,
     session: Annotated[str | None, Option(metavar="PATH|ID", help="Default: the latest.")] = None,
     force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
@@ -170,8 +171,13 @@ def run_command_line(args: list[str]) -> int | str | None:
     """The exit status. Errors reach the user as a line, not a traceback."""
     if not args or (args[0].startswith("-") and args[0] not in OWN_FLAGS):
         args = ["chat", *args]
+    group = typer.main.get_command(app)
+    assert isinstance(group, TyperGroup)
+    if args[0] in group.commands and "_PI_COMPLETE" not in os.environ:
+        # None of the top-level options is given, and checking their defaults would load pydantic.
+        group.params, group.add_help_option = [], False
     try:
-        app(args, prog_name="pi")
+        group(args, prog_name="pi")
     except SystemExit as exit:
         return exit.code
     except ConfigError as error:

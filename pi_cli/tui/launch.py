@@ -5,6 +5,7 @@ import contextlib
 import gc
 import sys
 
+from pi_cli.lazy_imports import catch_up
 from pi_cli.render.entries import Answer
 from pi_cli.signals import Signals
 from pi_cli.theme import Theme, load_theme
@@ -44,6 +45,7 @@ async def _run(options: SessionOptions, prompt: str, pick_session: bool, notice:
         if prompt and chat.session.model:
             await chat.submit()
         await chat.session.warm_up()
+        await asyncio.to_thread(catch_up)
         _warm_up_markdown(chat.dock.theme)
         gc.freeze()
 

@@ -246,6 +246,8 @@ class Session:
         self.extensions.mcp.start()
         if self.model:
             await warm_up(self.model)
+        for tool in self.tools.values():
+            _ = tool.spec
 
     async def reload(self) -> None:
         """Read every configuration file again. On `ConfigError`, nothing has changed."""

@@ -20,7 +20,16 @@ if TYPE_CHECKING:
 
     from pi_core.ai.providers.adapter import Wire
 
-_LOADED_BY_FIRST_REQUEST = ("h11", "anyio._backends._asyncio", "anyio._core._sockets", "platform")
+_LOADED_BY_FIRST_REQUEST = (
+    "anyio._backends._asyncio",
+    "anyio._core._sockets",
+    "anyio.streams.tls",
+    "h11",
+    "httpcore2._async.connection",
+    "httpcore2._async.http11",
+    "httpx2._multipart",
+    "platform",
+)
 
 
 class Connection(Struct):

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from tests.support.llm import FakeLLM
 from tests.support.terminal import Terminal, wait_for
@@ -43,12 +44,19 @@ class Finished:
 
 
 class Screen(Terminal):
-    """A terminal that times what is painted. Its letters are in no reply, so a painted one is an echo."""
+    """A terminal that times what is painted."""
+
+    # As a plain xterm does, so that no program waits out a time-out.
+    ANSWERS: ClassVar = {
+        b"\x1b[c": b"\x1b[?62;22c",
+        b"\x1b]10;?": b"\x1b]10;rgb:dddd/dddd/dddd\x1b\\",
+        b"\x1b]11;?": b"\x1b]11;rgb:1111/1111/1111\x1b\\",
+    }
 
     def ms_until(self, word: str, keys: str = "", since: int | None = None) -> float:
         since, began = len(self.output) if since is None else since, time.perf_counter()
         self.send(keys)
-        if not self.wait_for_output(word.encode(), since, 120):
+        if not self.wait_for_output(word.encode(), since, 60):
             raise TimeoutError(f"{word!r} was not painted:\n{self.text}")
         return (time.perf_counter() - began) * 1e3
 
@@ -80,6 +88,11 @@ class Screen(Terminal):
 
     def _stat(self) -> list[str]:
         return Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+
+
+class Server(FakeLLM):
+    def base_url(self, api: str) -> str:
+        return self.url if api == "anthropic-messages" else super().base_url(api)  # as both agents take it
 
 
 class Agent:
@@ -120,7 +133,7 @@ class Agent:
 
 @contextlib.contextmanager
 def agent_for(program: Program, api: str, *steps: object) -> Iterator[Agent]:
-    with FakeLLM(*steps, strict=False) as llm, tempfile.TemporaryDirectory() as folder:
+    with Server(*steps, strict=False) as llm, tempfile.TemporaryDirectory() as folder:
         agent = Agent(program, llm, Path(folder))
         llm.configure(agent.config, api, contextWindow=WINDOW, maxTokens=8000)
         yield agent

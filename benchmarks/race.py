@@ -12,7 +12,7 @@ from benchmarks import samples
 from benchmarks.agents import Agent, Program, Screen, agent_for, ours, upstream
 from tests.support.wire import APIS, Call, Reply, Text, say, use
 
-LETTERS = "абвгдезиклмнопрстуфхцчшэюяαβγδεζηθικλμξ"
+LETTERS = "абвгдезиклмнопрстуфхцчшэюяαβγδεζηθικλμξ"  # in no reply, so a painted one is an echo
 Figures = dict[str, float]
 
 

@@ -11,6 +11,7 @@ import sys
 import termios
 import threading
 import time
+from typing import ClassVar
 
 import pyte
 
@@ -22,7 +23,9 @@ PATIENCE = 30
 
 _PRIVATE_MODE = re.compile(rb"\x1b\[\?(\d+)([hl])")
 _UNKNOWN_TO_PYTE = re.compile(rb"\x1b\[[<>=]\d*u|\x1b\[2[23];\d+t|\x1b\]\d\d+;[^\a]*\a|\x1b\]9;[^\a]*\a")
-_TAKE_TERMINAL = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
+_LOGIN = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
+# setsid adds less to a timed launch, but macOS lacks it.
+_TAKE_TERMINAL = ["setsid", "--ctty"] if sys.platform == "linux" else [sys.executable, "-S", "-c", _LOGIN]
 
 
 def ctrl(letter):
@@ -61,6 +64,8 @@ class Terminal:
     `env` is laid over the test's environment. To redirect a stream, run it through `sh -c`.
     """
 
+    ANSWERS: ClassVar = {}  # what the terminal replies to each query
+
     def __init__(self, command, *, columns=100, rows=30, cwd=None, env=None):
         self._fd, child = os.openpty()
         self._screen = _Screen(columns, rows)
@@ -68,12 +73,16 @@ class Terminal:
         self._parsed = 0
         self._closing = False
         self.output = bytearray()
+        self._grown = threading.Condition()
         self.resize(columns, rows)
         self._settings_before = termios.tcgetattr(self._fd)
         inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
+        self.launched = time.perf_counter()
         self.process = subprocess.Popen(
-            [sys.executable, "-S", "-c", _TAKE_TERMINAL, *map(str, command)],
+            [*_TAKE_TERMINAL, *map(str, command)],
             stdin=child,
+            stdout=child,
+            stderr=child,
             cwd=cwd,
             env=inherited | {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | (env or {}),
         )
@@ -95,7 +104,17 @@ class Terminal:
                 if select.select([self._fd], [], [], 0.02)[0]:
                     if not (data := os.read(self._fd, 1 << 16)):
                         return
-                    self.output += data
+                    with self._grown:
+                        self.output += data
+                        self._grown.notify_all()
+                    for query, answer in self.ANSWERS.items():
+                        if query in data:
+                            self.send(answer)
+
+    def wait_for_output(self, data, since, timeout):
+        """Whether `data` is written, after the first `since` bytes, in time. It does not poll."""
+        with self._grown:
+            return self._grown.wait_for(lambda: self.output.find(data, since) >= 0, timeout)
 
     def send(self, keys):
         data = keys.encode() if isinstance(keys, str) else keys

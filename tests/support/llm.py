@@ -14,7 +14,7 @@ from tests.support import rules
 from tests.support.wire import ENCODERS, Events, Refusal, say
 
 PATHS = {
-    r"/v1/messages": "anthropic-messages",
+    r"/v1/messages(\?beta=true)?": "anthropic-messages",
     r"/v1/responses": "openai-responses",
     r"/v1/chat/completions": "openai-completions",
     r"/v1beta/models/(?P<model>[^/]+):streamGenerateContent\?alt=sse": "google-generative-ai",

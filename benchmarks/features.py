@@ -82,7 +82,7 @@ def long_session(agent: Agent) -> Rows:
             statistics.median(screen.ms_until("\x1b[", PAGE_UP) for _ in range(21)),
         )
         screen.type(ctrl("f"))
-        yield "40,000 messages: search", screen.ms_until("m1234.py", "src/m1234.")
+        yield "40,000 messages: search", screen.ms_until("│", "\x1b[200~src/m1234.py\x1b[201~")
         screen.type(ESC)
         screen.type("/tree")
         yield "40,000 messages: the tree", screen.ms_until("10000", "\r")

@@ -70,9 +70,8 @@ async def _choose(terminal: TextIO, may_remember: bool) -> Answer:
 
 
 async def _read(terminal: TextIO) -> str:
-    while not select.select([terminal], [], [], 0)[
-        0
-    ]:  # the loop's own selector cannot watch /dev/tty on macOS
+    # The loop's own selector cannot watch /dev/tty on macOS.
+    while not select.select([terminal], [], [], 0)[0]:
         await asyncio.sleep(0.02)
     data = os.read(terminal.fileno(), 4096)
     if not data:

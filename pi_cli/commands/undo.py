@@ -7,8 +7,7 @@ from pi_cli.render.plain import counted, one_line, reveal
 from pi_core.config.errors import ConfigError
 from pi_core.safety.checkpoints import Checkpoints, Plan
 
-MAX_LISTED = 200
-MAX_DIFF_LINES = 200
+MAX_LINES = 200
 
 
 def undo(yes: bool) -> int:
@@ -40,19 +39,13 @@ def _carry_out(verb: str, checkpoints: Checkpoints, plan: Plan | None, yes: bool
 def _preview(verb: str, plan: Plan, with_diff: bool) -> str:
     rows = [f"  {'keep':<9}{path} (changed since)" for path in plan.conflicts]
     rows += [f"  {file.action:<9}{file.path}" for file in plan.files]
-    lines = (
-        _first(MAX_DIFF_LINES, plan.diff.replace("\r\n", "\n").split("\n")) if with_diff and plan.diff else []
-    )
-    lines += [
-        f'{verb.title()} "{one_line(plan.prompt)}"',
-        *_first(MAX_LISTED, rows),
-        *_first(MAX_LISTED, plan.notes),
-    ]
+    diff = plan.diff.replace("\r\n", "\n").split("\n") if with_diff and plan.diff else []
+    lines = [*_first(diff), f'{verb.title()} "{one_line(plan.prompt)}"', *_first(rows), *_first(plan.notes)]
     return "\n".join(reveal(line).replace("\n", r"\n") for line in lines)
 
 
-def _first(limit: int, lines: list[str]) -> list[str]:
-    return lines if len(lines) <= limit else [*lines[:limit], f"… {len(lines) - limit:,} more"]
+def _first(lines: list[str]) -> list[str]:
+    return lines if len(lines) <= MAX_LINES else [*lines[:MAX_LINES], f"… {len(lines) - MAX_LINES:,} more"]
 
 
 def _confirmed(verb: str) -> bool:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct, field
 
 from pi_core.agent.interrupt import Interrupt
-from pi_core.ai.messages import Content, Json, Record, Text, ToolSpec, Usage, text_of
+from pi_core.ai.messages import Content, Image, Json, Record, Text, ToolSpec, Usage, text_of
 
 MAX_OUTPUT_BYTES = 50 * 1024
 Args = TypeVar("Args")
@@ -31,6 +31,11 @@ class ToolResult(Record):
     details: Any = None  # JSON data for front ends; the model never sees it
     is_error: bool = False
     usage: Usage | None = None  # of model work that the tool did itself
+
+    def __post_init__(self) -> None:
+        # Anything else, once in the log, would spoil every later request.
+        if not (isinstance(self.content, list) and all(isinstance(b, Text | Image) for b in self.content)):
+            raise TypeError("a ToolResult holds a list of Text and Image; ToolResult.of takes a string")
 
     @classmethod
     def of(cls, text: str, details: Any = None, *, is_error: bool = False) -> "ToolResult":
@@ -65,7 +70,7 @@ Access = Reads | Writes | Runs | Calls
 
 
 class ToolContext(Struct, kw_only=True):
-    """What one call may use. The safety layer narrows `spawn` and `may_read`."""
+    """What one call may use. The safety layer supplies `spawn`, `may_read` and `mask`."""
 
     cwd: Path
     call_id: str = ""
@@ -74,6 +79,7 @@ class ToolContext(Struct, kw_only=True):
     max_bytes: int = MAX_OUTPUT_BYTES  # of result text; lower for small windows
     spawn: Spawn = subprocess.Popen  # takes Popen's arguments
     may_read: Callable[[Path], bool] = lambda path: True  # for files that a search comes across
+    mask: Callable[[str], str] = lambda text: text  # for what is kept beside the result, such as a log
 
 
 class Tool(ABC, Generic[Args]):

@@ -13,7 +13,7 @@ from msgspec import Struct, field
 from pi_core.config.errors import ConfigError
 from pi_core.safety.journal import Change, Journal, Step, show
 from pi_core.safety.places import Places
-from pi_core.safety.snapshot import Entry, Scan, Snapshot, read, same
+from pi_core.safety.snapshot import Entry, Scan, Snapshot, contents_of, read, same
 
 MAX_DIFF_BYTES = 2 << 20
 
@@ -58,9 +58,9 @@ class Checkpoints:
         """Undo these prompts, or else the last one that changed files."""
         with self._locked():
             done = [step for step in reversed(self._journal.steps()) if not step.undone]
-            return self._plan(
-                done[:1] if prompt_ids is None else [s for s in done if s.prompt_id in prompt_ids]
-            )
+            if prompt_ids is None:
+                return self._plan(done[:1])
+            return self._plan([step for step in done if step.prompt_id in prompt_ids])
 
     def plan_redo(self) -> Plan | None:
         with self._locked():
@@ -98,10 +98,7 @@ class Checkpoints:
         """Whether something that the plan does not remove stands where the path must go."""
         move, full = moves[path], os.path.join(self._root, path)
         if move.before and not _is_file(move.before) and _is_file(move.after):
-            inside = (
-                os.path.join(top, name) for top, folders, files in os.walk(full) for name in folders + files
-            )
-            return any(path + each.removeprefix(full) not in moves for each in inside)
+            return any(path + each.removeprefix(full) not in moves for each in contents_of(full))
         while move.after and (path := os.path.dirname(path)) not in (b"", b"/"):
             if path in moves:
                 return _is_file(moves[path].after)
@@ -113,13 +110,9 @@ class Checkpoints:
     def apply(self, plan: Plan) -> None:
         """Carry out the plan. If that is cut short, a new plan takes up the rest."""
         with self._locked():
-            objects = self._journal.objects
-            now = Scan(self._root, {}).paths(
-                list(filter(self._is_direct, plan.moves)), objects
-            )  # for the way back
-            contents = objects.load(
-                move.after.blob for move in plan.moves.values() if move.after and move.after.blob
-            )
+            now = self._journal.snapshot(list(filter(self._is_direct, plan.moves)))  # for the way back
+            goals = (move.after for move in plan.moves.values())
+            contents = self._journal.objects.load(goal.blob for goal in goals if goal and goal.blob)
             for path, move in plan.moves.items():
                 if not same(now.entries.get(path), move.before) or path in now.unsaved:
                     raise ConfigError(f"{show(path)} changed after the preview. Nothing was done; try again.")
@@ -130,6 +123,7 @@ class Checkpoints:
             for path, move in sorted(plan.moves.items()):
                 if move.after:
                     _put(os.path.join(self._root, path), move.after, contents.get(move.after.blob, b""))
+            self._journal.announce(plan.moves)
             moment = time.time_ns()
             for step in plan.steps:
                 step.undone = 0 if step.undone else moment
@@ -211,10 +205,9 @@ def _put(path: bytes, entry: Entry, data: bytes) -> None:
     else:
         old = os.lstat(path) if os.path.lexists(path) else None
         shared = old is not None and old.st_nlink > 1 and old.st_ino == entry.inode  # hard links stay linked
+        descriptor = os.open(path if shared else draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
         try:
-            with open(
-                os.open(path if shared else draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb"
-            ) as file:
+            with open(descriptor, "wb") as file:
                 file.write(data)
                 with suppress(PermissionError):
                     os.fchown(file.fileno(), *((old.st_uid, old.st_gid) if old else (-1, -1)))

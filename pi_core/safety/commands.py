@@ -3,10 +3,13 @@
 import os
 import re
 from fnmatch import fnmatchcase
-from itertools import pairwise, takewhile
+from itertools import islice, pairwise, takewhile
+
+from msgspec import Struct
 
 from pi_core.safety.places import within
 from pi_core.safety.shell import Part, Script
+from pi_core.safety.snapshot import contents_of
 
 # These change nothing and run nothing, whatever their arguments.
 HARMLESS = """
@@ -23,40 +26,11 @@ HARMLESS_UNLESS = {
     "test": r"-v",
     "git": r"--(ou|ext|op).*|-O.*",
 }
-GIT_QUERIES = (
-    "status",
-    "diff",
-    "log",
-    "show",
-    "blame",
-    "grep",
-    "ls-files",
-    "rev-parse",
-    "describe",
-    "shortlog",
-)
+GIT_QUERIES = "status diff log show blame grep ls-files rev-parse describe shortlog"
 # These name a file without showing what is in it.
-BLIND = (
-    "cd",
-    "echo",
-    "printf",
-    "ls",
-    "test",
-    "stat",
-    "touch",
-    "chmod",
-    "rm",
-    "find",
-    "source",
-    ".",
-    "wc",
-    "du",
-)
+BLIND = "cd echo printf ls test stat touch chmod rm find source . wc du"
 GIT_LOSSES = {
-    "push": (
-        r"-[^-]*[fd].*|--(force|delete|mirror|prune).*|[+:].+",
-        "overwrites or deletes history on the remote",
-    ),
+    "push": (r"-[^-]*[fd].*|--(force|delete|mirror|prune).*|[+:].+", "overwrites or deletes remote history"),
     "stash": (r"drop|clear", "drops stashed work"),
     "branch": (r"-[^-]*(D|df|fd).*|-f|--force", "can drop a branch that is not merged"),
     "reflog": (r"expire|delete", "drops git's record of earlier commits"),
@@ -65,8 +39,19 @@ GIT_LOSSES = {
 }
 
 
+class Precious(Struct):
+    """Absolute paths in the project that are not deleted unasked."""
+
+    unsaved: list[str]  # too large for a snapshot
+    ignored: list[str]  # what git ignores, and git's own folders
+
+
 def _has(words: list[str], pattern: str) -> bool:
     return any(re.fullmatch(pattern, word, re.DOTALL) for word in words)
+
+
+def _operands(part: Part, words: list[str]) -> list[str]:
+    return part.paths([word for word in words if word and not word.startswith("-")])
 
 
 def is_read_only(part: Part) -> bool:
@@ -79,7 +64,7 @@ def is_read_only(part: Part) -> bool:
             return re.fullmatch(r"[\d,$]+p", script) is not None and not _has(files, "-.*")
         case ["git", "branch" | "remote" | "tag", *options]:
             return set(options) <= {"-a", "-r", "-v", "-vv", "--list", "--show-current"}
-        case ["git", query, *_] if query not in GIT_QUERIES:
+        case ["git", query, *_] if query not in GIT_QUERIES.split():
             return False
         case [program, *arguments] if program in HARMLESS_UNLESS:
             return not _has(arguments, HARMLESS_UNLESS[program])
@@ -93,7 +78,7 @@ def changes_nothing(script: Script) -> bool:
 def files_read(part: Part) -> list[str]:
     """The existing files and folders whose content the command may show."""
     match part.core:
-        case [program, *_] if program in BLIND:
+        case [program, *_] if program in BLIND.split():
             words: list[str] = []
         case ["git", "add" | "rm" | "check-ignore" | "ls-files" | "status" | "commit", *_]:
             words = []
@@ -107,7 +92,7 @@ def files_written(part: Part) -> list[str]:
     named = core[1:] if core[:1] in (["rm"], ["mv"], ["tee"], ["touch"]) else []
     if core[:1] == ["cp"] or (core[:1] == ["sed"] and _has(core, "-i.*")):
         named = core[-1:]
-    return part.paths([word for word in named if not word.startswith("-")] + part.outputs)
+    return _operands(part, named) + part.paths(part.outputs)
 
 
 def git_loss(part: Part) -> str | None:
@@ -131,29 +116,42 @@ def discards_files(part: Part) -> bool:
             return True
         case ["find", *arguments]:
             return _has(arguments, "-delete|rm")
+        case ["git", "checkout", *arguments] if any(map(os.path.lexists, _operands(part, arguments))):
+            return True
         case ["git", "reset" | "checkout" | "switch", *arguments]:
             return _has(arguments, r"--hard|--|\.|-f|--force|--discard-changes")
     return False
 
 
-def deleted_among(part: Part, precious: list[str]) -> str | None:
-    """The first of the `precious` paths that the command would delete, or delete from."""
+def deleted_among(part: Part, precious: Precious) -> str | None:
+    """The first precious path that the command would delete, delete from or reset."""
     program, *arguments = part.core
-    if program == "git":
-        return None
-    names = []
-    if program == "find":
-        names = [value for option, value in pairwise(arguments) if option in ("-name", "-iname")]
+    paths = precious.unsaved + precious.ignored
+    if program == "git":  # it resets only what it tracks: the paths that it is given, or else everything
+        paths = [path for path in precious.unsaved if not any(within(path, up) for up in precious.ignored)]
+        arguments = [word for word in arguments[1:] if any(map(os.path.lexists, _operands(part, [word])))]
+        arguments = arguments or ["/"] * _has(part.core, "--hard|-f|--force|--discard-changes")
+    elif program == "find":
+        if names := [value for option, value in pairwise(arguments) if option in ("-name", "-iname")]:
+            paths = _named(names, precious)
         arguments = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments)) or ["."]
-    if names:
-        precious = [
-            path for path in precious if any(fnmatchcase(os.path.basename(path), name) for name in names)
-        ]
-    for path in part.paths([word for word in arguments if word and not word.startswith("-")]):
+    for path in _operands(part, arguments):
         folder, name = os.path.split(path)
         target = os.path.normpath(os.path.join(os.path.realpath(folder), name))  # a link itself is deleted
         if os.path.lexists(target) and not target.endswith(".lock"):
-            for each in precious:
+            for each in paths:
                 if within(each, target) or within(target, each):
                     return max(each, target, key=len)
     return None
+
+
+def _named(patterns: list[str], precious: Precious) -> list[str]:
+    """The precious paths with such a name, and one with such a name from each folder that is not saved."""
+
+    def matches(path: str) -> bool:
+        return any(fnmatchcase(os.path.basename(path), pattern) for pattern in patterns)
+
+    paths = list(filter(matches, precious.unsaved + precious.ignored))
+    for folder in precious.unsaved:
+        paths += islice(filter(matches, map(os.fsdecode, contents_of(os.fsencode(folder)))), 1)
+    return paths

@@ -24,9 +24,8 @@ def describe(rules: list[Rule]) -> str | None:
             case "write" if rule.is_blanket:
                 phrases.append("edits in the project")
             case "read" | "write":
-                phrases.append(
-                    f"{'reading' if rule.name == 'read' else 'editing'} {rule.pattern.rpartition('/')[2]}"
-                )
+                verb = "reading" if rule.name == "read" else "editing"
+                phrases.append(f"{verb} {rule.pattern.rpartition('/')[2]}")
             case _:
                 phrases.append(rule.name)
     text = ", ".join(phrases)

@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pi_core.agent.interrupt import Interrupted
-from pi_core.agent.tool import Access, Reads, Runs, Tool, ToolContext, ToolError, ToolResult, Writes
+from pi_core.agent.tool import Access, Calls, Reads, Runs, Tool, ToolContext, ToolError, ToolResult, Writes
 from pi_core.ai.messages import Text
 from pi_core.config.settings import Mode, PermissionSettings
 from pi_core.safety import commands
@@ -24,7 +24,7 @@ from pi_core.safety.places import Places
 from pi_core.safety.policy import Allow, Deny, Permissions, decide
 from pi_core.safety.recorder import Recorder
 from pi_core.safety.rules import Rule, parse_rule
-from pi_core.safety.sandbox import Sandbox, with_environment
+from pi_core.safety.sandbox import Environment, Sandbox, with_environment
 from pi_core.safety.subjects import Command, File, Subject, examine, files_of
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ class Guard:
         self.settings = settings
         self.ask: Callable[[Approval], Awaitable[Answer]] | None = None
         self._cwd = cwd
+        self._secrets = secrets
         self._key_variables = key_variables
         self._notify_once = cache(notify)
         self._places = Places(cwd)
@@ -112,6 +113,9 @@ class Guard:
 
     async def run(self, tool: Tool[Any], args: Any, context: ToolContext) -> ToolResult:
         """The call's result, masked. Refusals and a `ToolError` are results too; `Interrupted` is raised."""
+        if not self._masks.surveyed:
+            self._surveyed = True
+            await asyncio.to_thread(self._masks.survey)
         self._masks.refresh()
         try:
             access = tool.access(args, context.cwd)
@@ -162,17 +166,14 @@ class Guard:
         mode = self._permissions().mode
         confined = mode != "full" and self._sandbox.problem(*self._limits()) is None
         # In plan mode no deletion is made good by a snapshot, and in full mode none is questioned.
-        return examine(
-            runs, self._places, confined, self._recorder.precious if mode in ("ask", "auto") else None
-        )
+        precious = self._recorder.precious if mode in ("ask", "auto") else lambda: None
+        return examine(runs, self._places, confined, precious)
 
     async def _obtain_leave(
         self, tool: Tool[Any], args: Any, access: Access, subject: Subject, call_id: str
     ) -> None:
         async with self._question:
-            decision = decide(
-                tool.name, subject, self._permissions()
-            )  # an earlier answer may have settled it
+            decision = decide(tool.name, subject, self._permissions())  # an earlier answer may settle it
             if isinstance(decision, Allow):
                 return
             if isinstance(decision, Deny):
@@ -186,10 +187,10 @@ class Guard:
             )
             if isinstance(access, Writes):
                 approval.diff = await self._preview(access)
-            elif not isinstance(access, Reads):
-                approval.command = (
-                    access.command if isinstance(access, Runs) else msgspec.json.encode(args).decode()
-                )
+            elif isinstance(access, Runs):
+                approval.command = access.command
+            elif isinstance(access, Calls):
+                approval.command = msgspec.json.encode(args).decode()
             answer = await ask(approval)
         if answer.choice == "no":
             advice = f"They say: {answer.reason}" if answer.reason.strip() else "Do not try it another way."
@@ -212,9 +213,10 @@ class Guard:
         spawn = self._sandbox.spawner(*self._limits()) if confined else context.spawn
         narrowed = replace(
             context,
-            spawn=with_environment(spawn, self._key_variables - set(self.settings.pass_env), {}),
+            spawn=with_environment(spawn, self._without_keys),
             update=lambda partial: context.update(self._masks.result(partial)),
             may_read=lambda path: self._may_come_across(path, subject),
+            mask=self._masks.text,
         )
         for file in files_of(subject):
             self._masks.watch(file.real)
@@ -231,6 +233,15 @@ class Guard:
         if isinstance(subject, Command) and isinstance(result.details, dict) and result.details.get("job"):
             self._notify_once("Undo does not cover what a background job changes from here on.")
         return result
+
+    def _without_keys(self, env: Environment) -> Environment:
+        """By value too, since a key's `!command` may have read it from any variable."""
+        keys, passed = self._secrets(), self.settings.pass_env
+        return {
+            name: value
+            for name, value in env.items()
+            if name in passed or not (name in self._key_variables or value in keys)
+        }
 
     def _may_come_across(self, path: Path, subject: Subject) -> bool:
         return (isinstance(subject, File) and os.path.realpath(path) == subject.real) or self.may_read(path)

@@ -29,6 +29,9 @@ class Change(Struct, array_like=True):
     after: Entry | None
 
 
+News = list[tuple[bytes, Change]]  # what others changed while a call ran, in order
+
+
 class Step(Struct):
     """One prompt's changes."""
 
@@ -85,6 +88,14 @@ def _save(path: Path, value: object) -> None:
     draft.replace(path)
 
 
+def _catch_up(before: Snapshot, news: News) -> None:
+    """Count the others' changes as made before the call began."""
+    for path, change in news:
+        if not os.path.isabs(path) and before.covers(path) and same(before.entries.get(path), change.before):
+            before.entries.pop(path, None)
+            before.entries |= {path: change.after} if change.after else {}
+
+
 class Journal:
     """Every method blocks. Several processes may share one journal."""
 
@@ -95,9 +106,8 @@ class Journal:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        with open(
-            os.open(make_private_dir(self.folder) / "lock", os.O_WRONLY | os.O_CREAT, 0o600), "wb"
-        ) as lock:
+        path = make_private_dir(self.folder) / "lock"
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             self._recover()
             yield
@@ -112,8 +122,10 @@ class Journal:
     def _path(self, step: Step) -> Path:
         return self.folder / f"{step.started}.step"
 
-    def snapshot(self) -> Snapshot:
-        """The whole project, as it is now."""
+    def snapshot(self, only: list[bytes] | None = None) -> Snapshot:
+        """Save these paths, or else the whole project, as they are now."""
+        if only is not None:
+            return Scan(self.root, {}).paths(only, self.objects)
         known = _load(self.folder / "known", dict[bytes, Entry]) or {}
         snapshot = Scan(self.root, known).project(self.objects)
         if snapshot.entries != known:
@@ -123,10 +135,7 @@ class Journal:
     def begin(self, step: Step, target: str | None) -> OpenCall:
         """Save the file `target`, or else the whole project, before a call that may change it."""
         with self.locked():
-            before = (
-                Scan(self.root, {}).paths(self._with_new_folders(target), self.objects) if target else None
-            )
-            call = Call(step, before or self.snapshot())
+            call = Call(step, self.snapshot(self._with_new_folders(target) if target else None))
             path = self.folder / f"{time.time_ns()}.call"
             _save(path, call)
             file = path.open("rb")
@@ -141,43 +150,60 @@ class Journal:
 
     def end(self, opened: OpenCall) -> None:
         with opened.file, self.locked():
-            try:
-                self._record(opened.call, None)
-            finally:
-                opened.path.unlink()
+            self._close(opened.path, opened.call, None)
+
+    def _calls(self) -> list[Path]:
+        return [self.folder / name for name in sorted(os.listdir(self.folder)) if name.endswith(".call")]
+
+    def announce(self, changes: dict[bytes, Change], source: Path | None = None) -> None:
+        """Tell the calls under way, another pi's too, that these changes are not theirs."""
+        for call in set(self._calls()) - {source}:
+            news = call.with_suffix(".news")
+            _save(news, [*(_load(news, News) or []), *changes.items()])
 
     def _recover(self) -> None:
         """Finish the record of calls during which pi was killed."""
-        for path in [
-            self.folder / name for name in sorted(os.listdir(self.folder)) if name.endswith(".call")
-        ]:
+        for path in self._calls():
             with path.open("rb") as file, suppress(BlockingIOError):
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                try:
-                    if call := _load(path, Call):
-                        self._record(call, path.stat().st_mtime + 2 * HEARTBEAT_SECONDS)
-                finally:
-                    path.unlink()
+                self._close(path, _load(path, Call), path.stat().st_mtime + 2 * HEARTBEAT_SECONDS)
 
-    def _record(self, call: Call, killed: float | None) -> None:
+    def _close(self, path: Path, call: Call | None, killed: float | None) -> None:
+        news = path.with_suffix(".news")
+        try:
+            if call:
+                if not call.before.only:  # a file tool changes just what it names
+                    _catch_up(call.before, _load(news, News) or [])
+                self.announce(self._record(call, killed), path)
+        finally:
+            path.unlink()
+            news.unlink(missing_ok=True)
+
+    def _record(self, call: Call, killed: float | None) -> dict[bytes, Change]:
         before = call.before
-        after = Scan(self.root, {}).paths(before.only, None) if before.only else self.snapshot()
+        if before.only and len(self._calls()) == 1:  # only another call would need the new content
+            after = Scan(self.root, {}).paths(before.only, None)
+        else:
+            after = self.snapshot(before.only)
         step = _load(self._path(call.step), Step)
         if step is None or step.undone:
             step = msgspec.structs.replace(call.step, changes={}, notes=[])
-        for path, change in self._changes(before, after, step):
-            if not (killed and change.after and self._status(path).st_ctime > killed):
-                step.add(path, change)
-                if not before.only and after.settled - before.settled > LONG_CALL_NS:
-                    step.note(
-                        "A command ran for a while. Any file that you saved meanwhile is in this list too."
-                    )
+        changes = {
+            path: change
+            for path, change in self._changes(before, after, step)
+            if not (killed and change.after and self._status(path).st_ctime > killed)
+        }
+        for path, change in changes.items():
+            step.add(path, change)
+        if changes and not before.only and after.settled - before.settled > LONG_CALL_NS:
+            step.note("A command ran for a while. Any file that you saved meanwhile is in this list too.")
         if killed:
             step.note("pi was killed during this prompt. Files changed after that are left as they are.")
         if step.changes or (step.notes and not killed):
             self.save(step)
         else:
             self._path(step).unlink(missing_ok=True)
+        return changes
 
     def _changes(self, before: Snapshot, after: Snapshot, step: Step) -> Iterator[tuple[bytes, Change]]:
         """The differences that undo can safely take back. The others become notes on the step."""
@@ -186,7 +212,10 @@ class Journal:
             if path not in before.entries and not (now and now.stamp == before.unsaved.get(path)):
                 step.note(f"{show(path)} changed, but is too large for undo.")
         left_out = (*before.built, *before.unsaved)
-        vanished = any(not os.path.lexists(os.path.join(self.root, path)) for path in left_out)
+        vanished = [path for path in left_out if not os.path.lexists(os.path.join(self.root, path))]
+        for path in vanished:
+            if os.path.basename(path) == b".git":
+                step.note(f"{show(path)} was moved or deleted, and undo does not bring it back.")
         saved = {entry.blob for entry in before.entries.values()} if vanished else set()
         differing = [path for path, old in before.entries.items() if old != after.entries.get(path)]
         for path in [*differing, *(after.entries.keys() - before.entries.keys())]:
@@ -226,6 +255,6 @@ class Journal:
         entries: list[Entry | None] = [*(_load(self.folder / "known", dict[bytes, Entry]) or {}).values()]
         for step in self.steps():
             entries += [entry for change in step.changes.values() for entry in (change.before, change.after)]
-        for path in self.folder.glob("*.call"):
+        for path in self._calls():
             entries += call.before.entries.values() if (call := _load(path, Call)) else ()
         return {entry.blob for entry in entries if entry and entry.blob}

@@ -63,9 +63,8 @@ def _confine_thread(confinement: Confinement) -> None:
     _drop_capabilities(libc)
     if program := seccomp.program(confinement, stops_truncate=version < 3):
         code = ctypes.create_string_buffer(program)
-        _call(
-            libc.prctl, PR_SET_SECCOMP, 2, struct.pack("HP", len(program) // 8, ctypes.addressof(code)), 0, 0
-        )
+        header = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
+        _call(libc.prctl, PR_SET_SECCOMP, 2, header, 0, 0)
 
 
 def _drop_capabilities(libc: ctypes.CDLL) -> None:

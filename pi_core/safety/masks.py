@@ -15,8 +15,10 @@ from pi_core.agent.tool import ToolError, ToolResult
 from pi_core.ai.messages import Text
 from pi_core.config.files import MAX_FILE_BYTES
 from pi_core.safety.places import Places, is_env_file
+from pi_core.tools.limits import CUT
 
 LONG = 12  # a shorter value may be an ordinary word, so it is masked only beside its name
+SHORTEST_PIECE = 4
 MAX_SURVEYED_FOLDERS = 1000
 MASK = rb"\[masked:[\w.-]+\]"
 ASSIGNMENT = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*))"""
@@ -44,6 +46,29 @@ def _looks_random(value: str) -> bool:
     return any(not run.isalpha() and not run.isdigit() for run in runs)
 
 
+def _overlap(left: str, right: str) -> int:
+    """The length of the longest end of `left` with which `right` begins."""
+    if right[:SHORTEST_PIECE] not in left:
+        return 0
+    sizes = range(min(len(left), len(right)), SHORTEST_PIECE - 1, -1)
+    return next((size for size in sizes if left.endswith(right[:size])), 0)
+
+
+def _mask_pieces(text: str, value: str, mask: str) -> str:
+    """Mask what is left of a value on either side of the places where a line was cut."""
+    parts = text.split(CUT)
+    for index, part in enumerate(parts):
+        follows_cut, precedes_cut = index > 0, index < len(parts) - 1
+        if follows_cut and precedes_cut and len(part) >= LONG and part in value:
+            part = mask
+        if follows_cut and (size := _overlap(value, part)):
+            part = mask + part[size:]
+        if precedes_cut and (size := _overlap(part[-len(value) :], value)):
+            part = part[:-size] + mask
+        parts[index] = part
+    return CUT.join(parts)
+
+
 def refuse_masks(args: Any, target: str | None) -> None:
     """Stop a call that would write a mask, unless the file `target` already holds that very text."""
     masks = set(re.findall(MASK, msgspec.json.encode(args)))
@@ -63,9 +88,8 @@ class Masks:
     def __init__(self, places: Places, keys: Callable[[], set[str]]) -> None:
         self._places = places
         self._keys = keys
-        self._watched: dict[
-            str, int | None
-        ] = {}  # `.env` files and folders that may gain one, by change time
+        self.surveyed = False
+        self._watched: dict[str, int | None] = {}  # change times of `.env` files and of their usual folders
         self._long: dict[str, str] = {}  # value to name, longest first
         self._short: set[tuple[str, str]] = set()
 
@@ -84,6 +108,7 @@ class Masks:
                         self.watch(item.path)
                     elif item.is_dir(follow_symlinks=False) and item.name != "node_modules":
                         folders.append(item.path)
+        self.surveyed = True
 
     def refresh(self) -> None:
         for key in self._keys():
@@ -121,6 +146,10 @@ class Masks:
             if name in text and value in text:
                 lead = rf"""(?<!\w){re.escape(name)}["']?[ \t]*[=:][ \t]*["']?(?:[\w+]+://[^/:@\s]*:)?"""
                 text = re.sub(rf"({lead}){re.escape(value)}(?!\w)", rf"\1[masked:{name}]", text)
+        if CUT in text:
+            named = [(value, name) for name, value in self._short if name in text]
+            for value, name in (*self._long.items(), *named):
+                text = _mask_pieces(text, value, f"[masked:{name}]")
         return text
 
     def result(self, result: ToolResult) -> ToolResult:

@@ -4,9 +4,11 @@ import os
 import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
 
 from pi_core.config.files import make_private_dir
+from pi_core.tools.paths import find_program
 
 OPTIONS = ("-c", "core.compression=1", "-c", "core.fsmonitor=false", "-c", "core.sharedRepository=false")
 
@@ -34,7 +36,9 @@ class Objects:
             (self._folder / "HEAD").touch(0o600)
             (self._folder / "HEAD").write_text("ref: refs/heads/main\n")
         env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        command = ["git", "--git-dir", os.fspath(self._folder), *OPTIONS, *args]
+        if not (program := find_program("git")):
+            raise OSError("git is not installed")
+        command = [program, "--git-dir", os.fspath(self._folder), *OPTIONS, *args]
         pipe = subprocess.PIPE
         with subprocess.Popen(
             command,
@@ -67,8 +71,6 @@ class Objects:
 
     def load(self, ids: Iterable[bytes]) -> dict[bytes, bytes]:
         """The contents that the store holds, of those asked for."""
-        from io import BytesIO
-
         output = BytesIO(self._run("cat-file", "--batch", lines=set(ids)))
         contents = {}
         while header := output.readline().split():
@@ -82,10 +84,8 @@ class Objects:
         local = os.path.join(root, b".git/info/exclude")
         options: list[str | bytes] = [b"--exclude-from=" + local] if os.path.isfile(local) else []
         options += ["-z", "--others", "--ignored", "--exclude-standard", "--directory"]
-        return {
-            path.rstrip(b"/")
-            for path in self._run("--work-tree=.", "ls-files", *options, cwd=root).split(b"\0")
-        }
+        listing = self._run("--work-tree=.", "ls-files", *options, cwd=root)
+        return {path.rstrip(b"/") for path in listing.split(b"\0")}
 
     def size(self) -> int:
         return sum(file.stat().st_size for file in self._folder.glob("objects/*/*"))

@@ -79,9 +79,8 @@ class Places:
     def private(self) -> list[str]:
         """Credential stores and pi's own folders."""
         stores = [f"{self.home}/{name}" for name in CREDENTIAL_STORES.split()]
-        stores += [
-            f"{config_dir()}/{name}.json" for name in ("auth", "models", "mcp", "settings")
-        ]  # if links
+        # pi's own files may be links to somewhere else.
+        stores += [f"{config_dir()}/{name}.json" for name in ("auth", "models", "mcp", "settings")]
         return [*self.own, *(os.path.realpath(path) if os.path.exists(path) else path for path in stores)]
 
     @cached_property
@@ -93,11 +92,9 @@ class Places:
         """The project's git folder, then the one that it shares with other worktrees."""
         link = Path(self.root, ".git")
         try:
-            target = (
-                os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip() if link.is_file() else None
-            )
-            if target is None:
+            if not link.is_file():
                 return [str(link)]
+            target = os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip()
             # Commands can rewrite `.git`, so it counts only if the other end agrees.
             folder = (link.parent / target).resolve()
             if any(folder.is_relative_to(above / ".git/modules") for above in link.parents):

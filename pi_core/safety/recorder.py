@@ -3,13 +3,14 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from functools import cache, cached_property
 from pathlib import Path
 
+from pi_core.safety.commands import Precious
 from pi_core.safety.journal import HEARTBEAT_SECONDS, Journal, OpenCall, Step, show
-from pi_core.safety.places import Places
+from pi_core.safety.places import Places, within
 from pi_core.safety.snapshot import Snapshot
 
 MAX_PROMPT_CHARACTERS = 200
@@ -39,14 +40,13 @@ class Recorder:
                 await asyncio.to_thread(self._journal.prune)
 
     def _covers_commands(self) -> bool:
-        if self._places.too_wide or any(
-            f"{own}/".startswith(f"{self._places.root}/") for own in self._places.own
-        ):
+        places = self._places
+        if places.too_wide or any(within(own, places.root) for own in places.own):
             self._warn("Undo does not cover commands in a folder that holds your home or pi's files.")
             return False
         return self._scannable
 
-    def precious(self) -> list[str] | None:
+    def precious(self) -> Precious | None:
         """What a deletion should not touch unasked; `None` if undo covers no command. It blocks."""
         if not self._covers_commands():
             return None
@@ -56,7 +56,9 @@ class Recorder:
         except OSError:
             return None
         repositories = [path for path in snapshot.built if os.path.basename(path) == b".git"]
-        paths = (*repositories, *snapshot.unsaved, *snapshot.ignored)
+        return Precious(self._absolute(snapshot.unsaved), self._absolute(snapshot.ignored + repositories))
+
+    def _absolute(self, paths: Iterable[bytes]) -> list[str]:
         return [os.path.join(self._places.root, os.fsdecode(path)) for path in paths]
 
     @asynccontextmanager

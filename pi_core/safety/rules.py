@@ -55,9 +55,7 @@ class Rule(Struct, frozen=True):
 def _matcher(pattern: str) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
-    return GitIgnoreSpec.from_lines(
-        [pattern.removeprefix(".") if pattern[:2] == "./" else pattern]
-    ).match_file
+    return GitIgnoreSpec.from_lines([re.sub(r"^\./", "/", pattern)]).match_file
 
 
 def parse_rule(text: str) -> Rule:

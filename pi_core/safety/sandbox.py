@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ from pi_core.agent.tool import Spawn
 from pi_core.safety.confinement import Confinement
 from pi_core.safety.places import Places, within
 
+Environment = dict[str, str]
+SHARED_TEMP = ("/tmp", "/var/tmp", "/dev/shm")  # many programs use these whatever TMPDIR says
 DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts"]
 # Package managers' caches under the home folder, each with the program that needs it to exist.
 CACHES = {
@@ -24,12 +28,11 @@ CACHES = {
     ".bun/install/cache": "bun",
     ".yarn/berry": "yarn",
 }
-OTHER_CACHES = (
-    ".cargo/.package-cache",
-    ".cargo/.package-cache-mutate",
-    ".cargo/.global-cache",
-    "Library/Caches",
-)
+OTHER_CACHES = ".cargo/.package-cache .cargo/.package-cache-mutate .cargo/.global-cache Library/Caches"
+CACHE_VARIABLES = """
+    XDG_CACHE_HOME PIP_CACHE_DIR UV_CACHE_DIR npm_config_cache NPM_CONFIG_CACHE YARN_CACHE_FOLDER GOCACHE
+    GOMODCACHE CARGO_TARGET_DIR
+"""
 PROOF = "echo a > open/file && ! echo b > file && ! read line < hidden && echo confined"
 
 
@@ -41,12 +44,9 @@ def _start(confinement: Confinement, *args: Any, **options: Any) -> "subprocess.
     return spawn(confinement, *args, **options)
 
 
-def with_environment(spawn: Spawn, without: set[str], extra: dict[str, str]) -> Spawn:
-    def start(*args: Any, env: dict[str, str] | None = None, **options: Any) -> "subprocess.Popen[bytes]":
-        kept = {
-            name: value for name, value in (os.environ if env is None else env).items() if name not in without
-        }
-        return spawn(*args, env=kept | extra, **options)
+def with_environment(spawn: Spawn, change: Callable[[Environment], Environment]) -> Spawn:
+    def start(*args: Any, env: Environment | None = None, **options: Any) -> "subprocess.Popen[bytes]":
+        return spawn(*args, env=change(dict(os.environ) if env is None else env), **options)
 
     return start
 
@@ -68,8 +68,7 @@ class Sandbox:
     def _prove(self, read_only: bool, network: bool) -> str | None:
         import tempfile
 
-        places = self._places
-        if not read_only and any(within(path, places.root) for path in places.private):
+        if not read_only and self._holds_private(self._places.root):
             return "the project holds the home folder or pi's own files"
         try:
             with tempfile.TemporaryDirectory(prefix="pi-") as name:
@@ -88,17 +87,16 @@ class Sandbox:
         """A stand-in for `Popen` that confines what it starts."""
         places = self._places
         # Landlock cannot grant a folder without all that is in it, so new files then need another place.
-        own_temp = read_only or any(within(path, self._temp) for path in places.private)
+        own_temp = read_only or self._holds_private(self._temp)
         writable = [*DEVICES, *([self._scratch] if own_temp else [])]
         if not read_only:
-            writable += [places.root, *places.git_folders, self._temp, "/dev/shm", *self._caches]
-            writable += (
-                ["/private/tmp"] if sys.platform == "darwin" else []
-            )  # where TMPDIR is always elsewhere
-        confinement = Confinement(writable, places.private, places.shareable, network, read_only)
-        return with_environment(
-            partial(_start, confinement), set(), {"TMPDIR": self._scratch} if own_temp else {}
-        )
+            shared = [path for path in map(os.path.realpath, SHARED_TEMP) if not self._holds_private(path)]
+            writable += [places.root, *places.git_folders, self._temp, *shared, *self._caches]
+        spawn = partial(_start, Confinement(writable, places.private, places.shareable, network, read_only))
+        return with_environment(spawn, lambda env: env | {"TMPDIR": self._scratch}) if own_temp else spawn
+
+    def _holds_private(self, folder: str) -> bool:
+        return any(within(path, folder) for path in self._places.private)
 
     @cached_property
     def _temp(self) -> str:
@@ -113,16 +111,15 @@ class Sandbox:
     @cached_property
     def _caches(self) -> list[str]:
         import shutil
-        from contextlib import suppress
 
         home = Path(self._places.home)
         for name, program in CACHES.items():
             if not (home / name).exists() and shutil.which(program):
                 with suppress(OSError):  # a command could not create it from inside
                     (home / name).mkdir(parents=True)
-        folders = [home / name for name in (*CACHES, *OTHER_CACHES)]
-        folders += [Path(moved)] if (moved := os.environ.get("XDG_CACHE_HOME")) else []
-        return [os.path.realpath(folder) for folder in folders]
+        moved = filter(os.path.isabs, (os.environ.get(name, "") for name in CACHE_VARIABLES.split()))
+        folders = (os.path.realpath(home / name) for name in (*CACHES, *OTHER_CACHES.split(), *moved))
+        return [folder for folder in folders if not within(str(home), folder)]
 
     def close(self) -> None:
         if scratch := self.__dict__.pop("_scratch", None):

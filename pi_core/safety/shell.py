@@ -97,10 +97,8 @@ def parse(command: str, folder: str, depth: int = 0) -> Script:
             script.parts.append(_redirection(node, folder))
         elif node.type == "test_command":
             script.parts.append(Part(["test"], folder, _is_computed(node)))
-        elif node.type == "for_statement":  # assigns its variable, which may be PATH
-            script.parts += [
-                Part([f"{name}="], folder) for name in [_word(node.children[1])] if name.isupper()
-            ]
+        elif node.type == "for_statement" and (name := _word(node.children[1])).isupper():
+            script.parts.append(Part([f"{name}="], folder))  # it assigns its variable, which may be PATH
         elif node.type in COMMAND_NODES and node.id not in taken:
             nodes = _word_nodes(node) + late_words.get(node.end_byte, [])
             taken.update(each.id for each in nodes)

@@ -3,9 +3,9 @@
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import Struct, field
 
@@ -18,13 +18,17 @@ MAX_TOTAL_BYTES = 500 << 20
 MAX_FILES = 100_000
 CLOCK_TICK_NS = 20_000_000
 ALWAYS_BUILT = frozenset(
-    b"node_modules __pycache__ .venv .tox .nox .mypy_cache .pytest_cache .ruff_cache .gradle .next".split()
+    b"node_modules site-packages __pycache__ .venv .tox .nox .mypy_cache .pytest_cache .ruff_cache .gradle "
+    b".next".split()
 )
 BUILT_IF_IGNORED = b"""
-    build dist out target bin obj venv vendor coverage htmlcov tmp _build site .cache .nuxt .turbo
-    .parcel-cache .svelte-kit .hypothesis .coverage .DS_Store *.egg-info *.py[co] *.[oa] *.so *.class
-    *.log *.tsbuildinfo *.sw[op]
+    build dist target bin obj venv vendor coverage htmlcov _build site .cache .nuxt .turbo .parcel-cache
+    .svelte-kit .hypothesis .coverage .DS_Store *.egg-info *.py[co] *.[oa] *.so *.class *.log *.tsbuildinfo
+    *.sw[op]
 """
+# People keep work of their own under these names too. While small they are saved, so deleting need not ask.
+SAVED_IF_SMALL = (b"build", b"dist", b"bin", b"vendor", b"site", b"out", b"tmp")
+VENV_NAMES = b"pyvenv.cfg CACHEDIR.TAG .gitignore .lock bin etc include lib lib64 man share"
 
 
 class Entry(Struct, array_like=True, gc=False):
@@ -40,7 +44,7 @@ class Snapshot(Struct):
     only: list[bytes] | None = None  # the paths that were looked at; `None` for the whole project
     built: set[bytes] = field(default_factory=set)  # build output and git's folders, which are left out
     unsaved: dict[bytes, int] = field(default_factory=dict)  # too large or unreadable, with their stamps
-    ignored: list[bytes] = field(default_factory=list)  # by git, and not build output
+    ignored: list[bytes] = field(default_factory=list)  # by git, and neither build output nor scratch
 
     def covers(self, path: bytes) -> bool:
         """Whether a missing entry means that there was no such file."""
@@ -66,15 +70,35 @@ def _stamp(status: os.stat_result) -> int:
     return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
 
 
+def _is_marked_as_built(names: Collection[bytes]) -> bool:
+    """Whether a folder with these names is a cache, or a virtual environment and nothing more."""
+    return set(names) <= set(VENV_NAMES.split()) if b"pyvenv.cfg" in names else b"CACHEDIR.TAG" in names
+
+
 def _is_built(path: bytes) -> bool:
-    name = os.path.basename(path)
-    marked = any(os.path.exists(os.path.join(path, mark)) for mark in (b"pyvenv.cfg", b"CACHEDIR.TAG"))
-    return marked or any(fnmatchcase(name, pattern) for pattern in BUILT_IF_IGNORED.split())
+    """Whether something that git ignores is build output."""
+    if any(fnmatchcase(os.path.basename(path), pattern) for pattern in BUILT_IF_IGNORED.split()):
+        return True
+    try:
+        return _is_marked_as_built(os.listdir(path))
+    except OSError:
+        return False
+
+
+def contents_of(folder: bytes) -> Iterator[bytes]:
+    return (os.path.join(top, name) for top, folders, files in os.walk(folder) for name in folders + files)
 
 
 def _is_crowded(folder: bytes) -> bool:
-    names = (name for _, folders, files in os.walk(folder) for name in folders + files)
-    return any(islice(names, MAX_IGNORED_FOLDER_FILES, None))
+    return any(islice(contents_of(folder), MAX_IGNORED_FOLDER_FILES, None))
+
+
+def _is_small(path: bytes) -> bool:
+    try:
+        sizes = (os.lstat(each).st_size for each in chain([path], contents_of(path)))
+        return not _is_crowded(path) and max(sizes) <= MAX_IGNORED_FILE_BYTES
+    except OSError:
+        return False
 
 
 class Scan:
@@ -113,17 +137,15 @@ class Scan:
         snapshot, prefix = self._snapshot, folder + b"/" if folder else b""
         with os.scandir(os.path.join(self._root, folder)) as listing:
             items = list(listing)
-        if folder and any(item.name in (b"pyvenv.cfg", b"CACHEDIR.TAG") for item in items):
+        if folder and _is_marked_as_built([item.name for item in items]):
             snapshot.built.add(folder)
             del snapshot.entries[folder]
             return
         for item in items:
             path, allowance = prefix + item.name, limit
-            if (
-                item.name in ALWAYS_BUILT
-                or item.name == b".git"
-                or (path in ignored and _is_built(item.path))
-            ):
+            is_ignored = path in ignored and not (item.name in SAVED_IF_SMALL and _is_small(item.path))
+            is_repository = item.name == b".git" and item.is_dir()  # a submodule's is a file, and is saved
+            if is_repository or item.name in ALWAYS_BUILT or (is_ignored and _is_built(item.path)):
                 snapshot.built.add(path)
                 continue
             try:
@@ -131,7 +153,7 @@ class Scan:
             except FileNotFoundError:
                 continue
             is_folder = stat.S_ISDIR(status.st_mode)
-            if path in ignored:
+            if is_ignored:
                 snapshot.ignored.append(path)
                 allowance = MAX_IGNORED_FILE_BYTES
                 if is_folder and _is_crowded(item.path):

@@ -41,9 +41,9 @@ def files_of(subject: Subject) -> list[File]:
 
 
 def examine(
-    runs: Runs, places: Places, confined: bool, precious: Callable[[], list[str] | None] | None
+    runs: Runs, places: Places, confined: bool, precious: Callable[[], commands.Precious | None]
 ) -> Command:
-    """`precious` lists what must not be deleted unasked. Without it, or a list, no deletion can be undone."""
+    """`precious` lists what must not be deleted unasked. If it gives `None`, no deletion can be undone."""
     if len(runs.command) > MAX_COMMAND_CHARACTERS:
         raise ToolError("The command is over the limit of 128 KB. Write it to a script, and run that.")
     script = parse(runs.command, places.cwd)
@@ -52,10 +52,14 @@ def examine(
     files = [*map(File.at, read), *(File.at(path, write=True) for path in written)]
     losses = [(part, effect) for part in script.parts if (effect := commands.git_loss(part))]
     if deleting := list(filter(commands.discards_files, script.parts)):
-        paths = precious() if precious else None
+        paths = precious()
+        if paths:
+            paths.ignored += places.git_folders
         for part in deleting:
             if paths is None:
                 losses.append((part, "discards files"))
-            elif path := commands.deleted_among(part, [*paths, *places.git_folders]):
-                losses.append((part, f"deletes {places.show(path)}"))
+            elif path := commands.deleted_among(part, paths):
+                losses.append(
+                    (part, f"{'resets' if part.core[0] == 'git' else 'deletes'} {places.show(path)}")
+                )
     return Command(script, files, runs.unsandboxed, confined, losses)

@@ -8,6 +8,7 @@ from pathlib import Path
 from pi_core.config.errors import ConfigError
 from pi_core.config.files import read_json, update_json
 from pi_core.config.paths import data_dir
+from pi_core.tools.paths import printable
 
 POWERFUL = ("settings.json", "mcp.json", "extensions")  # these run code, set permissions or pick the provider
 MAX_FILES = 2000
@@ -39,11 +40,7 @@ def trust(root: Path) -> None:
 
 
 def _key(root: Path) -> str:
-    return _printable(os.path.realpath(root))
-
-
-def _printable(name: str) -> str:
-    return os.fsencode(name).decode(errors="backslashreplace")
+    return printable(os.path.realpath(root))
 
 
 def _trusted(root: Path) -> dict[str, str] | None:
@@ -63,7 +60,7 @@ def _digests(folder: Path) -> dict[str, str]:
     names = list(islice(_powerful_files(folder), MAX_FILES + 1))
     if len(names) > MAX_FILES:
         raise ConfigError(f"{folder / 'extensions'} holds over {MAX_FILES} files. Move libraries out of it.")
-    return {_printable(name): _digest(folder / name) for name in names if (folder / name).is_file()}
+    return {printable(name): _digest(folder / name) for name in names if (folder / name).is_file()}
 
 
 def _digest(path: Path) -> str:

@@ -17,13 +17,12 @@ from pi_core.tools.limits import byte_budget, listed
 DEFAULT_TIMEOUT = 600
 UPDATE_SECONDS = 0.05
 FIRST_OUTPUT_SECONDS = 0.3  # long enough to report a job that fails at once
+Timeout = Annotated[float, Meta(gt=0, description="Seconds; default 600, none in background")]
 
 
 class BashArgs(Arguments):
     command: str
-    timeout: Annotated[float, Meta(gt=0, description="Seconds; default 600, none in background")] | None = (
-        None
-    )
+    timeout: Timeout | None = None
     background: Annotated[bool, Meta(description="Start as a job, for servers and long builds")] = False
     unsandboxed: Annotated[bool, Meta(description="Ask the user to run it outside the sandbox")] = False
 
@@ -137,7 +136,8 @@ def _state(job: Job) -> str:
 
 
 def _report(job: Job, context: ToolContext) -> ToolResult:
-    text, truncation = job.output.take(byte_budget(context), final=not job.running)
+    finished = not (job.running or job.timed_out or job.stopped)
+    text, truncation = job.output.take(byte_budget(context), final=finished)
     code = job.exit_code or 0
     failed = bool(code) or job.timed_out or job.stopped
     notes = [truncation] if truncation else []

@@ -3,12 +3,39 @@
 import errno
 import os
 import stat
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from pi_core.agent.tool import ToolError
+
 MAX_CHANGE_BYTES = 64 * 1024 * 1024
 _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe", stat.S_IFSOCK: "a socket"}
+_BINARY_KINDS = {
+    BOM_UTF16_LE: "UTF-16 text (iconv can convert it)",
+    BOM_UTF16_BE: "UTF-16 text (iconv can convert it)",
+    b"%PDF-": "a PDF document",
+    b"PK\x03\x04": "a zip archive",
+    b"\x1f\x8b": "a gzip archive",
+    b"\x7fELF": "a compiled program",
+    b"SQLite format 3\0": "an SQLite database",
+}
+
+
+def binary_kind(start: bytes) -> str | None:
+    """What a file is, by its first bytes, if it is not text that the tools can show and change."""
+    known = (kind for signature, kind in _BINARY_KINDS.items() if start.startswith(signature))
+    return next(known, "a binary file" if b"\0" in start[:8192] else None)
+
+
+def check_encoding(data: bytes, written: str) -> None:
+    """Refuse to put UTF-8 into a file in another encoding, such as Windows-1252 or GBK."""
+    if not written.isascii() and data.decode(errors="ignore").encode() != data:
+        raise ToolError(
+            "The file is not UTF-8, so only ASCII can be written into it. "
+            "Edit around other characters, or use a command that knows its encoding."
+        )
 
 
 def require_regular(path: Path) -> None:

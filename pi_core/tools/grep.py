@@ -13,11 +13,12 @@ from msgspec import Meta
 
 from pi_core.agent.tool import Arguments, Reads, Tool, ToolContext, ToolError, ToolResult
 from pi_core.tools.disk import require_regular
-from pi_core.tools.limits import MAX_LINES, SEARCH_SECONDS, listed
+from pi_core.tools.limits import CUT, MAX_LINES, SEARCH_SECONDS, TOO_SLOW, listed
 from pi_core.tools.listing import alternatives, glob_matcher
 from pi_core.tools.paths import explained, printable, resolve
 
 MAX_COLUMNS = 500
+_RIPGREP_CUT = r" \[\.\.\. (omitted end of long line|\d+ more match(es)?)\]$"
 _OPTIONS = (
     "--no-config --no-messages --no-require-git --hidden --glob=!.git --line-buffered --null --with-filename "
     f"--line-number --no-context-separator --max-columns={MAX_COLUMNS} --max-columns-preview --crlf"
@@ -36,7 +37,7 @@ class GrepArgs(Arguments):
 
 class Grep(Tool[GrepArgs]):
     name = "grep"
-    description = "Search the text of files for a regular expression, with ripgrep. Honours .gitignore."
+    description = "Search files for a regular expression, with ripgrep. Skips ignored and secret files."
     args_type = GrepArgs
     read_only = True
 
@@ -87,7 +88,8 @@ def _records(lines: Iterable[bytes]) -> Iterator[tuple[str, str]]:
     for line in lines:
         name, separator, rest = line.partition(b"\0")
         if separator:
-            yield os.fsdecode(start + name), rest.decode(errors="replace").rstrip("\r\n")
+            text = rest.decode(errors="replace").rstrip("\r\n")
+            yield os.fsdecode(start + name), re.sub(_RIPGREP_CUT, CUT, text)
             start = b""
         elif notice := re.fullmatch(rb'(.*): [^/]*\(found "\\0" byte around offset \d+\)\s*', line):
             yield os.fsdecode(start + notice[1]), "0:[a binary file with a match]"
@@ -100,7 +102,6 @@ def _collect(
     process: "subprocess.Popen[bytes]", root: Path, args: GrepArgs, context: ToolContext
 ) -> ToolResult:
     found: dict[str, list[str]] = {}
-    skipped: set[str] = set()
     matches, size, note = 0, 0, ""
     with process:
         assert process.stdout and process.stderr
@@ -108,12 +109,9 @@ def _collect(
         may_read = cache(lambda file: context.may_read(Path(file)))
         for file, line in _records(process.stdout):
             relative = file.removeprefix(str(root)).lstrip("/")
-            if is_wanted and not is_wanted(relative):
-                continue
+            if (is_wanted and not is_wanted(relative)) or not may_read(file):
+                continue  # in silence: to name a protected file would confirm a guess at what is in it
             name = printable(Path(args.path, relative))
-            if not may_read(file):
-                skipped.add(name)
-                continue
             is_match = line.lstrip("0123456789").startswith(":")
             matches, size = matches + is_match, size + len(name) + len(line)
             if matches > args.limit:
@@ -126,12 +124,10 @@ def _collect(
             if problem := process.stderr.read().decode(errors="replace").strip():
                 raise ToolError(f"{problem[:1000]}\nCorrect the pattern or glob, or set literal.")
             if process.wait() < 0:
-                note = "The search took too long and is incomplete. Narrow the path."
+                note = TOO_SLOW
         process.kill()
     lines = [line for name in sorted(found) for line in found[name]]
     notes = [note]
-    if any(line.endswith("]") and len(line) > MAX_COLUMNS // 4 and " [... " in line for line in lines):
+    if any(line.endswith(CUT) and len(line) > MAX_COLUMNS // 4 for line in lines):
         notes.append("Long lines are cut. Use read to see them whole.")
-    if skipped:
-        notes.append(f"Skipped protected files: {', '.join(sorted(skipped))[:150]}")
     return listed(lines or ["No matches."], notes, context)

@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from pi_core.agent.tool import Spawn, ToolContext, ToolError
+from pi_core.agent.tool import ToolContext, ToolError
 from pi_core.tools.output import Output
 from pi_core.tools.paths import find_program
-from pi_core.tools.processes import Watchdog, end_session, live_groups
+from pi_core.tools.processes import MARK, Watchdog, end_command, live_groups
 
 LAST_OUTPUT_SECONDS = 0.1
 LEFTOVER_POLL_SECONDS = 1
@@ -28,18 +28,27 @@ NON_INTERACTIVE = {
 
 
 class Job:
-    def __init__(self, command: str, process: "subprocess.Popen[bytes]", timeout: float | None) -> None:
+    def __init__(self, command: str, timeout: float | None, context: ToolContext) -> None:
+        self._mark = os.urandom(8).hex()
+        self._process = context.spawn(
+            [find_program("bash") or "/bin/sh", "-c", command],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            cwd=str(context.cwd),
+            env=os.environ | NON_INTERACTIVE | {MARK: self._mark},
+            start_new_session=True,  # no controlling terminal, and one handle on all its processes
+        )
         self.id = 0  # until it goes to the background
         self.command = command
         self.started = time.time()
         self.timeout = timeout
         self.timed_out = False
         self.stopped = False
-        self.output = Output()
+        self.output = Output(context.mask)
         self.on_output: Callable[[], object] = lambda: None
         self.released = asyncio.Event()  # its call need wait no longer
-        self.pid = process.pid
-        self._process = process
+        self.pid = self._process.pid
         self._loop = asyncio.get_running_loop()
         self._exited = asyncio.Event()
         self._silent = asyncio.Event()
@@ -100,7 +109,7 @@ class Job:
                 self.released.set()
                 await wait_for_any(self._stopping, seconds=LEFTOVER_POLL_SECONDS)
             if self._stopping.is_set():
-                await end_session(self.pid)
+                await end_command(self.pid, self._mark)
                 await wait_for_any(self._exited, seconds=1)
                 await wait_for_any(self._silent, seconds=LAST_OUTPUT_SECONDS)
         finally:
@@ -142,7 +151,7 @@ class Jobs:
     def start(self, command: str, timeout: float | None, context: ToolContext) -> Job:
         try:
             self._watchdog = self._watchdog or Watchdog()
-            job = Job(command, _spawn_shell(command, context.spawn, str(context.cwd)), timeout)
+            job = Job(command, timeout, context)
         except (OSError, ValueError) as error:
             raise ToolError(f"Cannot start the command: {error}") from None
         self._live.add(job)
@@ -183,15 +192,3 @@ class Jobs:
         self._tell_watchdog()
         if job.id:
             self.on_change()
-
-
-def _spawn_shell(command: str, spawn: Spawn, cwd: str) -> "subprocess.Popen[bytes]":
-    return spawn(
-        [find_program("bash") or "/bin/sh", "-c", command],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        cwd=cwd,
-        env=os.environ | NON_INTERACTIVE,
-        start_new_session=True,  # no controlling terminal, and one handle on all its processes
-    )

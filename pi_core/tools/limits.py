@@ -5,6 +5,8 @@ from pi_core.agent.tool import ToolContext, ToolResult
 MAX_LINES = 2000
 NOTE_BYTES = 400
 SEARCH_SECONDS = 60
+TOO_SLOW = "The search took too long and is incomplete. Narrow the path."
+CUT = "…"  # stands wherever a line is cut, so that the piece of a secret beside it can be masked
 
 
 def byte_budget(context: ToolContext) -> int:

@@ -11,7 +11,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from pi_core.agent.tool import Arguments, Reads, Tool, ToolContext, ToolError, ToolResult
-from pi_core.tools.limits import SEARCH_SECONDS, listed
+from pi_core.tools.limits import SEARCH_SECONDS, TOO_SLOW, listed
 from pi_core.tools.paths import explained, printable, resolve
 from pi_core.tools.walk import Ignored, entries, walk
 
@@ -72,7 +72,7 @@ class Find(Tool[FindArgs]):
         note = ""
         for name in walk(root):
             if context.interrupt.is_set() or time.monotonic() > deadline:
-                note = "The search took too long and is incomplete. Narrow the path."
+                note = TOO_SLOW
                 break
             if matches(name):
                 if len(found) == args.limit:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from pi_core.agent.tool import ToolError
 from pi_core.tools.diff import changes
+from pi_core.tools.disk import binary_kind, check_encoding
 from pi_core.tools.nearest import describe_nearest
 
 BOM = "\ufeff"
-UNREADABLE = "\ufffd"
 BLANKS = " \t\r"
 MAX_LISTED = 10
 _PLAIN = str.maketrans("‘’‚‛“”„‟‐‒–—―−", "''''\"\"\"\"------")
@@ -65,8 +65,8 @@ class Document:
     """A file's text. Rows are the same in its exact and folded forms, which is how matches map back."""
 
     def __init__(self, data: bytes) -> None:
-        if b"\0" in data[:8192]:
-            raise ToolError("The file is binary or UTF-16, which edit would damage. Use a command instead.")
+        if kind := binary_kind(data):
+            raise ToolError(f"It is {kind}, which edit would damage. Use a command instead.")
         text = data.decode(errors="surrogateescape")
         self._data = data
         self._bom = BOM if text.startswith(BOM) else ""
@@ -155,19 +155,9 @@ class Document:
         wanted = new.split("\n")
         for start, end, new_start, new_end in reversed(changes(old.split("\n"), wanted)):
             written = wanted[new_start:new_end]
-            self._check_encoding("".join(written))
+            check_encoding(self._data, "".join(written))
             lines[start:end] = [
                 (line, self._ending(span.row + max(min(index, end - 1), 0)))
                 for index, line in enumerate(written, start)
             ]
         return "".join([line + ending for line, ending in lines[:-1]]) + lines[-1][0]
-
-    def _check_encoding(self, written: str) -> None:
-        if written.isascii():
-            return
-        readable = self._data.decode(errors="ignore")
-        if len(readable.encode()) < len(self._data) and (UNREADABLE in written or readable.isascii()):
-            raise ToolError(
-                "The file is not UTF-8, so only ASCII can be written into it. "
-                "Keep other characters out of oldText and newText, or use a command."
-            )

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from pi_core.tools.limits import CUT
+
 MAX_SHOWN_LINES = 30
 MAX_LINE_CHARS = 300
 MAX_PROBES = 4
@@ -54,7 +56,7 @@ def _excerpt(lines: list[str], row: int, column: int, count: int) -> list[str]:
         if len(line) > MAX_LINE_CHARS:
             start = max(min(column - MAX_LINE_CHARS // 2, len(line) - MAX_LINE_CHARS), 0)
             end = start + MAX_LINE_CHARS
-            line = "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
+            line = CUT * (start > 0) + line[start:end] + CUT * (end < len(line))
         return line.encode(errors="surrogateescape").decode(errors="replace")
 
     return [clip(line) for line in lines[row : row + count]]

@@ -4,15 +4,17 @@ import os
 import re
 import time
 from codecs import getincrementaldecoder
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from pi_core.tools.limits import MAX_LINES, first_lines
+from pi_core.tools.limits import CUT, MAX_LINES, first_lines
 
 KEPT_BYTES = 256 * 1024
 MAX_SPILL_BYTES = 32 * 1024 * 1024
 SPILL_LIFE_SECONDS = 24 * 3600
 PREVIEW_BYTES = 2048
+LONGEST_SECRET_BYTES = 8192
 _CONTROL_CODE = (  # a code that is cut short matches too
     r"\x1b\[[0-?]*[ -/]*[@-~]?|\x1b[\]P_^X][^\x07\x1b\n]*|\x1b[ -/]*[0-~]?"
     r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
@@ -22,13 +24,18 @@ _CONTROL_CODE = (  # a code that is cut short matches too
 def _plain_lines(data: bytes | bytearray, final: bool) -> list[str]:
     """Without control codes, and with only the last state of a line that redraws itself."""
     text = re.sub(_CONTROL_CODE, "", getincrementaldecoder("utf-8")("replace").decode(data, final))
+    if not final and text[-1:].strip():
+        text += CUT
     return [line.rstrip("\r").rpartition("\r")[2] for line in text.removesuffix("\n").split("\n")]
 
 
 def _tail(lines: list[str], budget: int) -> str:
     """Whole lines, unless not even the last one with text on it fits."""
     text = "\n".join(reversed(first_lines(lines[::-1], budget)))
-    return text if text.strip() else "\n".join(lines[-MAX_LINES:]).encode()[-budget:].decode(errors="ignore")
+    if text.strip():
+        return text
+    data, room = "\n".join(lines[-MAX_LINES:]).encode(), budget - len(CUT.encode())
+    return CUT * (len(data) > room) + data[-room:].decode(errors="ignore")
 
 
 def _new_spill_file() -> Path:
@@ -44,8 +51,9 @@ def _new_spill_file() -> Path:
 
 
 class Output:
-    def __init__(self) -> None:
+    def __init__(self, mask: Callable[[str], str]) -> None:
         self.size = 0
+        self._mask = mask
         self._newlines = 0
         self._kept = bytearray()
         self._taken = 0  # the size at the last `take`
@@ -66,7 +74,8 @@ class Output:
         del self._kept[:-KEPT_BYTES]
 
     def preview(self) -> str:
-        return _tail(_plain_lines(self._kept[-4 * PREVIEW_BYTES :], final=False), PREVIEW_BYTES)
+        data = self._kept[-4 * PREVIEW_BYTES :]
+        return _tail(_plain_lines(CUT.encode() * (len(data) < self.size) + data, final=False), PREVIEW_BYTES)
 
     def take(self, budget: int, *, final: bool) -> tuple[str, str]:
         """What is new since the last call, and a note if that had to be cut.
@@ -78,18 +87,16 @@ class Output:
         unread = self.size - self._resume
         data = self._kept[-unread:]
         self._taken, self._resume = self.size, self.size - len(data.rpartition(b"\n")[2])
-        lines = _plain_lines(data, final)
         is_headless = unread > len(data)
+        lines = _plain_lines(CUT.encode() * is_headless + data, final)
         text = _tail(lines[1:] if is_headless and len(lines) > 1 else lines, budget)
         if not is_headless and text == "\n".join(lines):
             return text, ""
         self._save(b"")
         part = f"Its first {MAX_SPILL_BYTES >> 20} MB are" if self.size > MAX_SPILL_BYTES else "All of it is"
         where = self._spill_problem or f"{part} in {self._spill}"
-        return (
-            text,
-            f"[Only the end of the output is shown (up to line {self.lines}, byte {self.size}). {where}]",
-        )
+        note = f"[Only the end of the output is shown (up to line {self.lines}, byte {self.size}). {where}]"
+        return text, note
 
     def _save(self, chunk: bytes) -> None:
         if self._spill_problem or self.size >= MAX_SPILL_BYTES:
@@ -99,7 +106,12 @@ class Output:
                 self._spill = _new_spill_file()
                 chunk = bytes(self._kept) + chunk
             # Never created anew: only the first file is known to be ours and private.
-            with open(os.open(self._spill, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW), "ab") as file:
-                file.write(chunk[: MAX_SPILL_BYTES - file.tell()])
+            with open(os.open(self._spill, os.O_RDWR | os.O_NOFOLLOW), "r+b") as file:
+                # The end is masked again with the chunk, since a secret may lie across the two.
+                start = file.seek(max(file.seek(0, os.SEEK_END) - LONGEST_SECRET_BYTES, 0))
+                text = self._mask((file.read() + chunk).decode(errors="surrogateescape"))
+                file.seek(start)
+                file.write(text.encode(errors="surrogateescape")[: MAX_SPILL_BYTES - start])
+                file.truncate()
         except OSError as error:
             self._spill_problem = f"The rest could not be saved: {error.strerror}. Ask for less output."

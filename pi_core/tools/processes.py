@@ -1,6 +1,7 @@
 """Finding and ending all that a command started. Each command leads a session of its own."""
 
 import asyncio
+import glob
 import os
 import signal
 import subprocess
@@ -9,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 GRACE_SECONDS = 0.5
+MARK = "PI_COMMAND_ID"  # a variable by which to know the processes that call `setsid`
 _WATCHDOG = """
 while read -r line; do sessions=$line; done
 for id in $sessions; do kill -s KILL -- "-$id"; pkill -KILL -s "$id"; done
@@ -32,23 +34,35 @@ def live_groups(session: int) -> set[int]:
     return groups
 
 
-def signal_session(session: int, number: signal.Signals) -> None:
-    # The shell goes first, or it would run its next command when the present one dies.
-    for group in (session, *live_groups(session) - {session}):
+def _sessions(first: int, mark: str) -> list[int]:
+    """The command's session, then those that its processes have left it for. Only Linux shows these."""
+    marked, found = f"{MARK}={mark}".encode(), set()
+    for process in map(Path, glob.glob("/proc/[0-9]*")):
         with suppress(OSError):
-            os.killpg(group, number)
+            if marked in (process / "environ").read_bytes():
+                found.add(os.getsid(int(process.name)))
+    return [first, *found - {first}]
 
 
-async def end_session(session: int) -> None:
+def _signal(sessions: list[int], number: signal.Signals) -> None:
+    for session in sessions:
+        # The shell goes first, or it would run its next command when the present one dies.
+        for group in (session, *live_groups(session) - {session}):
+            with suppress(OSError):
+                os.killpg(group, number)
+
+
+async def end_command(session: int, mark: str) -> None:
     """SIGTERM, then SIGKILL for what outlasts the grace period."""
-    signal_session(session, signal.SIGTERM)
+    sessions = _sessions(session, mark)
+    _signal(sessions, signal.SIGTERM)
     try:
         with suppress(TimeoutError):
             async with asyncio.timeout(GRACE_SECONDS):
-                while live_groups(session):
+                while any(map(live_groups, sessions)):
                     await asyncio.sleep(0.01)
     finally:
-        signal_session(session, signal.SIGKILL)
+        _signal(_sessions(session, mark), signal.SIGKILL)
 
 
 class Watchdog:

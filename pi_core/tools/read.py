@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shlex
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
@@ -12,22 +11,13 @@ from msgspec import Meta
 from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.tool import Arguments, Reads, Tool, ToolContext, ToolError, ToolResult
 from pi_core.ai.messages import Text
-from pi_core.tools.disk import open_regular
+from pi_core.tools.disk import binary_kind, open_regular
 from pi_core.tools.images import is_image, load_image
-from pi_core.tools.limits import MAX_LINES, byte_budget
+from pi_core.tools.limits import CUT, MAX_LINES, byte_budget
 from pi_core.tools.paths import explained, resolve
 from pi_core.tools.seen import EVERYTHING, SMALL_FILE_BYTES, Seen, version_of
 
 CHUNK_BYTES = 256 * 1024
-_BINARY_KINDS = {
-    BOM_UTF16_LE: "UTF-16 text (iconv can convert it)",
-    BOM_UTF16_BE: "UTF-16 text (iconv can convert it)",
-    b"%PDF-": "a PDF document",
-    b"PK\x03\x04": "a zip archive",
-    b"\x1f\x8b": "a gzip archive",
-    b"\x7fELF": "a compiled program",
-    b"SQLite format 3\0": "an SQLite database",
-}
 
 
 class ReadArgs(Arguments):
@@ -55,21 +45,16 @@ class Read(Tool[ReadArgs]):
                 start = file.read(SMALL_FILE_BYTES + 1)
             version = version_of(path, start)
             if is_image(start) and (image := await asyncio.to_thread(load_image, path)):
-                result, first, last = ToolResult([Text(f"Image {args.path}"), image]), 1, EVERYTHING
-            elif kind := _binary_kind(start):
-                notice = f"{args.path} is {kind}, {path.stat().st_size:,} bytes. Inspect it with a command."
-                result, first, last = ToolResult.of(notice), 1, EVERYTHING
-            elif len(start) <= SMALL_FILE_BYTES:  # quicker than handing it to a thread
+                return ToolResult([Text(f"Image {args.path}"), image])
+            if kind := binary_kind(start):
+                size = path.stat().st_size
+                return ToolResult.of(f"{args.path} is {kind}, {size:,} bytes. Inspect it with a command.")
+            if len(start) <= SMALL_FILE_BYTES:  # quicker than handing it to a thread
                 result, last = _page(path, first, args, context)
             else:
                 result, last = await asyncio.to_thread(_page, path, first, args, context)
         self._seen.add(path, version, first, last)
         return result
-
-
-def _binary_kind(start: bytes) -> str | None:
-    known = (kind for signature, kind in _BINARY_KINDS.items() if start.startswith(signature))
-    return next(known, "a binary file" if b"\0" in start[:8192] else None)
 
 
 def _skip_lines(file: BinaryIO, count: int, interrupt: Interrupt) -> int:
@@ -106,7 +91,7 @@ def _page(path: Path, first: int, args: ReadArgs, context: ToolContext) -> tuple
         text = b"\n".join([*lines, b""]).decode().replace("\r\n", "\n")
         note = f"[Lines {first}-{last} of {path.stat().st_size:,} bytes. Continue with offset={last + 1}.]"
     else:
-        text = rest.decode(errors="ignore") + "\n"
-        command = f"sed -n {first}p {shlex.quote(args.path)} | cut -b {len(rest) + 1}-{2 * len(rest)}"
+        text, more = rest.decode(errors="ignore") + f"{CUT}\n", f"{len(rest) + 1}-{len(rest) * 3 // 2}"
+        command = f"sed -n {first}p {shlex.quote(args.path)} | cut -b {more} | sed 's/^/{CUT}/;s/$/{CUT}/'"
         note = f"[Line {first} is cut. For more of it run: {command}. The next line is offset={first + 1}.]"
     return ToolResult.of(f"{text}\n{note}", {"truncated": True}), last

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError, ToolResult, Writes
 from pi_core.tools.diff import change_details
-from pi_core.tools.disk import load_if_present, save
+from pi_core.tools.disk import binary_kind, check_encoding, load_if_present, save
 from pi_core.tools.paths import explained, resolve
 from pi_core.tools.seen import EVERYTHING, Seen, version_of
 
@@ -54,11 +54,10 @@ class Write(Tool[WriteArgs]):
             before = load_if_present(path)
             after = _in_style_of(before or b"", args.content.encode())
             if before and after != before:
+                if kind := binary_kind(before):
+                    raise ToolError(f"{args.path} is {kind}. To replace it with text, delete it first.")
                 self._require_seen(args.path, path, before)
-                if "\ufffd" in args.content and before.decode(errors="ignore").encode() != before:
-                    raise ToolError(
-                        f"{args.path} is not UTF-8, and U+FFFD would replace its bytes. Use edit."
-                    )
+                check_encoding(before, args.content)
         return before, after
 
     def _require_seen(self, name: str, path: Path, data: bytes) -> None:

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import random
 import stat
@@ -14,6 +15,10 @@ def tree(folder):
         return os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()
 
     return {path.relative_to(folder): (path.lstat().st_mode, content(path)) for path in folder.rglob("*")}
+
+
+def work_tree(folder):
+    return {path: state for path, state in tree(folder).items() if ".git" not in path.parts}
 
 
 async def test_undo_is_byte_exact_and_leaves_the_repository_alone(agent, project, git, home):
@@ -207,3 +212,51 @@ async def test_the_store_is_private_and_pruned(agent, project, config, monkeypat
     for number in (7, 6, 5):
         agent.undo()
         assert (project / "name").read_text() == f"{number}\n"
+
+
+@pytest.mark.parametrize("command", ["git checkout .", "git stash -a", "rm -r a tmp bin api", "git rm -rf ."])
+async def test_uncommitted_work_comes_back_even_from_folders_that_look_built(agent, project, git, command):
+    for name in (".gitignore", "a", "tmp/notes", "bin/deploy", "api/pyvenv.cfg", "api/app.py"):
+        (project / name).parent.mkdir(exist_ok=True)
+        (project / name).write_text("tmp\nbin\n")
+    git("add", ".gitignore", "a")
+    git("commit", "-m", "first")
+    (project / "a").write_text("uncommitted")
+    before = work_tree(project)
+    await agent.bash(command)
+    assert not agent.questions and work_tree(project) != before
+    agent.undo()
+    assert work_tree(project) == before
+
+
+async def test_a_removed_submodule_comes_back_as_one(agent, project, git, tmp_path):
+    git("commit", "--allow-empty", "-m", "first")
+    git("clone", ".", str(tmp_path / "library"))
+    git("-c", "protocol.file.allow=always", "submodule", "add", str(tmp_path / "library"))
+    (project / "library/draft").write_text("mine")
+    await agent.bash("git submodule deinit -f library")
+    agent.undo()
+    assert git("-C", "library", "status", "--short") == "?? draft\n"
+
+
+async def test_what_another_pi_changes_during_a_command_is_not_the_commands(start, project, temp):
+    one, other = start(mode="full"), start(mode="full")
+    other.prompt("second")
+    wait = f"touch {temp}/began; until [ -e {temp}/go ]; do sleep 0.01; done"
+    command = asyncio.create_task(one.bash(f"{wait}; echo one >> both; touch mine"))
+    while not (temp / "began").exists():
+        await asyncio.sleep(0.01)
+    await other.write("both", "other\n")
+    await other.bash("touch theirs")
+    (temp / "go").touch()
+    await command
+    assert not one.undo(["first"]).conflicts
+    assert {path.name: path.read_text() for path in project.iterdir()} == {"both": "other\n", "theirs": ""}
+
+
+async def test_without_git_work_goes_on_and_the_user_is_told(agent, project, monkeypatch, temp):
+    monkeypatch.setenv("PATH", f".:{temp}")
+    (project / "git").write_text("#!/bin/sh\n: > ran")
+    (project / "git").chmod(0o755)
+    assert not (await agent.edit("git", "ran", "./ran")).is_error and not (project / "ran").exists()
+    assert agent.notices == ["Undo does not cover this change: git is not installed."]

@@ -133,3 +133,21 @@ print(guard.label, guard.may_read(pathlib.Path("a").absolute()), {"ctypes", "tre
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "sandbox True set()\n"
     assert not list(config.iterdir())
+
+
+async def test_a_reset_or_a_search_that_would_lose_an_unsaved_file_asks(agent, project, git):
+    (project / ".gitignore").write_text("data/\ntmp/\n")
+    for name in ("big.bin", "a"):
+        (project / name).touch()
+    git("add", ".")
+    git("commit", "-m", "first")
+    (project / "big.bin").write_bytes(bytes(11 << 20))
+    for folder in ("data", "tmp"):
+        (project / folder).mkdir()
+        for number in range(201):
+            (project / folder / f"{number}.csv").touch()
+    risky = ["git reset --hard", "git checkout .", "git checkout big.bin", "git restore '*.bin'"]
+    risky += ["find . -name '*.csv' -delete", "rm -r tmp"]
+    for command in [*risky, "git checkout -- a", "git restore a", "git checkout -b side"]:
+        await agent.bash(command)
+    assert [question.command for question in agent.questions] == risky

@@ -1,9 +1,17 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from pi_core.agent.tool import ToolContext
 from pi_core.safety.masks import env_secrets
+from pi_core.tools.output import KEPT_BYTES, Output
 
 TOKEN = "tok-0123456789abcdef"
+
+
+def shows_a_piece(shown):
+    return any(TOKEN[start : start + 4] in repr(shown) for start in range(len(TOKEN) - 3))
 
 
 @pytest.mark.parametrize(
@@ -73,3 +81,52 @@ async def test_commands_get_provider_keys_only_by_a_setting(start, monkeypatch, 
     command = "echo ${ACME_API_KEY:-unset}"
     assert (await start(mode=mode).bash(command)).text.strip() == "unset"
     assert (await start(mode=mode, pass_env=["ACME_API_KEY"]).bash(command)).text.strip() == "short"
+
+
+async def test_a_variable_that_holds_a_key_is_withheld_whatever_its_name(start, monkeypatch):
+    monkeypatch.setenv("MINE", TOKEN)
+    assert (await start(keys=[TOKEN], mode="full").bash("echo ${MINE:-unset}")).text == "unset"
+
+
+async def test_a_nested_file_is_known_before_any_command(agent, project):
+    (project / "api").mkdir()
+    for name in ("api/.env", "notes"):
+        (project / name).write_text(f"TOKEN={TOKEN}\n")
+    assert (await agent.call("read", path="notes")).text == "TOKEN=[masked:TOKEN]\n"
+
+
+@pytest.mark.parametrize("tool", ["read", "bash", "grep", "edit"])
+async def test_no_piece_of_a_secret_shows_wherever_a_line_is_cut(start, project, tool):
+    agent, context = start(keys=[TOKEN], mode="full"), ToolContext(cwd=project, max_bytes=1000)
+    arguments = {
+        "read": {"path": "a"},
+        "bash": {"command": "cat a"},
+        "grep": {"pattern": "price"},
+        "edit": {"path": "a", "oldText": "total = price * 3", "newText": ""},
+    }[tool]
+    for shift in range(0, len(TOKEN), 3):
+        filler = "." * shift + TOKEN * 50 + "." * shift
+        (project / "a").write_text(f"{filler} total = price * 2 {filler}\n")
+        result = await agent.call(tool, context, **arguments)
+        assert "[masked:" in result.text and not shows_a_piece(result.content[0])
+        if tool == "read":
+            rest = await agent.bash(re.search(r"run: (.*)\. The next", result.text)[1])
+            assert "[masked:" in rest.text and not shows_a_piece(rest.text)
+
+
+async def test_half_a_secret_is_masked_while_the_rest_is_awaited(start, project):
+    agent, updates = start(keys=[TOKEN], mode="full"), []
+    context = ToolContext(cwd=project, update=lambda part: (updates.append(part), context.interrupt.set()))
+    result = await agent.call("bash", context, command=f"printf {TOKEN[:-1]}; sleep 600")
+    assert updates[0].text == result.content[0].text == "[masked:API_KEY]…"
+
+
+async def test_long_output_is_masked_in_its_file_too(start, project):
+    agent = start(keys=[TOKEN], mode="full")
+    result = await agent.bash(f"yes {TOKEN} | head -3000")
+    assert Path(re.search(r" in (.*)\]$", result.text)[1]).read_text() == "[masked:API_KEY]\n" * 3000
+    output = Output(agent.guard.mask)
+    for chunk in (b"\xff" * KEPT_BYTES, TOKEN[:9].encode(), TOKEN[9:].encode()):
+        output.add(chunk)
+    spill = Path(re.search(r" in (.*)\]", output.take(100, final=True)[1])[1])
+    assert spill.read_bytes() == b"\xff" * KEPT_BYTES + b"[masked:API_KEY]"

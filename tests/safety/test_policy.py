@@ -4,6 +4,7 @@ import pytest
 
 from pi_core.agent.tool import Calls, Runs
 from pi_core.config.errors import ConfigError
+from pi_core.safety.commands import Precious
 from pi_core.safety.places import Places
 from pi_core.safety.policy import Permissions, decide
 from pi_core.safety.rules import parse_rule
@@ -16,7 +17,7 @@ def judge(project):
         places = Places(cwd)
         if isinstance(subject, str | Runs):
             runs = Runs(subject) if isinstance(subject, str) else subject
-            subject = examine(runs, places, confined, None if mode == "plan" else list)
+            subject = examine(runs, places, confined, lambda: None if mode == "plan" else Precious([], []))
         rules = [[*map(parse_rule, texts)] for texts in (allow, deny)]
         return type(decide(tool, subject, Permissions(mode, *rules, places))).__name__
 

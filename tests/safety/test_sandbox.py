@@ -127,3 +127,13 @@ def test_a_seatbelt_profile_takes_paths_as_parameters():
     assert parameters == ['-DP0=/a "b', "-DP1=/keys", "--"] and '"b' not in profile
     assert profile.index('(allow file-write* (subpath (param "P0")))') < profile.index('(param "P1")')
     assert "(deny network*)" in profile
+
+
+async def test_the_shared_temp_folder_and_moved_caches_are_writable(agent, tmp_path, home, monkeypatch):
+    for folder in (tmp_path / "shared", home / "wheels"):
+        folder.mkdir()
+    monkeypatch.setenv("PIP_CACHE_DIR", str(home / "wheels"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home))
+    assert await succeeds(agent, f"touch {tmp_path}/shared/a ~/wheels/a")
+    (home / "thesis").touch()
+    assert not await succeeds(agent, "echo > ~/thesis")

@@ -86,6 +86,16 @@ async def test_an_abort_kills_even_what_ignores_sigterm(use, context, project, p
     assert not (project / "x").exists()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other sessions are found through /proc")
+async def test_an_abort_follows_a_process_into_a_session_of_its_own(use, context, project):
+    daemon = "setsid -f sh -c 'trap \"\" TERM; echo $$ > pid; exec sleep 600' >/dev/null 2>&1"
+    call = asyncio.create_task(use("bash", command=f"{daemon}; sleep 600"))
+    pid = await pid_in(project)
+    context.interrupt.set()
+    await call
+    await until(lambda: is_gone(pid))
+
+
 async def test_a_cancelled_call_ends_its_command(use, project):
     call = asyncio.create_task(use("bash", command="echo $$ > pid; sleep 600"))
     pid = await pid_in(project)
@@ -138,10 +148,10 @@ async def test_the_tail_is_whole_lines_and_the_file_has_them_all(use, count):
 def test_no_fragment_shows_wherever_the_output_is_split():
     data = "\x1b[1;31m日本\x1b[0m\x1b]0;title\x07\x1b]8;;url\x1b\\語\x00\x1b(B!\r\n".encode()
     for cut in range(len(data)):
-        output = Output()
+        output = Output(mask=str)
         output.add(data[:cut])
-        assert "日本語!".startswith(output.preview())
-        assert "日本語!".startswith(output.take(1000, final=False)[0])
+        assert "日本語!".startswith(output.preview().rstrip("…"))
+        assert "日本語!".startswith(output.take(1000, final=False)[0].rstrip("…"))
         output.add(data[cut:])
         assert output.take(1000, final=True) == ("日本語!", "")
 

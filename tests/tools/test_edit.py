@@ -54,6 +54,8 @@ REFUSALS = {
     "no change": (b"a", [("a", "a")], "already"),
     "utf-16": ("a = 1".encode("utf-16"), [("a", "b")], "UTF-16"),
     "replacement character": (b"caf\xe9 1\n", [("caf\ufffd 1", "caf\ufffd 2")], "not UTF-8"),
+    "utf-16 with no NUL": ("字慡".encode("utf-16"), [("aa", "b")], "UTF-16"),
+    "gbk that is partly valid UTF-8": ("注释：学习\nb\n".encode("gbk"), [("b", "好")], "not UTF-8"),
     "second encoding": (b"caf\xe9\nb\n", [("b", "é")], "not UTF-8"),
 }
 

@@ -68,7 +68,9 @@ async def test_grep_shows_nothing_of_a_protected_file(use, project, context):
     plant(project, {".env": "key=secret", "odd\nname/.env": "key=secret", "code": "key=plain"})
     context.may_read = lambda path: path.name != ".env"
     text = (await use("grep", pattern="key")).text
-    assert text == "code:1:key=plain\n[Skipped protected files: .env, odd\\nname/.env]"
+    assert text == "code:1:key=plain"
+    right_guess, wrong_guess = await use("grep", pattern="=sec"), await use("grep", pattern="=sea")
+    assert right_guess == wrong_guess
     with pytest.raises(ToolError, match="protected"):
         await use("grep", pattern="key", path=".env")
 
@@ -78,7 +80,7 @@ async def test_grep_copes_with_long_lines_binaries_and_pipes(use, project):
     plant(project, {"long": "hit" * 1_000_000, "binary": "hit\0", "late": "hit\n" + "x\n" * 99_000 + "\0"})
     os.mkfifo(project / "pipe")
     text = (await use("grep", pattern="hit")).text
-    assert len(text) < 1000 and "\nlong:1:hit" in text and "Use read" in text
+    assert len(text) < 1000 and "long:1:hit" in text and "Use read" in text
     assert "binary file" in (await use("grep", pattern="hit", path="binary")).text
     with pytest.raises(ToolError, match="named pipe"):
         await use("grep", pattern="hit", path="pipe")

@@ -110,3 +110,12 @@ async def test_what_cannot_be_a_file_is_refused(use, project, path):
     with pytest.raises(ToolError):
         await use("write", path=path, content="x")
     assert sorted(os.listdir(project)) == ["loop", "pipe"]
+
+
+@pytest.mark.parametrize(("encoding", "reason"), [("utf-16", "UTF-16"), ("cp1252", "not UTF-8")])
+async def test_text_that_read_could_not_show_is_not_replaced(use, project, encoding, reason):
+    (project / "f").write_text("café", encoding)
+    await use("read", path="f")
+    with pytest.raises(ToolError, match=reason):
+        await use("write", path="f", content="cafés")
+    assert (project / "f").read_text(encoding) == "café"

@@ -70,9 +70,7 @@ def _choose(wanted: str | None, choices: Sequence[str], command: str) -> str:
     listed = clean(", ".join(choices))
     if wanted is None and sys.stdin.isatty():
         wanted = typer.prompt(f"Provider ({listed})", err=True)
-    if chosen := next(
-        (choice for choice in choices if choice.lower() == (wanted or "").strip().lower()), None
-    ):
+    if chosen := {choice.lower(): choice for choice in choices}.get((wanted or "").strip().lower()):
         return chosen
     # What was typed is not repeated: it may be a key, pasted in the wrong place.
     raise ConfigError(f"Run `pi {command} PROVIDER` with one of: {listed}.")

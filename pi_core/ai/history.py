@@ -32,6 +32,8 @@ INTERRUPTED_REPLY = "[Your reply above was interrupted before its end.]"
 EMPTY_RESULT = "(no output)"
 EMPTY_PROMPT = "Continue."
 NO_IMAGES = "[An image is left out here: this model cannot read images.]"
+CHANGED_SECTION = 'The instructions in section "{name}" now read:\n{text}'
+REMOVED_SECTION = 'The instructions in section "{name}" no longer apply.'
 
 
 class Prompt(Struct):
@@ -53,9 +55,8 @@ class History:
     def __init__(self, model: Model, messages: list[Message], trusted_from: int = 0) -> None:
         self._model = model
         declared = [n for n, message in enumerate(messages) if isinstance(message, SystemMessage)]
-        first_reply = next(
-            (n for n, m in enumerate(messages) if isinstance(m, AssistantMessage)), len(messages)
-        )
+        replies = (n for n, message in enumerate(messages) if isinstance(message, AssistantMessage))
+        first_reply = next(replies, len(messages))
         merged = [n for n in declared if n == declared[0] or n < first_reply or self.is_merged(messages[n])]
         self._system_end = merged[-1] if merged else -1
         leading = (m for m in messages[: self._system_end + 1] if isinstance(m, SystemMessage))
@@ -174,8 +175,7 @@ def _unsigned(blocks: list[Block]) -> list[Block]:
 
 def _describe(patch: SystemMessage) -> str:
     changes = [
-        f'The instructions in section "{name}" '
-        + ("no longer apply." if text is None else f"now read:\n{text}")
+        (REMOVED_SECTION if text is None else CHANGED_SECTION).format(name=name, text=text)
         for name, text in patch.sections.items()
     ]
     return "\n\n".join([text_of(patch.content), *changes]).strip()

@@ -77,6 +77,7 @@ class Compat(Record):
     # Chat Completions
     max_tokens_field: str = "max_tokens"
     thinking_format: str = "openai"
+    chat_template_kwargs: Json | None = None
     supports_reasoning_effort: bool = True
     supports_reasoning_replay: bool = True
     supports_usage_in_streaming: bool = True
@@ -87,7 +88,7 @@ class Compat(Record):
     requires_short_call_ids: bool = False
     open_router_routing: Json | None = None
     # Gemini
-    supports_call_ids: bool = True
+    requires_tool_call_id: bool = True
 
 
 class Credentials(Struct):
@@ -123,8 +124,5 @@ class Model(Struct):
     def nearest_level(self, wanted: ThinkingLevel) -> ThinkingLevel:
         """The offered level closest to `wanted`; of two equally close, the higher."""
         rank = THINKING_LEVELS.index
-        return min(
-            self.thinking_levels,
-            key=lambda level: (abs(rank(level) - rank(wanted)), -rank(level)),
-            default="off",
-        )
+        highest_first = sorted(self.thinking_levels, key=rank, reverse=True)
+        return min(highest_first, key=lambda level: abs(rank(level) - rank(wanted)), default="off")

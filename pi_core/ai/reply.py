@@ -14,6 +14,8 @@ from pi_core.ai.model import Model
 from pi_core.ai.unicode import scrub
 
 MERGE_SECONDS = 0.05
+ENDED_EARLY = "The stream ended before the reply was complete."
+_SIGNATURES = ("text_signature", "thinking_signature", "thought_signature")
 _EVENT_TYPES: dict[type[Block], tuple[Any, Any, Any]] = {
     Text: ("text_start", "text_delta", "text_end"),
     Thinking: ("thinking_start", "thinking_delta", "thinking_end"),
@@ -45,6 +47,10 @@ class Reply:
         self._timer: asyncio.TimerHandle | None = None
         self._reason: Literal["stop", "length", "toolUse"] | None = None
 
+    @property
+    def finished(self) -> bool:
+        return self._reason is not None
+
     def start(self) -> None:
         if not self.started:
             self.started = True
@@ -54,6 +60,7 @@ class Reply:
         """Begin an empty block and return its content index."""
         self.start()
         self._flush()
+        _mend_strings(block)
         if isinstance(block, ToolCall):
             block.name = self.tool_names.get(block.name, block.name)
         index = len(self.message.content)
@@ -64,6 +71,8 @@ class Reply:
 
     def add(self, index: int, delta: str) -> None:
         if delta:
+            if not isinstance(delta, str):  # held, it would fail in the timer, where nobody hears of it
+                raise TypeError(f"a delta is {type(delta).__name__}, not text")
             self._open[index].held.append(delta)
             if self._timer is None:
                 self._tick()
@@ -79,7 +88,7 @@ class Reply:
             self._settle_call(index, state.block, text)
         else:
             _set_text(state.block, text)
-        _scrub_fields(state.block)
+        _mend_strings(state.block)
         self._emit(BlockEnd(_EVENT_TYPES[type(state.block)][2], index, self.message))
 
     def finish(self, reason: Literal["stop", "length", "toolUse"]) -> None:
@@ -95,7 +104,7 @@ class Reply:
         if self._timer:
             self._timer.cancel()
         for record in (self.message, *self.message.content):
-            _scrub_fields(record)
+            _mend_strings(record)
         message, usage = self.message, self.message.usage
         usage.total_tokens = usage.prompt_tokens + usage.output
         if self._model.price and not usage.cost.total:
@@ -107,7 +116,7 @@ class Reply:
             message.stop_reason = self._reason
             self._emit(Done(self._reason, message))
         else:
-            error = error or ProviderError("The stream ended before the reply was complete.", "transient")
+            error = error or ProviderError(ENDED_EARLY, "transient")
             message.stop_reason, message.error_message = "error", scrub(str(error))
             self._emit(Failed("error", message, error))
         return error
@@ -156,8 +165,8 @@ def _set_text(block: Text | Thinking, text: str) -> None:
         block.thinking = text
 
 
-def _scrub_fields(record: Struct) -> None:
-    """Ids, names and signatures come off the wire too."""
-    for name in record.__struct_fields__:
-        if isinstance(value := getattr(record, name), str):
-            setattr(record, name, scrub(value))
+def _mend_strings(record: Struct) -> None:
+    """Ids, names and signatures come off the wire too, and anything but text would spoil the session."""
+    for name in ("id", "name", "namespace", "response_id", "raw_stop_reason", *_SIGNATURES):
+        if (value := getattr(record, name, None)) is not None:
+            setattr(record, name, scrub(str(value)))

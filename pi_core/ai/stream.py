@@ -78,5 +78,5 @@ async def warm_up(model: Model) -> None:
 
 
 async def close_clients() -> None:
-    """Close the connections that this event loop has kept alive."""
+    """Close the connections that this event loop keeps alive, without waiting for its end."""
     await disconnect()

@@ -5,8 +5,10 @@ import contextlib
 import os
 import re
 import signal
+from collections.abc import Mapping
 from pathlib import Path
 
+from pi_core.ai.messages import Json
 from pi_core.config.errors import ConfigError
 from pi_core.config.files import read_json, update_json
 from pi_core.config.paths import config_dir
@@ -21,20 +23,20 @@ def variables_in(text: str) -> list[str]:
     return [] if text.startswith("!") else list(filter(None, names))
 
 
-def unset_variables(text: str) -> list[str]:
-    return [name for name in variables_in(text) if not os.environ.get(name)]
+def unset_variables(text: str, env: Mapping[str, str] = os.environ) -> list[str]:
+    return [name for name in variables_in(text) if not env.get(name)]
 
 
-def resolve_value(text: str) -> str:
+def resolve_value(text: str, env: Mapping[str, str] = os.environ) -> str:
     """The output of `!command`; else the text with `$NAME`, `${NAME}`, `$$` and `$!` filled in."""
     if text.startswith("!"):
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(1) as thread:  # this thread may be running an event loop
             return thread.submit(asyncio.run, run_command(text[1:])).result()
-    if unset := unset_variables(text):
+    if unset := unset_variables(text, env):
         raise ConfigError(f"The variable {unset[0]} is not set. Set it, or write $$ for a plain $.")
-    return re.sub(_REFERENCE, lambda m: m[1] or os.environ[m[2] or m[3]], text) if "$" in text else text
+    return re.sub(_REFERENCE, lambda m: m[1] or env[m[2] or m[3]], text) if "$" in text else text
 
 
 async def run_command(command: str) -> str:
@@ -65,18 +67,27 @@ class KeyFile:
     def __init__(self) -> None:
         self.path: Path = config_dir() / "auth.json"
         entries = {name: entry for name, entry in read_json(self.path).items() if isinstance(entry, dict)}
-        self.keys: dict[str, str] = {
-            provider: entry["key"]
-            for provider, entry in entries.items()
-            if entry.get("type") == "api_key" and entry.get("key") and isinstance(entry["key"], str)
+        saved = {name: entry for name, entry in entries.items() if entry.get("type") == "api_key"}
+        self.keys: dict[str, str] = {name: e["key"] for name, e in saved.items() if _is_text(e.get("key"))}
+        self.variables: dict[str, dict[str, str]] = {  # they win over the environment, for their provider
+            name: {variable: value for variable, value in entry["env"].items() if _is_text(value)}
+            for name, entry in saved.items()
+            if isinstance(entry.get("env"), dict)
         }
+        self.subscriptions = {name for name, entry in entries.items() if entry.get("type") == "oauth"}
         tokens = (entry.get(name) for entry in entries.values() for name in ("access", "refresh"))
         self.tokens = {token for token in tokens if isinstance(token, str)}
 
     def save(self, provider: str, key: str) -> None:
         """Store the key so that it reads back as it is, even with a `$` or `!` in it."""
         text = re.sub(r"\$|^!", r"$\g<0>", key)
-        update_json(self.path, lambda data: data.update({provider: {"type": "api_key", "key": text}}))
+
+        def store(data: Json) -> None:
+            old = data.get(provider)
+            kept = old if isinstance(old, dict) and old.get("type") == "api_key" else {}
+            data[provider] = kept | {"type": "api_key", "key": text}
+
+        update_json(self.path, store)
         self.keys[provider] = text
 
     def remove(self, provider: str) -> bool:
@@ -85,6 +96,10 @@ class KeyFile:
         update_json(self.path, lambda data: data.pop(provider, None))
         del self.keys[provider]
         return True
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and bool(value.strip())
 
 
 def clean_key(text: str) -> str:

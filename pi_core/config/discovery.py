@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 import msgspec
 
 from pi_core.ai.messages import Json
-from pi_core.ai.providers.http import is_local
+from pi_core.ai.providers.http import proxy_for
+from pi_core.config.errors import ConfigError
 from pi_core.config.models_file import ModelEntry, ProviderEntry, checked_url
 from pi_core.config.providers import CHAT
 
@@ -44,14 +45,17 @@ def probe(url: str) -> tuple[str, ProviderEntry] | None:
     import httpx2
 
     root = url.removesuffix("/v1")
-    verify = urlsplit(url).scheme == "https"
-    with httpx2.Client(timeout=PROBE_SECONDS, verify=verify, trust_env=not is_local(url)) as client:
+    try:
+        transport = httpx2.HTTPTransport(verify=urlsplit(url).scheme == "https", proxy=proxy_for(url))
+    except (OSError, ImportError, ValueError, httpx2.InvalidURL):
+        raise ConfigError(f"Cannot reach {url}. Check the proxy variables and SSL_CERT_FILE.") from None
+    with httpx2.Client(transport=transport, timeout=PROBE_SECONDS) as client:
 
         def ask(path: str, body: Json | None = None) -> Json:
             try:
                 response = client.request("POST" if body else "GET", root + path, json=body)
                 return msgspec.json.decode(response.raise_for_status().content, type=Json)
-            except (httpx2.HTTPError, msgspec.DecodeError):
+            except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError, msgspec.DecodeError):
                 return {}
 
         try:
@@ -74,9 +78,8 @@ def _identify(ask: Ask) -> tuple[str, list[Json]]:
     if "models" in (running := ask("/api/ps")):
         windows = {model["name"]: model.get("context_length") for model in running["models"] or ()}
         listed.sort(key=lambda model: model["id"] not in windows)
-        models = (
-            _ollama(m["id"], ask("/api/show", {"model": m["id"]}), windows.get(m["id"])) for m in listed
-        )
+        shown = {model["id"]: ask("/api/show", {"model": model["id"]}) for model in listed}
+        models = (_ollama(id, details, windows.get(id)) for id, details in shown.items())
         return "ollama", [model for model in models if model]
     if described := ask("/api/v0/models").get("data"):
         described.sort(key=lambda model: model.get("state") != "loaded")
@@ -85,10 +88,10 @@ def _identify(ask: Ask) -> tuple[str, list[Json]]:
 
 
 def _entry(model_id: str, window: Any, sees: bool = False, **more: Any) -> Json:
-    entry = ModelEntry(
-        model_id, context_window=window or None, input=["text", "image"] if sees else None, **more
+    kinds = ["text", "image"] if sees else None
+    fields: Json = msgspec.to_builtins(
+        ModelEntry(model_id, context_window=window or None, input=kinds, **more)
     )
-    fields: Json = msgspec.to_builtins(entry)
     return fields
 
 
@@ -116,6 +119,5 @@ def _ollama(model_id: str, shown: Json, loaded_window: int | None) -> Json | Non
 
 
 def _lm_studio(model: Json) -> Json:
-    return _entry(
-        model["id"], model.get("loaded_context_length") or UNLOADED_WINDOW, model.get("type") == "vlm"
-    )
+    window = model.get("loaded_context_length") or UNLOADED_WINDOW
+    return _entry(model["id"], window, model.get("type") == "vlm")

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections import ChainMap
+from collections.abc import Mapping
 
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.model import Credentials
@@ -26,45 +28,49 @@ class Keyring:
 
     def source(self, provider: str) -> str | None:
         """The key as it is written down; finding it runs no command."""
-        variables = (f"${name}" for name in self._providers[provider].key_variables)
-        written = (self.file.keys.get(provider), self._entries[provider].api_key, *variables)
-        return next((text for text in written if text and not unset_variables(text)), None)
+        env = self._env(provider)
+        return next((text for text in self._candidates(provider) if not unset_variables(text, env)), None)
 
     def advice(self, provider: str) -> str:
-        wanted = (
-            unset_variables(self._entries[provider].api_key or "") or self._providers[provider].key_variables
-        )
+        env = self._env(provider)
+        wanted = [name for text in self._candidates(provider) for name in unset_variables(text, env)]
         variable = f"Set {wanted[0]}, or run" if wanted else "Run"
-        return f"{self._providers[provider].name} has no key. {variable} `pi login {provider}`."
+        unusable = ", and pi cannot use its OAuth login" if provider in self.file.subscriptions else ""
+        return f"{self._providers[provider].name} has no key{unusable}. {variable} `pi login {provider}`."
 
     async def credentials(self, provider: str, model_headers: dict[str, str], needs_key: bool) -> Credentials:
         entry, source = self._entries[provider], self.source(provider)
         if needs_key and not source:
             raise ProviderError(self.advice(provider), "auth")
-        key = await self._resolve(source or "", once=provider in self.file.keys)
+        key = await self._resolve(provider, source or "", once=provider in self.file.keys)
         bearer = {"authorization": f"Bearer {key}"} if entry.auth_header and key else {}
         return Credentials(key, bearer | await self.headers(provider, model_headers))
 
     async def headers(self, provider: str, model_headers: dict[str, str]) -> dict[str, str]:
-        variables = self._providers[provider].header_variables
-        usual = {name: f"${variable}" for name, variable in variables.items() if os.environ.get(variable)}
+        variables, env = self._providers[provider].header_variables, self._env(provider)
+        usual = {name: f"${variable}" for name, variable in variables.items() if env.get(variable)}
         written = usual | self._entries[provider].headers | model_headers
-        return {name: await self._resolve(text, once=False) for name, text in written.items()}
+        return {name: await self._resolve(provider, text, once=False) for name, text in written.items()}
 
     def secrets(self) -> set[str]:
-        values = {os.environ.get(name, "") for name in self.variables()}
-        values |= {
-            resolve_value(t) for t in self._written() if not t.startswith("!") and not unset_variables(t)
-        }
-        words = {
-            value.strip().rpartition(" ")[2]
-            for value in (*values, *self._outputs.values(), *self.file.tokens)
-        }
+        values, variables = {*self._outputs.values(), *self.file.tokens}, self.variables()
+        plain = [text for text in self._written() if not text.startswith("!")]
+        for env in (os.environ, *map(self._env, self.file.variables)):
+            values |= {env.get(name, "") for name in variables}
+            values |= {resolve_value(text, env) for text in plain if not unset_variables(text, env)}
+        words = {value.strip().rpartition(" ")[2] for value in values}
         return {word for word in words if len(word) >= SHORTEST_SECRET}
 
     def variables(self) -> set[str]:
         usual = {name for provider in self._providers.values() for name in provider.key_variables}
         return usual | {name for text in self._written() for name in variables_in(text)}
+
+    def _env(self, provider: str) -> Mapping[str, str]:
+        return ChainMap(self.file.variables.get(provider, {}), os.environ)
+
+    def _candidates(self, provider: str) -> list[str]:
+        variables = (f"${name}" for name in self._providers[provider].key_variables)
+        return list(filter(None, (self.file.keys.get(provider), self._entries[provider].api_key, *variables)))
 
     def _written(self) -> list[str]:
         """Every key in the two files, and every header that is named like one."""
@@ -75,10 +81,10 @@ class Keyring:
         named = [text for name, text in headers if re.search(r"(?i)auth|key|token|secret|cookie", name)]
         return [*self.file.keys.values(), *(entry.api_key or "" for entry in entries), *named]
 
-    async def _resolve(self, text: str, once: bool) -> str:
+    async def _resolve(self, provider: str, text: str, once: bool) -> str:
         try:
             if not text.startswith("!"):
-                return resolve_value(text).strip()
+                return resolve_value(text, self._env(provider)).strip()
             if not (once and text in self._outputs):
                 self._outputs[text] = await run_command(text[1:])
         except ConfigError as error:

@@ -90,9 +90,8 @@ def build_model(provider: Provider, entry: ModelEntry, listing: Listing) -> Mode
     """The user's entry wins over the price list, and that over the family's rules."""
     api = entry.api or provider.api
     url = checked_url(entry.base_url or provider.base_url, f"The base URL of {provider.id}")
-    model = Model(
-        provider.id, entry.id, api, url, provider_name=provider.name, sampling=entry.sampling_params
-    )
+    model = Model(provider.id, entry.id, api, url, provider_name=provider.name)
+    model.sampling = entry.sampling_params
     family = family_of(provider.id, entry.id)
     model.context_window = listing.window or model.context_window
     if family:
@@ -105,13 +104,17 @@ def build_model(provider: Provider, entry: ModelEntry, listing: Listing) -> Mode
     model.thinking_levels = _levels(model, entry, family)
     is_long = os.environ.get("PI_CACHE_RETENTION") == "long"
     model.long_cache = is_long and model.compat.supports_long_cache_retention
-    if entry.cost:
-        model.price = validate(
-            msgspec.to_builtins(listing.price or Price()) | entry.cost, Price, models_path()
-        )
-    else:
-        model.price = listing.price
+    model.price = _price(entry.cost, listing.price) if entry.cost else listing.price
     return model
+
+
+def _price(written: Json, listed: Price | None) -> Price:
+    """A rate that is left out is never free: it is the listed one, else that of other input."""
+    rates: Json = msgspec.to_builtins(structs.replace(listed, tiers=[])) if listed else {}
+    rates |= written  # the listed tiers would overrule these
+    rates = dict.fromkeys(("cacheRead", "cacheWrite"), rates.get("input", 0)) | rates
+    tiers = validate(rates.pop("tiers", []), list[Json], models_path())
+    return validate(rates | {"tiers": [rates | tier for tier in tiers]}, Price, models_path())
 
 
 def _compat(provider: Provider, model: Model, family: Family | None) -> Json:
@@ -119,7 +122,7 @@ def _compat(provider: Provider, model: Model, family: Family | None) -> Json:
     host = urlsplit(model.base_url).hostname
     vendor = next((p for p in BUILT_IN if p.id == provider.id or urlsplit(p.base_url).hostname == host), None)
     flags = dict(vendor.compat) if vendor else {}
-    if family and family.api == model.api and (vendor or model.api == GEMINI):
+    if family and family.api == model.api and (model.api == GEMINI or (vendor and vendor.api == model.api)):
         flags |= family.compat
     if family and family.api == MESSAGES and flags.get("thinkingFormat") == "openrouter":
         flags |= {"cacheControlFormat": "anthropic", "supportsLongCacheRetention": True}
@@ -133,12 +136,19 @@ def _levels(model: Model, entry: ModelEntry, family: Family | None) -> Levels:
     if family and known and family.api == model.api:
         levels = known
     elif model.api == MESSAGES:
-        levels = (
-            efforts("low", "high", "disabled") if model.compat.force_adaptive_thinking else CLAUDE_BUDGETS
-        )
+        is_adaptive = model.compat.force_adaptive_thinking
+        levels = efforts("low", "high", "disabled") if is_adaptive else CLAUDE_BUDGETS
+    elif model.api == CHAT and model.compat.thinking_format == "openrouter":  # it takes every level's name
+        levels = _efforts_elsewhere(known, "none") | {level: level for level in known if level != "off"}
     else:
-        levels = efforts("low", "high", "" if not known or "off" in known else None)
-    if model.api == CHAT and model.compat.thinking_format == "openrouter" and "off" in levels:
-        levels = levels | {"off": "none"}
+        levels = _efforts_elsewhere(known, "")
     words: dict[str, str | None] = dict(levels.items()) | entry.thinking_level_map
     return {level: word for level in THINKING_LEVELS if (word := words.get(level)) is not None}
+
+
+def _efforts_elsewhere(known: Levels, off: str) -> Levels:
+    """For a model behind another API than its own: those of its levels that all hosts have."""
+    common = {level: word for level, word in efforts("low", "high", off).items() if level in known}
+    if known.get("off") == "between_tools":  # only its own API can say that
+        del common["off"]
+    return common if "high" in common else efforts("low", "high", off)

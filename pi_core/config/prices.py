@@ -64,9 +64,8 @@ class PriceList:
         import calendar
 
         infos = [info for info in self._provider().models if not info.deprecated]
-        dates = [
-            getattr(constraint, "start_date", None) for info in infos for constraint in _constraints(info)
-        ]
+        options = [option for info in infos if isinstance(info.prices, list) for option in info.prices]
+        dates = [getattr(option.constraint, "start_date", None) for option in options]
         changes = [calendar.timegm(date.timetuple()) for date in dates if date]
         expires = min((change for change in changes if change > time.time()), default=2.0**40)
         extract = _Extract(_installed_source(), expires, {info.id: _listing(info) for info in infos})
@@ -89,10 +88,6 @@ def _installed_source() -> str:
     assert spec and spec.origin
     stat = os.stat(Path(spec.origin).with_name("data.py"))
     return f"{stat.st_size}-{stat.st_mtime_ns}"
-
-
-def _constraints(info: types.ModelInfo) -> list[Any]:
-    return [price.constraint for price in info.prices] if isinstance(info.prices, list) else []
 
 
 def _listing(info: types.ModelInfo) -> Listing:
@@ -119,9 +114,8 @@ def _listing(info: types.ModelInfo) -> Listing:
 
 def _listed_rates(prices: types.ModelPrice) -> list[Any]:
     """Cached tokens that have no rate of their own cost what other input does."""
-    rates = [
-        getattr(prices, f"{name}_mtok", None) for name in ("input", "output", "cache_read", "cache_write")
-    ]
+    names = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
+    rates = [getattr(prices, name, None) for name in names]
     return [rates[0], rates[1] or 0, *(rates[0] if rate is None else rate for rate in rates[2:])]
 
 

@@ -66,6 +66,9 @@ BUILT_IN = (
             "requiresAssistantAfterToolResult": True,
             "supportsReasoningReplay": False,
             "supportsUsageInStreaming": False,  # it reports usage unasked
+            "promptCacheKeyMode": "enabled",
+            "sendSessionAffinityHeaders": True,
+            "sessionAffinityFormat": "mistral",
         },
     ),
     Provider(

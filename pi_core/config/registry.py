@@ -83,9 +83,9 @@ class Registry:
         if model := self._first([provider] if provider else self._usable()):
             return model
         if provider:
-            raise ConfigError(
-                self._keys.advice(provider) if provider in self.providers else self._no_provider(provider)
-            )
+            raise ConfigError(self._keys.advice(self._known(provider).id))
+        if subscribed := next((p.id for p in BUILT_IN if p.id in self._keys.file.subscriptions), None):
+            raise ConfigError(self._keys.advice(subscribed))
         variables = ", ".join(p.key_variables[0] for p in BUILT_IN)
         raise ConfigError(
             f"No model is connected. Run `pi login`, set one of {variables}, "
@@ -198,23 +198,19 @@ class Registry:
         ids, known = self._written_ids(provider), self.providers.get(provider)
         if known and known.catalog and known.api in APIS:
             prices = self._prices(known.catalog)
-            own = (
-                id for id in prices.ids if re.match(known.own_ids, id) and not re.search(_NOT_FOR_CODING, id)
-            )
+            own = [id for id in prices.ids if re.match(known.own_ids, id)]
             # The list keeps retired models, which mostly have no window.
-            ids += [
-                known.default_model,
-                *(id for id in own if prices.find(id).window or family_of(provider, id)),
-            ]
+            served = [id for id in own if prices.find(id).window or family_of(provider, id)]
+            ids += [known.default_model, *(id for id in served if not re.search(_NOT_FOR_CODING, id))]
         return list(dict.fromkeys(ids))
+
+    def _favourite(self, provider: str) -> str:
+        return self.providers[provider].default_model if provider in self.providers else ""
 
     def _first(self, providers: list[str]) -> Model | None:
         for provider in providers:
-            known = self.providers.get(provider)
-            if ids := self._written_ids(provider) or (
-                known and known.default_model and [known.default_model]
-            ):
-                return self.get(provider, ids[0])
+            if id := next(iter(self._written_ids(provider)), self._favourite(provider)):
+                return self.get(provider, id)
         return None
 
     def _search(self, name: str, providers: list[str], loosely: bool = True) -> Model | None:
@@ -223,8 +219,7 @@ class Registry:
                 if id := exact_match(name, ids_of(provider)):
                     return self.get(provider, id)
         for provider in providers if loosely else ():
-            favourite = self.providers[provider].default_model if provider in self.providers else ""
-            if id := loose_match(name, self._ids(provider), favourite):
+            if id := loose_match(name, self._ids(provider), self._favourite(provider)):
                 return self.get(provider, id)
         return None
 

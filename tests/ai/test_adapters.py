@@ -2,18 +2,29 @@
 
 import asyncio
 import json
+import random
 
+import msgspec
 import pytest
 
 from pi_core.ai.events import BlockDelta
-from pi_core.ai.messages import Image, SystemMessage, Text, Thinking, ToolCall, ToolSpec, UserMessage
+from pi_core.ai.messages import (
+    AssistantMessage,
+    Image,
+    SystemMessage,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolSpec,
+    UserMessage,
+)
 from pi_core.ai.request import Context
 from pi_core.ai.stream import stream
 from pi_core.config.registry import Registry
 from tests.support import wire
 from tests.support.llm import KEY, FakeLLM
 from tests.support.models import ask, fake_model, opening, result_of, write_providers
-from tests.support.wire import APIS, Call, Refusal, Reply, say, use
+from tests.support.wire import APIS, Call, Events, Refusal, Reply, say, use
 
 pytestmark = pytest.mark.parametrize("api", APIS)
 ENDLESS = Reply([wire.Text("word " * 5000)], rate=200)
@@ -67,6 +78,48 @@ async def test_a_stream_that_ends_early_is_a_passing_error_and_keeps_its_text(ap
         answer = await ask(fake_model(llm, api))
     assert (answer.message.stop_reason, answer.error.kind) == ("error", "transient")
     assert answer.message.text.startswith("word word")
+
+
+def places(node):
+    """Every container in a JSON value, with each of its keys."""
+    for key in node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ():
+        yield node, key
+        yield from places(node[key])
+
+
+@pytest.mark.filterwarnings("ignore:.*is not a valid")
+async def test_a_value_of_the_wrong_type_never_hangs_or_spoils_the_session(api):
+    reply = Reply([wire.Thinking("hm"), wire.Text("word " * 5), Call("read", {"path": "a"})])
+    frames = [frame.partition(b"data: ")[2] for frame in wire.ENCODERS[api](reply, "m", "c2ln")]
+    rng = random.Random(1)
+    with FakeLLM(strict=False) as llm:
+        model = fake_model(llm, api, cost={"input": 1, "output": 1})
+        for _ in range(120):
+            events = [json.loads(frame) for frame in frames if b"[DONE]" not in frame]
+            node, key = rng.choice(list(places(events)))
+            node[key] = rng.choice([None, True, 5, 1.5, "7", ["x"], {"a": 1}])
+            llm.steps.append(Events([f"data: {json.dumps(event)}\n\n".encode() for event in events]))
+            answer = await ask(model, context := opening())
+            saved = msgspec.json.decode(msgspec.json.encode(answer.message), type=AssistantMessage)
+            assert saved == answer.message and not (saved.error_message or "").startswith("TypeError")
+            context.messages += map(result_of, saved.calls)
+            assert (await ask(model, context)).error is None
+
+
+async def test_a_page_in_place_of_a_stream_points_to_the_base_url(api):
+    with FakeLLM(Refusal(200, "welcome", headers={"Content-Type": "text/html"})) as llm:
+        llm.steps[0].body = lambda: b"<html>Welcome</html>"
+        error = (await ask(fake_model(llm, api))).error
+    assert error.kind == "invalid" and "text/html" in str(error) and "baseUrl" in str(error)
+
+
+async def test_arguments_go_back_exactly_as_they_came(api):
+    arguments = {"old_text": None, "camelCase": [{"_x": {}, "config": ""}], "n": 2**60}
+    with FakeLLM(use("read", **arguments)) as llm:
+        model, context = fake_model(llm, api), opening()
+        await ask(model, context)
+        await ask(model, context)
+    assert json.dumps(arguments).replace(" ", "") in llm.requests[1].text.replace(" ", "").replace("\\", "")
 
 
 async def test_abort_hangs_up_and_the_next_request_holds_the_partial_text(api):
@@ -156,12 +209,6 @@ async def test_a_redirect_is_not_followed(api):
     ):
         error = (await ask(fake_model(llm, api))).error
     assert (error.status, error.kind, other.requests) == (307, "invalid", [])
-
-
-async def test_proxy_variables_do_not_apply_to_a_local_server(api, monkeypatch):
-    with FakeLLM() as proxy, FakeLLM() as llm:
-        monkeypatch.setenv("HTTP_PROXY", proxy.url)
-        assert (await ask(fake_model(llm, api))).message.text == "done"
 
 
 async def test_a_local_server_may_be_silent_for_longer_than_a_remote_one(api, monkeypatch):

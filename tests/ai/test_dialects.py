@@ -89,6 +89,11 @@ def item(stage, index, **fields):
         ("mistral/mistral-medium-latest", "off", '"reasoning_effort": "none"'),
         ("groq/openai/gpt-oss-120b", "max", '"reasoning_effort": "high"'),
         ("openrouter/anthropic/claude-opus-5.5", "high", '"reasoning": {"effort": "high"}'),
+        ("openrouter/anthropic/claude-opus-5.5", "max", '"reasoning": {"effort": "max"}'),
+        ("openrouter/anthropic/claude-sonnet-5.5", "off", '"reasoning": {"effort": "low"}'),
+        ("openrouter/openai/gpt-5.5-pro", "low", '"reasoning": {"effort": "medium"}'),
+        ("anthropic/claude-sonnet-5-6", "off", '"effort": "low"'),
+        ("mistral/mistral-large-4", "off", '"reasoning_effort": "low"'),
     ],
 )
 async def test_a_thinking_level_takes_the_form_that_the_model_accepts(name, level, expected):
@@ -116,6 +121,8 @@ async def test_each_vendor_gets_its_cache_marks_and_session_keys(monkeypatch):
     assert gpt.headers["openai-organization"] == "org-1"
     routed = await request_to("openrouter/anthropic/claude-opus-5.5", session_id="S")
     assert (routed.headers["x-session-id"], routed.text.count("cache_control")) == ("S", 2)
+    mistral = await request_to("mistral/mistral-medium-latest", session_id="S")
+    assert mistral.body["prompt_cache_key"] == mistral.headers["x-affinity"] == "S"
     plain = await request_to("groq/openai/gpt-oss-120b", session_id="S")
     assert "cache" not in plain.text and not plain.headers.keys() & {"session_id", "openai-organization"}
 
@@ -163,6 +170,30 @@ async def test_claude_blocks_that_start_full_are_unknown_or_are_redacted():
     ]
     assert (answer.message.usage.input, answer.message.usage.output) == (5, 9)
     assert answer.message.usage.cost.cache_write == pytest.approx((60 * 2.5 + 40 * 4) / 1e6)
+
+
+async def test_a_paused_turn_is_kept_and_sent_back():
+    answer, replay = await play(
+        MESSAGES, *block(0, {"type": "text", "text": "so"}), *claude_stop("pause_turn")
+    )
+    assert (answer.message.stop_reason, answer.message.raw_stop_reason) == ("stop", "pause_turn")
+    assert replay["messages"][1]["content"] == [{"type": "text", "text": "so"}]
+
+
+@pytest.mark.parametrize(("level", "filled"), [("high", {"on": True, "how": "high"}), ("off", {})])
+async def test_chat_template_variables_are_filled_in(level, filled):
+    written = {"on": {"$var": "thinking.enabled", "omitWhenOff": True}, "how": {"$var": "thinking.effort"}}
+    compat = {"thinkingFormat": "chat-template", "chatTemplateKwargs": written | {"fixed": 1}}
+    with FakeLLM() as llm:
+        await ask(fake_model(llm, CHAT, reasoning=True, compat=compat), thinking=level)
+    assert llm.requests[0].body["chat_template_kwargs"] == filled | {"fixed": 1}
+
+
+@pytest.mark.parametrize(
+    ("reason", "stop"), [("STOP", "stop"), ("eos_token", "stop"), ("max_tokens", "length")]
+)
+async def test_chat_hosts_have_their_own_words_for_the_end(reason, stop):
+    assert (await play(CHAT, chunk(reason, content="ok")))[0].message.stop_reason == stop
 
 
 async def test_responses_items_interleave_and_their_final_values_win():
@@ -237,7 +268,8 @@ async def test_mistral_content_may_be_a_list():
         {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]},
         {"type": "text", "text": "ok"},
     ]
-    answer, _ = await play(CHAT, chunk(content=parts), chunk("model_length"))
+    answer, replay = await play(CHAT, chunk(content=parts), chunk("model_length"))
+    assert replay["messages"][2]["content"] == parts
     assert (answer.message.content[0].thinking, answer.message.content[1]) == ("hm", Text("ok"))
     assert answer.message.stop_reason == "length"
 
@@ -247,6 +279,7 @@ async def test_mistral_content_may_be_a_list():
     [
         ({"prompt_cache_hit_tokens": 60}, (40, 60, 10)),
         ({"cached_tokens": 60}, (40, 60, 10)),
+        ({"prompt_tokens": "100", "completion_tokens": 10.0, "cached_tokens": -1}, (100, 0, 10)),
         ({"completion_tokens_details": {"reasoning_tokens": 5}, "total_tokens": 110}, (100, 0, 10)),
         ({"completion_tokens_details": {"reasoning_tokens": 5}, "total_tokens": 115}, (100, 0, 15)),
     ],
@@ -288,6 +321,7 @@ async def test_gemini_signatures_go_back_on_their_parts_and_repeated_ids_are_mad
         ),
         (MESSAGES, claude_stop("refusal", stop_details={"explanation": "because"}), "invalid", "because"),
         (MESSAGES, claude_stop("schema_enforcement_failed"), "transient", "schema_enforcement_failed"),
+        (MESSAGES, claude_stop("pause_turn"), "transient", "pause_turn"),
         (MESSAGES, claude_stop("brand_new"), "invalid", "brand_new"),
         (MESSAGES, claude_stop("end_turn")[:1], "transient", "ended before"),
         (RESPONSES, [response("failed", error={"code": "server_error"})], "transient", "server_error"),

@@ -69,6 +69,25 @@ def test_saving_is_private_and_keeps_entries_that_pi_cannot_use(config):
     assert registry.secrets() == {"an-oauth-access-token"}
 
 
+def test_an_oauth_login_alone_says_that_it_is_not_enough(config):
+    (config / "auth.json").write_text(json.dumps({"anthropic": {"type": "oauth", "access": "a"}}))
+    with pytest.raises(ConfigError, match=r"cannot use its OAuth login.*ANTHROPIC_API_KEY"):
+        Registry().default(None, None)
+
+
+@pytest.mark.parametrize("key", [{}, {"key": "$GROQ_API_KEY"}])
+async def test_a_saved_entrys_variables_serve_its_provider_alone_and_outlive_a_login(
+    config, monkeypatch, key
+):
+    monkeypatch.setenv("GROQ_API_KEY", "from-the-shell")
+    env = {"GROQ_API_KEY": "from-the-saved-entry", "XAI_API_KEY": "not-for-xai", "ODD": 5}
+    (config / "auth.json").write_text(json.dumps({"groq": {"type": "api_key", "env": env, **key}}))
+    registry = Registry()
+    assert await key_of(registry) == "from-the-saved-entry" and "from-the-saved-entry" in registry.secrets()
+    assert {model.provider for model in registry.available()} == {"groq"}
+    assert json.loads(registry.login("groq", "new").read_text())["groq"]["env"] == env
+
+
 async def test_a_saved_command_runs_once_when_first_needed_and_its_output_is_a_secret(config, project):
     command = "!echo ran >> log; echo key-from-a-command"
     (config / "auth.json").write_text(json.dumps({"groq": {"type": "api_key", "key": command}}))

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from pi_core.ai.model import Model, Price
+from pi_core.ai.model import Model, Price, Tier
 from pi_core.config.errors import ConfigError
 from pi_core.config.providers import BUILT_IN
 from pi_core.config.registry import Registry
@@ -83,6 +83,17 @@ def test_an_unknown_models_cost_is_unknown_even_behind_a_local_address(all_keys)
     registry = Registry()
     assert registry.get("mine", "x").price is registry.get("openai", "brand-new").price is None
     assert registry.get("home", "qwen3").price is None
+
+
+def test_written_rates_overrule_listed_tiers_and_leave_nothing_free(all_keys):
+    cost = {"input": 1, "output": 2, "tiers": [{"inputTokensAbove": 9, "output": 4}]}
+    write_providers(
+        mine=MINE | {"models": [{"id": "a", "cost": cost}]},
+        deepseek={"modelOverrides": {"deepseek-v4-pro": {"cost": {"input": 0, "output": 0}}}},
+    )
+    registry = Registry()
+    assert registry.get("mine", "a").price == Price(1, 2, 1, 1, [Tier(1, 4, 1, 1, input_tokens_above=9)])
+    assert registry.get("deepseek", "deepseek-v4-pro").price.tiers == []
 
 
 def test_upstreams_file_works_and_what_pi_cannot_call_is_skipped(config):

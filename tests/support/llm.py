@@ -51,14 +51,18 @@ class FakeLLM(ThreadingHTTPServer):
     A step is a `Reply`, `Events`, a `Refusal`, or a function from the `Request` to one of them.
     With `strict`, a request that the real service would refuse gets a 400, and fails the `with` block.
     `pages` holds the answers to requests for other paths: JSON data, or a `Refusal`.
+    `tls` is a server's `SSLContext`, for HTTPS.
     """
 
-    def __init__(self, *steps, then=None, strict=True, pages=None):
+    def __init__(self, *steps, then=None, strict=True, pages=None, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.steps, self.then, self.strict = list(steps), then or say("done"), strict
         self.pages = pages or {}
         self.requests = []
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.connections = []
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
 
@@ -91,6 +95,10 @@ class FakeLLM(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def setup(self):
+        super().setup()
+        self.server.connections.append(self.connection)
 
     def log_message(self, format, *args):
         pass

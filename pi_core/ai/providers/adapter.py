@@ -47,6 +47,14 @@ class Body(Struct):
         for piece in self.pieces:
             yield piece
 
+    async def post(self, client: Any, path: str, stream_type: type[T]) -> T:
+        """Send these very bytes through the anthropic or openai SDK, for events that are plain JSON."""
+        options = {"headers": {"Content-Length": str(self.size)}}
+        stream: T = await client.post(
+            path, content=self, options=options, cast_to=object, stream=True, stream_cls=stream_type
+        )
+        return stream
+
 
 class StreamError(Exception):
     """An error object that arrived after HTTP 200."""
@@ -113,6 +121,14 @@ def stored_json(signature: str | None, shape: type[T]) -> T:
     except ValueError:
         value = None
     return value if isinstance(value, shape) else shape()
+
+
+def token_count(value: Any) -> int:
+    """Gateways also write counts as `null`, `12.0`, `"12"` and `-1`."""
+    try:
+        return max(int(value), 0)
+    except (TypeError, ValueError, OverflowError):
+        return 0
 
 
 def new_call_id() -> str:

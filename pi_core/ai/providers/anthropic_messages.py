@@ -27,6 +27,7 @@ from pi_core.ai.providers.adapter import (
     moved_images,
     result_text,
     stopped_early,
+    token_count,
     without_last_thinking,
 )
 from pi_core.ai.reply import Reply
@@ -94,9 +95,8 @@ def reply_items(model: Model, blocks: list[Block]) -> Iterator[Json]:
     for block in without_last_thinking(blocks):
         match block:
             case ToolCall():
-                content.append(
-                    {"type": "tool_use", "id": block.id, "name": block.name, "input": block.arguments}
-                )
+                call = {"id": block.id, "name": block.name, "input": block.arguments}
+                content.append({"type": "tool_use", **call})
             case Text():
                 content.append(_content(block))
             case Thinking(thinking_signature=signature) if signature and block.redacted:
@@ -131,14 +131,7 @@ def frame(request: Request, system: str, tools: list[Json], limit: int) -> Json:
 
 
 async def send(client: AsyncAnthropic, model: Model, body: Body) -> AsyncIterator[Any]:
-    stream = await client.post(
-        "/v1/messages",
-        content=body,
-        options={"headers": {"Content-Length": str(body.size)}},
-        cast_to=object,
-        stream=True,
-        stream_cls=AsyncStream[object],
-    )
+    stream = await body.post(client, "/v1/messages", AsyncStream[object])
     return AsyncStream.raw_events(stream.response)
 
 
@@ -204,17 +197,17 @@ def _count(counts: Json, usage: Usage) -> None:
     flat = counts | (counts.get("cache_creation") or {}) | (counts.get("output_tokens_details") or {})
     for theirs, ours in _USAGE_FIELDS.items():
         if flat.get(theirs) is not None:
-            setattr(usage, ours, flat[theirs])
+            setattr(usage, ours, token_count(flat[theirs]))
 
 
 def _finish(ending: Json, reply: Reply) -> None:
     reason = reply.message.raw_stop_reason = ending["stop_reason"]
-    if reason in ("end_turn", "stop_sequence", "tool_use"):
+    can_resume = reason == "pause_turn" and (reply.message.text.strip() or reply.message.calls)
+    if reason in ("end_turn", "stop_sequence", "tool_use") or can_resume:
         reply.finish("stop")
     elif reason in ("max_tokens", "model_context_window_exceeded"):
         reply.finish("length")
     else:
         detail = (ending.get("stop_details") or {}).get("explanation")
-        raise stopped_early(
-            reason, passing=reason in ("schema_enforcement_failed", "pause_turn"), detail=detail
-        )
+        passing = reason in ("schema_enforcement_failed", "pause_turn")
+        raise stopped_early(reason, passing=passing, detail=detail)

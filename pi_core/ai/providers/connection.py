@@ -7,6 +7,7 @@ import contextlib
 import gc
 import importlib
 import sys
+from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING, Any, cast
 
 from msgspec import Struct
@@ -38,28 +39,41 @@ class Connection(Struct):
     http: httpx2.AsyncClient
 
 
-_connections: dict[tuple[asyncio.AbstractEventLoop, str, str], asyncio.Future[Connection]] = {}
+_Pool = dict[tuple[str, str], asyncio.Future[Connection]]  # by API and URL
+_pools: dict[asyncio.AbstractEventLoop, tuple[_Pool, AsyncGenerator[None]]] = {}
 
 
 async def connect(model: Model) -> Connection:
     if model.api not in APIS:
         raise ProviderError(f"pi does not speak the API {model.api!r}. It has: {', '.join(APIS)}.", "invalid")
-    loop = asyncio.get_running_loop()
-    key = (loop, model.api, model.base_url)
-    if key not in _connections:
-        _connections[key] = loop.run_in_executor(None, _build, model)
+    loop, key = asyncio.get_running_loop(), (model.api, model.base_url)
+    if loop not in _pools:
+        _pools[loop] = {}, _keep_open(loop)
+        await anext(_pools[loop][1])
+    pool, _ = _pools[loop]
+    if key not in pool:
+        pool[key] = loop.run_in_executor(None, _build, model)
     try:
-        return await asyncio.shield(_connections[key])  # an abort leaves the work for the next request
+        return await asyncio.shield(pool[key])  # an abort leaves the work for the next request
     except Exception:
-        _connections.pop(key, None)
+        pool.pop(key, None)
         raise
 
 
 async def disconnect() -> None:
-    loop = asyncio.get_running_loop()
-    for building in [_connections.pop(key) for key in list(_connections) if key[0] is loop]:
-        if building.done() and not building.exception():
-            await building.result().http.aclose()
+    if kept := _pools.get(asyncio.get_running_loop()):
+        await kept[1].aclose()
+
+
+async def _keep_open(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[None]:
+    """A generator, because a loop closes those as it shuts down: nobody has to call `disconnect`."""
+    try:
+        yield
+    finally:
+        pool, _ = _pools.pop(loop)
+        for building in pool.values():
+            if building.done() and not building.exception():
+                await building.result().http.aclose()
 
 
 def _build(model: Model) -> Connection:

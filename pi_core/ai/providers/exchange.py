@@ -6,21 +6,23 @@ import json
 import re
 from collections.abc import AsyncIterator
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 
-from pi_core.ai.errors import ProviderError, api_error
+from pi_core.ai.errors import MAX_BODY_SHOWN, ProviderError, api_error
 from pi_core.ai.model import Credentials, Model
 from pi_core.ai.providers.adapter import Body
 from pi_core.ai.providers.connection import Connection, connect
 from pi_core.ai.providers.conversation import conversation_of
-from pi_core.ai.providers.http import Call, current_call, headers_for, open_client, redact
-from pi_core.ai.reply import Reply
-from pi_core.ai.request import Request
+from pi_core.ai.providers.http import Call, current_call, headers_for, open_client, proxy_for, redact
+from pi_core.ai.reply import ENDED_EARLY, Reply
+from pi_core.ai.request import Options, Request
 from pi_core.ai.unicode import encode_json
 
 DRAIN_SECONDS = 1
 CHECK_SECONDS = 15
+ANTHROPIC_VERSION = "2026-10-21"  # the SDK's, in which a key is a bearer token
 _STALE_REASONING = r"(?i)signature|bound to a different conversation|encrypted.content|'reasoning' item|'rs_"
 
 
@@ -57,16 +59,25 @@ async def _attempt(
         try:
             events = await wire.send(connection.client, model, body)
         finally:
-            if options.on_response and call.response is not None:
-                options.on_response(call.response.status_code, dict(call.response.headers))
+            _report_response(call, options)
         reply.start()
         await wire.read(events, reply, model)
+        if not reply.finished:
+            raise ProviderError(ENDED_EARLY, "transient")
         await _drain(events)
     except Exception as error:
         raise _explain(error, call, model, credentials) from None
     finally:
         if call.response is not None:
             await call.response.aclose()
+
+
+def _report_response(call: Call, options: Options) -> None:
+    if options.on_response and call.response is not None:
+        try:
+            options.on_response(call.response.status_code, dict(call.response.headers))
+        except Exception as error:  # not to be taken for a fault of the reply
+            raise ProviderError(f"{type(error).__name__}: {error}", "invalid") from None
 
 
 async def _drain(events: AsyncIterator[Any]) -> None:
@@ -81,7 +92,7 @@ async def check_credentials(model: Model, path: str, credentials: Credentials) -
     """Fetch a page that needs a key, such as the list of models. Raises `ProviderError`."""
     headers, url = headers_for(model, credentials), model.base_url
     if model.api == "anthropic-messages":
-        headers, url = {"anthropic-version": "2023-06-01"} | headers, url.removesuffix("/v1") + "/v1"
+        headers, url = {"anthropic-version": ANTHROPIC_VERSION} | headers, url.removesuffix("/v1") + "/v1"
     call = Call(headers)
     current_call.set(call)
     try:
@@ -102,18 +113,37 @@ def _explain(error: Exception, call: Call, model: Model, credentials: Credential
         with contextlib.suppress(httpx2.ResponseNotRead):
             text = redact(response.text, credentials)
             return api_error(provider, response.status_code, text, response.headers)
-    if isinstance(cause, ProviderError):
-        return ProviderError(redact(str(cause), credentials), cause.kind)
     # An error inside the stream: `body` is ours and openai's, `details` is google-genai's.
     if inside := getattr(error, "body", None) or getattr(error, "details", None):
         text = redact(inside if isinstance(inside, str) else json.dumps(inside), credentials)
-        code = re.search(r'"code": "?([45]\d\d)\b', text)
+        code = re.search(r'"code": ?"?([45]\d\d)\b', text)
         return api_error(provider, int(code[1]) if code else None, text, {})
     detail = redact(f"{type(cause).__name__}: {cause}".removesuffix(": "), credentials)
     if isinstance(cause, httpx2.RequestError | OSError):
-        host = httpx2.URL(model.base_url).netloc.decode()
-        is_lasting = "CERTIFICATE_VERIFY_FAILED" in detail or isinstance(cause, httpx2.LocalProtocolError)
-        text = f"The connection to {provider} at {host} failed ({detail})."
-        return ProviderError(text, "invalid" if is_lasting else "transient")
-    is_garbled = isinstance(cause, json.JSONDecodeError | UnicodeDecodeError)
-    return ProviderError(detail, "transient" if is_garbled else "invalid")
+        return _connection_error(provider, model.base_url, detail)
+    media_type = response.headers.get("content-type", "") if response is not None else ""
+    if re.search("html|/json", media_type) and (str(cause) == ENDED_EARLY or isinstance(cause, ValueError)):
+        text = f"{provider} answered with {media_type}, not a stream of events. Check its api and baseUrl."
+        return ProviderError(text, "invalid")
+    if isinstance(cause, ProviderError):
+        return ProviderError(redact(str(cause), credentials), cause.kind)
+    if response is None:
+        return ProviderError(detail, "invalid")
+    text = f"{provider} sent a reply that pi cannot read ({detail[:MAX_BODY_SHOWN]})."
+    return ProviderError(text, "transient")
+
+
+def _connection_error(provider: str, url: str, detail: str) -> ProviderError:
+    route, proxy = _address(url), proxy_for(url)
+    if proxy:
+        route += f" through the proxy {_address(proxy)}"
+    text = f"The connection to {provider} at {route} failed ({detail})."
+    if "CERTIFICATE_VERIFY_FAILED" in detail:
+        return ProviderError(f"{text} To trust a private authority, set SSL_CERT_FILE.", "invalid")
+    is_lasting = re.search(r"LocalProtocolError|ProxyError: 40[37]|WRONG_VERSION_NUMBER", detail)
+    return ProviderError(text, "invalid" if is_lasting else "transient")
+
+
+def _address(url: str) -> str:
+    """The host and port, without a password."""
+    return urlsplit(url).netloc.rpartition("@")[2]

@@ -70,7 +70,7 @@ def _result(model: Model, result: ToolResultMessage) -> Json:
         "name": result.tool_name,
         "response": {"error" if result.is_error else "output": result_text(result)},
     }
-    if model.compat.supports_call_ids:
+    if model.compat.requires_tool_call_id:
         response["id"] = result.tool_call_id
         if images := images_of(result.content):
             response["parts"] = list(map(_part, images))
@@ -80,16 +80,17 @@ def _result(model: Model, result: ToolResultMessage) -> Json:
 def prompt_items(model: Model, prompt: Prompt, cache_mark: bool) -> Iterator[Json]:
     if prompt.results:
         yield {"role": "user", "parts": [_result(model, result) for result in prompt.results]}
-    content = (
-        prompt.content if model.compat.supports_call_ids else moved_images(prompt.results) + prompt.content
-    )
-    if parts := [*map(_part, content), *([{"text": prompt.instructions}] if prompt.instructions else [])]:
-        yield {"role": "user", "parts": parts}
+    moved = [] if model.compat.requires_tool_call_id else moved_images(prompt.results)
+    instructions = [Text(prompt.instructions)] if prompt.instructions else []
+    if content := [*moved, *prompt.content, *instructions]:
+        yield {"role": "user", "parts": list(map(_part, content))}
 
 
 def reply_items(model: Model, blocks: list[Block]) -> Iterator[Json]:
     parts: list[Json] = []
-    placeholder = FOREIGN_CALL if model.compat.supports_call_ids else None  # a step's first call is signed
+    placeholder = (
+        FOREIGN_CALL if model.compat.requires_tool_call_id else None
+    )  # a step's first call is signed
     for block in blocks:
         part: Json
         match block:
@@ -98,7 +99,7 @@ def reply_items(model: Model, blocks: list[Block]) -> Iterator[Json]:
             case Thinking():
                 part, signature = {"text": block.thinking, "thought": True}, block.thinking_signature
             case ToolCall():
-                call_id = {"id": block.id} if model.compat.supports_call_ids else {}
+                call_id = {"id": block.id} if model.compat.requires_tool_call_id else {}
                 part = {"functionCall": {"name": block.name, "args": block.arguments, **call_id}}
                 signature, placeholder = block.thought_signature or placeholder, None
         if signature:
@@ -112,9 +113,8 @@ def frame(request: Request, system: str, tools: list[Json], limit: int) -> Json:
     level, word = request.thinking
     config: Json = {"maxOutputTokens": limit}
     if word:
-        amount = (
-            {"thinkingBudget": int(word)} if word.lstrip("-").isdigit() else {"thinkingLevel": word.upper()}
-        )
+        is_budget = word.lstrip("-").isdigit()
+        amount = {"thinkingBudget": int(word)} if is_budget else {"thinkingLevel": word.upper()}
         config["thinkingConfig"] = {"includeThoughts": level != "off", **amount}
     body: Json = {"generationConfig": config}
     if system:
@@ -180,9 +180,8 @@ def _take(part: types.Part, prose: int | None, reply: Reply) -> int | None:
     reply.add(prose, part.text or "")
     if not signature:
         return prose
-    setattr(
-        reply.message.content[prose], "thinking_signature" if part.thought else "text_signature", signature
-    )
+    field = "thinking_signature" if part.thought else "text_signature"
+    setattr(reply.message.content[prose], field, signature)
     reply.close(prose)  # a block holds one signature, and each must go back
     return None
 
@@ -190,4 +189,4 @@ def _take(part: types.Part, prose: int | None, reply: Reply) -> int | None:
 def _usage(counts: types.GenerateContentResponseUsageMetadata) -> Usage:
     cached, thoughts = counts.cached_content_token_count or 0, counts.thoughts_token_count or 0
     output = (counts.candidates_token_count or 0) + thoughts
-    return Usage((counts.prompt_token_count or 0) - cached, output, cached, reasoning=thoughts)
+    return Usage(max((counts.prompt_token_count or 0) - cached, 0), output, cached, reasoning=thoughts)

@@ -20,6 +20,16 @@ CONNECT_SECONDS = 15
 SILENCE_SECONDS = 600  # a local server is waited for without limit
 KEEP_ALIVE_SECONDS = 55
 _KEPT_SDK_HEADERS = ("host", "content-type", "content-length", "accept-encoding", "anthropic-version")
+_AFFINITY_HEADERS = {
+    "openai": ("session_id", "x-client-request-id"),
+    "openai-nosession": ("x-client-request-id",),
+    "openrouter": ("x-session-id",),
+    "mistral": ("x-affinity",),
+}
+_BAD_PROXY = (
+    "Cannot use the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY. Write it like http://host:3128; "
+    "for socks5://host:1080, install the socksio package beside pi."
+)
 
 
 class Call(Struct):
@@ -39,17 +49,29 @@ def is_local(url: str) -> bool:
 
     host = urlsplit(url).hostname or ""
     try:
-        return ipaddress.ip_address(host).is_private
+        return not ipaddress.ip_address(host).is_global
     except ValueError:
-        return host == "localhost" or host.endswith((".localhost", ".local"))
+        return host == "localhost" or host.endswith((".localhost", ".local", ".docker.internal"))
+
+
+def proxy_for(url: str) -> str | None:
+    """The one proxy that the variables name for a remote host, so that the others need not work."""
+    if is_local(url):
+        return None
+    from urllib.request import getproxies, proxy_bypass
+
+    parts, proxies = urlsplit(url), getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(parts.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def open_client(base_url: str) -> httpx2.AsyncClient:
-    """Follows no redirect, and uses the proxy variables for remote hosts only."""
+    """Follows no redirect. Raises `ProviderError` if the environment names a bad proxy or certificate."""
     import httpx2
 
-    local = is_local(base_url)
-    timeout = httpx2.Timeout(None if local else SILENCE_SECONDS, connect=CONNECT_SECONDS)
+    timeout = httpx2.Timeout(None if is_local(base_url) else SILENCE_SECONDS, connect=CONNECT_SECONDS)
     limits = httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS)
     verify = urlsplit(base_url).scheme != "http"  # loading certificates is slow, and plain HTTP uses none
 
@@ -68,12 +90,13 @@ def open_client(base_url: str) -> httpx2.AsyncClient:
     async def keep(response: httpx2.Response) -> None:
         current_call.get().response = response
 
-    return httpx2.AsyncClient(
-        transport=httpx2.AsyncHTTPTransport(verify=verify, limits=limits) if local else None,
-        verify=verify,
-        limits=limits,
-        event_hooks={"request": [prepare], "response": [keep]},
-    )
+    try:
+        transport = httpx2.AsyncHTTPTransport(verify=verify, limits=limits, proxy=proxy_for(base_url))
+    except OSError as error:
+        raise ProviderError(f"Cannot load the certificates in SSL_CERT_FILE: {error}.", "invalid") from None
+    except (ImportError, ValueError, httpx2.InvalidURL):  # their texts may hold the proxy's password
+        raise ProviderError(_BAD_PROXY, "invalid") from None
+    return httpx2.AsyncClient(transport=transport, event_hooks={"request": [prepare], "response": [keep]})
 
 
 def headers_for(model: Model, credentials: Credentials, session_id: str | None = None) -> Headers:
@@ -86,9 +109,7 @@ def headers_for(model: Model, credentials: Credentials, session_id: str | None =
         if model.api == "anthropic-messages" and urlsplit(model.base_url).hostname != "api.anthropic.com":
             headers["x-api-key"] = key  # all that some gateways read
     if session_id and compat.send_session_affinity_headers:
-        is_openrouter = compat.session_affinity_format == "openrouter"
-        names = ["x-session-id"] if is_openrouter else ["session_id", "x-client-request-id"]
-        headers |= dict.fromkeys(names, session_id)
+        headers |= dict.fromkeys(_AFFINITY_HEADERS.get(compat.session_affinity_format, ()), session_id)
     headers |= {name.lower(): value for name, value in credentials.headers.items()}
     if compat.supports_thinking_binding:
         betas = (headers.get("anthropic-beta"), "thinking-binding-controls-2026-08-01")

@@ -6,7 +6,7 @@ import httpx2
 from openai import AsyncOpenAI, AsyncStream
 
 from pi_core.ai.messages import Json, Usage
-from pi_core.ai.providers.adapter import Body
+from pi_core.ai.providers.adapter import Body, token_count
 
 
 def connect(base_url: str, http: httpx2.AsyncClient) -> AsyncOpenAI:
@@ -15,24 +15,16 @@ def connect(base_url: str, http: httpx2.AsyncClient) -> AsyncOpenAI:
 
 
 async def post(client: AsyncOpenAI, path: str, body: Body) -> AsyncIterator[object]:
-    stream = await client.post(
-        path,
-        content=body,
-        options={"headers": {"Content-Length": str(body.size)}},
-        cast_to=object,
-        stream=True,
-        stream_cls=AsyncStream[object],
-    )
-    return aiter(stream)
+    return aiter(await body.post(client, path, AsyncStream[object]))
 
 
 def usage_of(counts: Json, read: str, written: str) -> Usage:
     """`read` and `written` are the API's words for input and output. Its input includes the cached."""
-    prompt, output = counts.get(f"{read}_tokens") or 0, counts.get(f"{written}_tokens") or 0
+    prompt, output = token_count(counts.get(f"{read}_tokens")), token_count(counts.get(f"{written}_tokens"))
     details = counts | (counts.get(f"{read}_tokens_details") or {})
-    cached = details.get("cached_tokens") or details.get("prompt_cache_hit_tokens") or 0
-    stored = details.get("cache_write_tokens") or 0
-    reasoning = (counts.get(f"{written}_tokens_details") or {}).get("reasoning_tokens") or 0
+    cached = token_count(details.get("cached_tokens") or details.get("prompt_cache_hit_tokens"))
+    stored = token_count(details.get("cache_write_tokens"))
+    reasoning = token_count((counts.get(f"{written}_tokens_details") or {}).get("reasoning_tokens"))
     if counts.get("total_tokens") == prompt + output + reasoning:  # xAI counts reasoning apart
         output += reasoning
     return Usage(max(prompt - cached - stored, 0), output, cached, stored, reasoning=reasoning)

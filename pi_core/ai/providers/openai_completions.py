@@ -1,6 +1,7 @@
 """Chat Completions, in the dialects of the many hosts that speak it."""
 
 import json
+import math
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
@@ -30,6 +31,9 @@ MAX_BODY_BYTES = 512_000_000
 RESULTS_SEEN = "I have the results."
 # A thinking block's signature is the field that it came in, or OpenRouter's `reasoning_details` as JSON.
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
+_CHUNKS = "thinking"  # Mistral's come inside `content`
+_STOPPED = ("stop", "end", "end_turn", "eos", "eos_token", "stop_sequence", "tool_calls", "function_call")
+_CUT_OFF = ("length", "model_length", "max_tokens")
 connect = openai_client.connect
 
 
@@ -70,19 +74,24 @@ def prompt_items(model: Model, prompt: Prompt, cache_mark: bool) -> Iterator[Jso
 
 def reply_items(model: Model, blocks: list[Block]) -> Iterator[Json]:
     item: Json = {"role": "assistant", "content": text_of(blocks)}
+    thoughts: list[Json] = []
     if model.compat.requires_reasoning_content_on_assistant_messages:
         item["reasoning_content"] = ""
     for block in blocks:
         if isinstance(block, ToolCall):
             function = {"name": block.name, "arguments": encode_json(block.arguments).decode()}
-            item.setdefault("tool_calls", []).append(
-                {"id": block.id, "type": "function", "function": function}
-            )
+            call = {"id": block.id, "type": "function", "function": function}
+            item.setdefault("tool_calls", []).append(call)
+        elif isinstance(block, Thinking) and block.thinking_signature == _CHUNKS:
+            thoughts.append({"type": "text", "text": block.thinking})
         elif isinstance(block, Thinking) and model.compat.supports_reasoning_replay:
             if (name := block.thinking_signature) in _REASONING_FIELDS:
                 item[name] = item.get(name, "") + block.thinking
             elif details := stored_json(block.thinking_signature, list):
                 item["reasoning_details"] = details
+    if thoughts:
+        said = [{"type": "text", "text": item["content"]}] if item["content"] else []
+        item["content"] = [{"type": "thinking", "thinking": thoughts}, *said]
     yield item
 
 
@@ -95,15 +104,29 @@ def _thinking(request: Request) -> Json:
     match model.compat.thinking_format:
         case "openrouter":
             return {"reasoning": {"effort": word}} if word else {}
-        case "deepseek" | "zai":
-            return (
-                {"thinking": {"type": "enabled"}, **effort} if is_on else {"thinking": {"type": "disabled"}}
-            )
+        case "deepseek" | "zai" | "ant-ling":
+            switch: Json = {"thinking": {"type": "enabled" if is_on else "disabled"}}
+        case "together":
+            switch = {"reasoning": {"enabled": is_on}}
         case "qwen":
-            return {"enable_thinking": is_on}
+            switch = {"enable_thinking": is_on}
         case "chat-template" | "qwen-chat-template":
-            return {"chat_template_kwargs": {"enable_thinking": is_on}}
-    return effort
+            return {"chat_template_kwargs": _template_arguments(model, is_on, word)}
+        case _:
+            return effort
+    return switch | effort if is_on else switch
+
+
+def _template_arguments(model: Model, is_on: bool, effort: str) -> Json:
+    """`chatTemplateKwargs`, with each `{"$var": name}` filled in, or left out if it has no value."""
+    variables = {"thinking.enabled": is_on, "thinking.effort": effort or None}
+    arguments = {}
+    for name, value in (model.compat.chat_template_kwargs or {"enable_thinking": is_on}).items():
+        if not (isinstance(value, dict) and "$var" in value):
+            arguments[name] = value
+        elif variables.get(value["$var"]) is not None and (is_on or not value.get("omitWhenOff")):
+            arguments[name] = variables[value["$var"]]
+    return arguments
 
 
 def frame(request: Request, system: str, tools: list[Json], limit: int) -> Json:
@@ -132,13 +155,13 @@ async def read(events: AsyncIterator[Any], reply: Reply, model: Model) -> None:
             blocks.take(delta)
         if counts := chunk.get("usage") or choice.get("usage"):
             message.usage = openai_client.usage_of(counts, "prompt", "completion")
-            if isinstance(billed := counts.get("cost"), float):
-                message.usage.cost = Cost(total=billed)
+            if isinstance(billed := counts.get("cost"), int | float) and 0 < billed < math.inf:
+                message.usage.cost = Cost(total=float(billed))
         message.raw_stop_reason = choice.get("finish_reason") or message.raw_stop_reason
-    reason = message.raw_stop_reason or (None if model.compat.supports_finish_reason else "stop")
-    if reason in ("stop", "end", "eos", "tool_calls", "function_call", "length", "model_length"):
+    reason = (message.raw_stop_reason or ("" if model.compat.supports_finish_reason else "stop")).lower()
+    if reason in _STOPPED + _CUT_OFF:
         blocks.keep_details()
-        reply.finish("length" if reason.endswith("length") else "stop")
+        reply.finish("length" if reason in _CUT_OFF else "stop")
     elif reason:
         raise stopped_early(reason, passing=reason in ("error", "network_error"))
 
@@ -161,9 +184,9 @@ class _Blocks:
         if isinstance(content := delta.get("content") or delta.get("refusal"), str):
             self._write("content", content)
         else:
-            for part in content or ():  # Mistral's chunks
+            for part in content or ():
                 self._write("content", part.get("text"))
-                self._write("thinking", "".join(inner.get("text", "") for inner in part.get("thinking", ())))
+                self._write(_CHUNKS, "".join(inner.get("text", "") for inner in part.get("thinking", ())))
         for call in delta.get("tool_calls") or ():
             self._take_call(call)
         for detail in delta.get("reasoning_details") or ():
@@ -196,9 +219,11 @@ class _Blocks:
 
     def _take_call(self, part: Json) -> None:
         function = part.get("function") or {}
-        call_id, name, arguments = part.get("id"), function.get("name"), function.get("arguments")
+        call_id, name, arguments = str(part.get("id") or ""), function.get("name"), function.get("arguments")
         key = part["index"] if part.get("index") is not None else call_id or None
-        known = self._calls.get(key) or (None if name else self._calls.get(None) if key == call_id else None)
+        known = self._calls.get(key)
+        if known is None and not name and part.get("index") is None:
+            known = self._calls.get(None)  # the latest
         # Some hosts reuse an index, and some change the id in mid-call: only both id and name start a call.
         if known is None or (name and known[1].name and (call_id != known[1].id if call_id else key is None)):
             self._end_prose()

@@ -26,16 +26,8 @@ from pi_core.ai.unicode import encode_json
 HISTORY = "input"
 MAX_BODY_BYTES = 512_000_000
 LEAST_OUTPUT = 16
-_DELTAS = {
-    f"response.{kind}.delta"
-    for kind in (
-        "output_text",
-        "refusal",
-        "reasoning_summary_text",
-        "reasoning_text",
-        "function_call_arguments",
-    )
-}
+_STREAMED = ("output_text", "refusal", "reasoning_summary_text", "reasoning_text", "function_call_arguments")
+_DELTAS = {f"response.{kind}.delta" for kind in _STREAMED}
 connect = openai_client.connect
 
 
@@ -83,11 +75,8 @@ def reply_items(model: Model, blocks: list[Block]) -> Iterator[Json]:
 
 def _message(block: Text, reasoned: bool) -> Json:
     marks = stored_json(block.text_signature, dict) or {"id": block.text_signature}
-    item = {
-        "type": "message",
-        "role": "assistant",
-        **({"phase": marks["phase"]} if marks.get("phase") else {}),
-    }
+    phase = {"phase": marks["phase"]} if marks.get("phase") else {}
+    item = {"type": "message", "role": "assistant", **phase}
     if not (reasoned and 0 < len(marks.get("id") or "") <= 64):
         return item | {"content": block.text}
     content = [{"type": "output_text", "text": block.text, "annotations": []}]
@@ -173,9 +162,8 @@ def _settle(item: Json, block: Block) -> str:
         case Text():
             marks = {key: item[key] for key in ("id", "phase") if item.get(key)}
             block.text_signature = json.dumps({"v": 1, **marks})
-            return "".join(
-                part.get("text") or part.get("refusal") or "" for part in item.get("content") or ()
-            )
+            parts = item.get("content") or ()
+            return "".join(part.get("text") or part.get("refusal") or "" for part in parts)
         case ToolCall():
             block.name, block.namespace = item.get("name") or block.name, item.get("namespace")
             return item.get("arguments") or ""

@@ -3,7 +3,7 @@
 import shlex
 
 from pi_cli.render.changes import Changes
-from pi_cli.render.plain import one_line
+from pi_cli.render.plain import clean
 from pi_core.session.session import Session
 from pi_core.session.store import sessions_dir
 
@@ -16,10 +16,9 @@ def exit_lines(session: Session, changes: Changes) -> list[str]:
     lines = [" · ".join(filter(None, facts))]
     if log.path and log.saved:
         is_listed = log.path.parent == sessions_dir(session.cwd)
-        lines.append(
-            f"Resume: pi chat --session {shlex.quote(session.id[:8] if is_listed else str(log.path))}"
-        )
-    return [one_line(line) for line in lines if line]
+        reference = session.id[:8] if is_listed else str(log.path)
+        lines.append(f"Resume: pi chat --session {shlex.quote(reference)}")
+    return [clean(line) for line in lines if line]
 
 
 def cost_of(session: Session) -> str:

@@ -9,9 +9,9 @@ from markdown_it import MarkdownIt
 from pi_cli.export_html import as_html
 from pi_cli.render.call_rows import MARKS
 from pi_cli.render.calls import Call, screen_lines
-from pi_cli.render.conversation import Conversation
 from pi_cli.render.entries import Answer, Aside, Calls, Entry, Prompt
 from pi_cli.render.plain import clean, one_line
+from pi_cli.render.timeline import Timeline
 from pi_core.agent.messages import AgentMessage
 from pi_core.config.errors import ConfigError
 from pi_core.config.files import write_private
@@ -23,7 +23,7 @@ def export(messages: Iterable[AgentMessage], title: str, path: Path) -> None:
     write = formats.get(path.suffix.lower())
     if write is None:
         raise ConfigError(f"Cannot tell the format of {path}. End the name in .html or .md.")
-    entries = [entry for entry in Conversation(Path.cwd(), messages).entries if not entry.hidden]
+    entries = [entry for entry in Timeline(Path.cwd(), messages).entries if not entry.hidden]
     try:
         write_private(path, write(entries, one_line(title)).encode())
     except OSError as error:
@@ -84,7 +84,5 @@ def _call(call: Call) -> Iterator[str]:
             line.sign + line.text if len(line.sign) == 1 else line.text or "@@" for line in call.diff.lines
         )
         yield _fenced("\n".join(lines), "diff")
-    elif call.output and (
-        call.name != "read" or call.state != "done"
-    ):  # nothing folds here, so files stay out
+    elif call.output and (call.name, call.state) != ("read", "done"):  # nothing folds, so files stay out
         yield _fenced("\n".join(screen_lines(call.output)))

@@ -1,8 +1,6 @@
 """What `pi run` shows on a terminal's stderr: a row for each finished tool, and one live line."""
 
 import asyncio
-import math
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,18 +9,16 @@ from typing import Self
 from rich.console import Console
 from rich.segment import Segment
 
+from pi_cli.render.activity import TICK_SECONDS, Activity
 from pi_cli.render.call_rows import folded_rows, spinner, title_rows
 from pi_cli.render.calls import Call
-from pi_cli.render.plain import duration, one_line, retry_cause
+from pi_cli.render.plain import one_line
 from pi_cli.render.printing import as_text
 from pi_cli.render.rows import Row, clip, wrap
 from pi_cli.theme import Theme
 from pi_core.agent import events
 
-TICK_SECONDS = 0.125
 _ERASE = "\r\x1b[2K"
-_PHASES = {"thinking_start": "Thinking", "text_start": "Writing", "toolcall_start": "Writing"}
-_WAITING = "Waiting for the model"
 
 
 class Progress:
@@ -33,9 +29,7 @@ class Progress:
         self._cwd = cwd
         self._console = Console(stderr=True)
         self._running: dict[str, Call] = {}
-        self._phase = _WAITING
-        self._started = time.monotonic()
-        self._retry_at = 0.0
+        self._activity = Activity()
         self._live = ""
         self._is_shown = False
         self._timer: asyncio.TimerHandle | None = None
@@ -61,24 +55,11 @@ class Progress:
             self._is_shown = was_shown
 
     def handle(self, event: events.Event) -> None:
+        self._activity.handle(event)
         match event:
-            case events.MessageUpdate(update):
-                self._phase = _PHASES.get(update.type, self._phase)
-            case events.TurnStart() | events.CompactionEnd():
-                self._phase = _WAITING
-            case events.CompactionStart():
-                self._phase = "Compacting"
-            case events.RetryStart():
-                self._phase = f"{retry_cause(event.status)} · retry {event.attempt}/{event.max_attempts}"
-                self._retry_at = time.monotonic() + event.delay_ms / 1000
             case events.Notice(text):
-                rows = wrap(
-                    [Segment(one_line(text), self._theme.warning)],
-                    self._width,
-                    [Segment("! ", self._theme.warning)],
-                    [Segment("  ")],
-                )
-                self._draw(as_text(rows, self._console))
+                words, mark = (Segment(part, self._theme.warning) for part in (one_line(text), "! "))
+                self._draw(as_text(wrap([words], self._width, [mark], [Segment("  ")]), self._console))
             case events.ToolStart(call_id, name, args):
                 self._running[call_id] = Call(call_id, name, args, self._cwd)
                 self._running[call_id].start()
@@ -101,13 +82,10 @@ class Progress:
         self._draw()
 
     def _status(self) -> Row:
-        theme, now = self._theme, time.monotonic()
+        theme = self._theme
         if call := next(iter(self._running.values()), None):
             return title_rows(call, call.subject, self._width, theme, limit=1)[0]
-        if now < self._retry_at:
-            words = Segment(f"{self._phase} in {duration(math.ceil(self._retry_at - now))}", theme.warning)
-        else:
-            words = Segment(f"{self._phase} {duration(now - self._started)}", theme.muted)
+        words = Segment(self._activity.text, theme.warning if self._activity.is_setback else theme.muted)
         return Row([words], [Segment(spinner() + " ", theme.accent)])
 
     def _draw(self, finished: str = "") -> None:

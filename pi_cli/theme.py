@@ -1,11 +1,12 @@
 """Themes: a JSON file names a few colours, and every role on the screen takes its style from them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec import Struct, field, structs
-from rich.color import Color, ColorParseError
+from rich.color import Color, ColorParseError, blend_rgb
+from rich.color_triplet import ColorTriplet
 from rich.errors import StyleSyntaxError
 from rich.style import Style
 
@@ -14,10 +15,22 @@ from pi_core.config.files import read_json, validate
 
 DEFAULT = "system"
 _SHIPPED = Path(__file__).parent / "themes"
+# For a dark and a light background: a colour, how much of it to mix in, and the nearest of the 256.
+_TINTS = {
+    "band": (("#ffffff", 0.07, 235), ("#000000", 0.055, 255)),
+    "added": (("#2ea043", 0.18, 22), ("#2ec04f", 0.15, 194)),
+    "added_word": (("#2ea043", 0.45, 28), ("#2ec04f", 0.38, 157)),
+    "removed": (("#f85149", 0.16, 52), ("#f85149", 0.13, 224)),
+    "removed_word": (("#f85149", 0.38, 88), ("#f85149", 0.35, 217)),
+}
+
+
+class UnknownThemeError(ConfigError):
+    """No file of that name is in this program's format."""
 
 
 class Colors(Struct, forbid_unknown_fields=True, rename="camel"):
-    """What a file leaves out is the terminal's own colour."""
+    """What a file leaves out is the terminal's own colour, or a tint of the background."""
 
     background: str = "default"
     foreground: str = "default"
@@ -29,15 +42,14 @@ class Colors(Struct, forbid_unknown_fields=True, rename="camel"):
     blue: str = "blue"
     magenta: str = "magenta"
     cyan: str = "cyan"
-    band: str = "default"
-    added: str = "default"
-    added_word: str = "default"
-    removed: str = "default"
-    removed_word: str = "default"
+    band: str = "auto"
+    added: str = "auto"
+    added_word: str = "auto"
+    removed: str = "auto"
+    removed_word: str = "auto"
 
 
 class _ThemeFile(Struct, forbid_unknown_fields=True):
-    dark: bool = True
     colors: Colors = field(default_factory=Colors)
     styles: dict[str, str] = field(default_factory=dict)
 
@@ -46,8 +58,6 @@ class Theme(Struct, eq=False):
     """A style for each role. All but `text` are meant to be laid over `text`."""
 
     name: str
-    dark: bool
-    colors: Colors
     text: Style  # the screen's foreground and background
     muted: Style  # hints, gutters, figures
     accent: Style  # the prompt mark, spinners, the chosen row
@@ -112,43 +122,89 @@ def _roles(colors: Colors) -> dict[str, str]:
     }
 
 
-def _files(folders: Sequence[Path]) -> dict[str, Path]:
+def _files(folders: Sequence[Path]) -> list[Path]:
     places = [_SHIPPED, *(folder / "themes" for folder in folders)]
-    return {path.stem.lower(): path for place in places for path in sorted(place.glob("*.[jJ][sS][oO][nN]"))}
+    return [path for place in places for path in sorted(place.glob("*.[jJ][sS][oO][nN]"))]
 
 
 def theme_names(folders: Sequence[Path] = ()) -> list[str]:
     """The shipped themes and those in each folder's `themes/`, the default first."""
-    return sorted(_files(folders), key=lambda name: (name != DEFAULT, name))
+    return sorted({path.stem.lower() for path in _files(folders)}, key=lambda name: (name != DEFAULT, name))
 
 
-def load_theme(name: str | None = None, folders: Sequence[Path] = ()) -> Theme:
-    """The theme called `name`; a later folder's wins. `light/dark` names one for each kind of terminal."""
+def theme_or_default(
+    name: str | None,
+    folders: Sequence[Path],
+    warn: Callable[[str], None],
+    background: ColorTriplet | None = None,
+) -> Theme:
+    """An unknown name passes in silence: the TypeScript pi shares the setting, and has other themes."""
+    try:
+        return load_theme(name, folders, background)
+    except ConfigError as error:
+        if not isinstance(error, UnknownThemeError):
+            warn(str(error))
+        return load_theme(background=background)
+
+
+def load_theme(
+    name: str | None = None, folders: Sequence[Path] = (), background: ColorTriplet | None = None
+) -> Theme:
+    """`light/dark` names a theme for each kind of terminal. `background` is the terminal's, if known."""
     for_light, _, for_dark = (name or DEFAULT).lower().partition("/")
-    on_light = os.environ.get("COLORFGBG", "").endswith((";7", ";15"))
+    hinted_light = os.environ.get("COLORFGBG", "").endswith((";7", ";15"))
+    on_light = _is_light(background) if background else hinted_light
     name = (for_light if on_light or not for_dark else for_dark).strip()
-    path = _files(folders).get(name)
-    if path is None:
-        raise ConfigError(f"There is no theme {name!r}. Choose one of: {', '.join(theme_names(folders))}.")
-    file = validate(read_json(path), _ThemeFile, path)
-    styles = _styles(file, path)
+    file, path = _read(name, folders)
+    styles = _styles(_tinted(file.colors, background, path), file.styles, path)
     if os.environ.get("NO_COLOR"):
-        plain = {role: style.without_color for role, style in _styles(_ThemeFile(), path).items()}
-        return Theme(name, file.dark, Colors(), highlights=False, **plain)
-    return Theme(name, file.dark, file.colors, highlights=True, **styles)
+        plain = _styles(_tinted(Colors(), None, path), {}, path)
+        return Theme(name, highlights=False, **{role: style.without_color for role, style in plain.items()})
+    return Theme(name, highlights=True, **styles)
 
 
-def _styles(file: _ThemeFile, path: Path) -> dict[str, Style]:
-    for key, color in zip(Colors.__struct_encode_fields__, structs.astuple(file.colors), strict=True):
+def _read(name: str, folders: Sequence[Path]) -> tuple[_ThemeFile, Path]:
+    """A later folder's file wins. Those of the TypeScript pi, which hold their name, are passed over."""
+    problem = ""
+    for path in reversed(_files(folders)):
+        if path.stem.lower() == name:
+            if "name" not in (data := read_json(path)):
+                return validate(data, _ThemeFile, path), path
+            problem = f'{path} has a "name", so it is for the TypeScript pi, whose format differs.'
+    choices = ", ".join(theme_names(folders))
+    raise UnknownThemeError(problem or f"There is no theme {name!r}. Choose one of: {choices}.")
+
+
+def _is_light(color: ColorTriplet) -> bool:
+    return 0.3 * color.red + 0.59 * color.green + 0.11 * color.blue > 128
+
+
+def _tinted(colors: Colors, terminal: ColorTriplet | None, path: Path) -> Colors:
+    """`colors`, checked, with each `auto` mixed from the background."""
+    for key, color in zip(Colors.__struct_encode_fields__, structs.astuple(colors), strict=True):
         try:
-            Color.parse(color)
+            Color.parse("default" if color == "auto" and key.removesuffix("Word") in _TINTS else color)
         except ColorParseError:
-            raise ConfigError(
-                f'{path}: colors.{key} is {color!r}, which is no colour. Write one like "#5fafd7" or "blue".'
-            ) from None
-    roles = _roles(file.colors)
+            fault = f"{path}: colors.{key} is {color!r}, which is no colour."
+            raise ConfigError(f'{fault} Write one like "#5fafd7" or "blue".') from None
+    background = terminal if colors.background == "default" else Color.parse(colors.background).triplet
+    tints = {key: _tint(key, background) for key in _TINTS if getattr(colors, key) == "auto"}
+    return structs.replace(colors, **tints)
+
+
+def _tint(key: str, background: ColorTriplet | None) -> str:
+    if background is None:
+        return "default"
+    color, share, number = _TINTS[key][_is_light(background)]
+    if os.environ.get("COLORTERM") in ("truecolor", "24bit"):
+        return blend_rgb(background, Color.parse(color).get_truecolor(), share).hex
+    return f"color({number})" if os.environ.get("TERM", "").endswith(("256color", "kitty")) else "default"
+
+
+def _styles(colors: Colors, own: dict[str, str], path: Path) -> dict[str, Style]:
+    roles = _roles(colors)
     styles = {}
-    for role, words in (roles | file.styles).items():
+    for role, words in (roles | own).items():
         if role not in roles:
             raise ConfigError(f"{path}: styles.{role} is no role. The roles are: {', '.join(roles)}.")
         try:

@@ -34,7 +34,7 @@ class Call:
     def of_shell(cls, message: ShellMessage, cwd: Path) -> "Call":
         call = cls(SHELL_PREFIX, "bash", {"command": message.command}, cwd)
         details = {"exitCode": message.exit_code, "stopped": message.cancelled}
-        call.finish(ToolResult.of(message.output, details), bool(message.exit_code))
+        call.finish(ToolResult.of(message.output, details), message.exit_code != 0)
         return call
 
     def start(self) -> None:
@@ -74,9 +74,8 @@ class Call:
             return "!"
         if self.name in _OWN_TOOLS:
             return self.name.title()
-        return (
-            _LABELS.get(self.name) or one_line(self.name).removeprefix("mcp__").replace("__", " ") or "Tool"
-        )
+        name = one_line(self.name).removeprefix("mcp__").replace("__", " ")
+        return _LABELS.get(self.name) or name or "Tool"
 
     @property
     def path(self) -> str:
@@ -100,9 +99,7 @@ class Call:
             case "ls":
                 return self.path or "."
             case "grep" | "find":
-                place = " ".join(
-                    filter(None, (self.path.removeprefix(".") and self.path, self.argument("glob")))
-                )
+                place = f"{'' if self.path == '.' else self.path} {self.argument('glob')}".strip()
                 return one_line(self.argument("pattern") + (f" in {place}" if place else ""))
             case "job":
                 return one_line(" ".join(map(self.argument, self.args)))

@@ -1,5 +1,6 @@
 """A tally of the files that tools have changed."""
 
+from pi_cli.render.diff import parse_patch
 from pi_cli.render.plain import counted, one_line
 from pi_core.agent.events import Event, ToolEnd
 
@@ -12,14 +13,25 @@ class Changes:
         self.added = 0
         self.removed = 0
 
+    @classmethod
+    def of(cls, patch: str) -> "Changes":
+        changes = cls()
+        for file in parse_patch(patch):
+            if file.path:
+                changes._add(file.path, *file.counts)
+        return changes
+
+    def _add(self, path: str, added: int, removed: int) -> None:
+        self.paths[path] = None
+        self.added += added
+        self.removed += removed
+
     def handle(self, event: Event) -> None:
         if not isinstance(event, ToolEnd) or event.is_error:
             return
         match event.result.details:
             case {"path": str(path), "added": int(added), "removed": int(removed)}:
-                self.paths[path] = None
-                self.added += added
-                self.removed += removed
+                self._add(path, added, removed)
 
     def summary(self) -> str:
         """Such as `Changed shop/cart.py +1 -1`; empty if nothing changed."""

@@ -164,7 +164,7 @@ def file_heading(file: FileDiff, width: int, theme: Theme) -> list[Row]:
     return wrap(line, width, [Segment("  ")]) if file.path else []
 
 
-def diff_lines(patch: str, width: int, theme: Theme) -> list[list[Segment]]:
+def diff_lines(patch: str, width: int, theme: Theme) -> list[Line]:
     """A whole patch, unfolded. Files are named if there are several."""
     files = parse_patch(patch)
     rows: list[Row] = []

@@ -11,11 +11,12 @@ from rich.style import Style
 
 from pi_cli.render.call_rows import TITLE_ROWS, folded_rows, output_rows, spinner, title_rows
 from pi_cli.render.calls import Call, screen_lines
-from pi_cli.render.diff import PAGE, FileDiff, diff_rows, file_heading, parse_patch
+from pi_cli.render.changes import Changes
+from pi_cli.render.diff import PAGE, FileDiff, count_marks, diff_rows, file_heading, parse_patch
 from pi_cli.render.markdown import markdown_rows
 from pi_cli.render.pieces import MAX_PIECE, Piece, Splitter
-from pi_cli.render.plain import clean, duration, one_line
-from pi_cli.render.rows import Line, Row, clip, indent, under, wrap
+from pi_cli.render.plain import clean, counted, duration, one_line
+from pi_cli.render.rows import Row, cells, clip, indent, under, wrap
 from pi_cli.theme import Theme
 
 MARGIN = (Segment("  "),)
@@ -234,24 +235,56 @@ class Patch(Entry):
 
 
 class Note(Entry):
-    """Lines from pi itself. They are asked for again when the theme changes."""
+    """Words from pi itself. `role` names their style in the theme."""
 
-    def __init__(
-        self, lines: Callable[[Theme], list[Line]], text: str, mark: str = " ", role: str = ""
-    ) -> None:
-        self.text = text
-        self._lines = lines
-        self._mark = mark
-        self._role = role
-
-    @classmethod
-    def of(cls, text: str, mark: str = " ", role: str = "muted") -> "Note":
-        return cls(lambda theme: [[Segment(line)] for line in clean(text).split("\n")], text, mark, role)
+    def __init__(self, text: str, mark: str = " ", role: str = "muted") -> None:
+        self.text, self._mark, self._role = text, mark, role
 
     def _parts(self, unfolded: bool) -> list[Part]:
         return [Part(self._draw, self.text)]
 
     def _draw(self, width: int, theme: Theme) -> list[Row]:
-        style: Style = getattr(theme, self._role, Style.null())
-        rows = [row for line in self._lines(theme) for row in wrap(under(style, line), width - 2)]
+        style: Style = getattr(theme, self._role)
+        lines = clean(self.text).split("\n")
+        rows = [row for line in lines for row in wrap([Segment(line, style)], width - 2)]
         return indent(rows, [Segment(self._mark + " ", style)], MARGIN)
+
+
+class Table(Entry):
+    """Names and their values, under a heading."""
+
+    WIDEST_NAME = 24
+
+    def __init__(self, title: str, rows: dict[str, str]) -> None:
+        self._title = one_line(title)
+        self._rows = [(one_line(name), clean(value).replace("\n", " ")) for name, value in rows.items()]
+        self.text = "\n".join([self._title, *map(" ".join, self._rows)])
+
+    def _parts(self, unfolded: bool) -> list[Part]:
+        return [Part(self._draw, self.text)]
+
+    def _draw(self, width: int, theme: Theme) -> list[Row]:
+        column = min(max(cells(name) for name, _ in self._rows), self.WIDEST_NAME) + 2
+        rows = wrap([Segment(self._title, theme.heading)], width - 2)
+        for name, value in self._rows:
+            label = name + " " * max(column - cells(name), 2)
+            lines = wrap([Segment(value, theme.muted)], width - 2, [Segment(label)], [Segment(" " * column)])
+            lines[0].mark = label
+            rows += lines
+        return indent(rows, MARGIN)
+
+
+class Tally(Entry):
+    """The line that ends a turn with edits."""
+
+    def __init__(self, changes: Changes, seconds: float) -> None:
+        self._changes, self._took = changes, duration(max(seconds, 1))
+
+    def _parts(self, unfolded: bool) -> list[Part]:
+        return [Part(self._draw)]
+
+    def _draw(self, width: int, theme: Theme) -> list[Row]:
+        changes = self._changes
+        files = Segment(counted(len(changes.paths), "file") + " ", theme.muted)
+        marks = count_marks(changes.added, changes.removed, theme)
+        return wrap([files, *marks, Segment(f" · {self._took}", theme.muted)], width, MARGIN)

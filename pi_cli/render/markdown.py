@@ -1,6 +1,7 @@
 """Markdown as rows."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import zip_longest
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from rich.style import Style
 
 from pi_cli.render.pieces import Piece, has_gap, parser
 from pi_cli.render.plain import clean, one_line
-from pi_cli.render.rows import Line, Row, indent, split_lines, text_of, width_of, wrap
+from pi_cli.render.rows import Line, Markup, Row, indent, split_lines, text_of, width_of, wrap
 from pi_cli.render.syntax import highlight
 from pi_cli.theme import Theme
 
@@ -35,33 +36,63 @@ def markdown_rows(piece: Piece, width: int, theme: Theme) -> list[Row]:
 
 
 @lru_cache(256)
-def inline(source: str, theme: Theme, base: Style | None = None) -> list[list[Segment]]:
-    """The lines of a paragraph, a heading or a cell."""
+def inline(source: str, theme: Theme, base: Style | None = None) -> tuple[Cell, list[Markup]]:
+    """The lines of a paragraph, a heading or a cell, and the marks that they leave out."""
     if not re.search(r"[`*_~\[<&\\\n]", source):
-        return [[Segment(source, base)]]
-    segments, styles, link = [], [base or Style.null()], ("", 0)
-    for token in parser().inline.parse(source, parser(), {}, []):
+        return [[Segment(source, base)]], []
+    tokens = parser().inline.parse(source, parser(), {}, [])
+    markup: list[Markup] = []
+    return split_lines(_phrases(iter(tokens), theme, base or Style.null(), 0, markup)[0]), markup
+
+
+def _phrases(
+    tokens: "Iterator[Token]", theme: Theme, style: Style, at: int, markup: list[Markup]
+) -> tuple[list[Segment], str]:
+    """The tokens up to the end of the one that holds them, as shown and as written. Adds to `markup`."""
+    segments: list[Segment] = []
+    sources = []
+    for token in tokens:
+        if token.nesting < 0:
+            break
+        mark, text = token.markup, token.content
         match token.type:
             case "softbreak" | "hardbreak":
-                segments.append(Segment("\n"))
+                shown, source = [Segment("\n")], "\n"
             case "code_inline":
-                segments.append(Segment(token.content, styles[-1] + theme.code))
+                pad = " " * ("`" in text)
+                shown, source = [Segment(text, style + theme.code)], f"{mark}{pad}{text}{pad}{mark}"
             case "image":
-                segments.append(Segment(one_line(f"{token.content} ({token.attrs['src']})"), theme.muted))
+                shown = [Segment(one_line(f"{text} ({token.attrs['src']})"), theme.muted)]
+                source = f"![{text}]({token.attrs['src']})"
             case "link_open":
-                link = (clean(parser().normalizeLinkText(str(token.attrs["href"]))), len(segments))
-                styles.append(styles[-1] + theme.link)
-            case "link_close":
-                styles.pop()
-                if link[0].removeprefix("mailto:") not in ("", text_of(segments[link[1] :])):
-                    segments.append(Segment(f" ({link[0]})", theme.muted))
+                shown, label = _phrases(tokens, theme, style + theme.link, at, markup)
+                target = clean(parser().normalizeLinkText(str(token.attrs["href"])))
+                source = f"<{label}>" if mark == "autolink" else f"[{label}]({token.attrs['href']})"
+                if target.removeprefix("mailto:") not in ("", text_of(shown)):
+                    shown.append(Segment(f" ({target})", theme.muted))
             case kind if kind in _EMPHASIS:
-                styles.append(styles[-1] + _EMPHASIS[kind])
-            case _ if token.nesting < 0:
-                styles.pop()
+                shown, inner = _phrases(tokens, theme, style + _EMPHASIS[kind], at, markup)
+                source = mark + inner + mark
             case _:  # an entity may spell a control code
-                segments.append(Segment(clean(token.content).replace("<br>", "\n"), styles[-1]))
-    return split_lines(segments)
+                shown, source = [Segment(clean(text).replace("<br>", "\n"), style)], mark or text
+        if source != (text := text_of(shown)):
+            markup.append(Markup(at, at + len(text), source))
+        at += len(text)
+        segments += shown
+        sources.append(source)
+    return segments, "".join(sources)
+
+
+def _standing_for(source: str, rows: list[Row]) -> list[Row]:
+    shown = "".join(row.glue + row.text for row in rows).removeprefix("\n")
+    rows[0].markup = [Markup(0, len(shown), source)]
+    return rows
+
+
+def _marked(mark: str, rows: list[Row]) -> list[Row]:
+    for row in rows:
+        row.mark = mark + row.mark if row.glue == "\n" else row.mark
+    return rows
 
 
 class _Layout:
@@ -90,17 +121,21 @@ class _Layout:
         theme = self._theme
         match token.type:
             case "inline":
-                return [row for line in inline(token.content, theme, base) for row in wrap(line, width)]
+                lines, markup = inline(token.content, theme, base)
+                rows = [row for line in lines for row in wrap(line, width)]
+                rows[0].markup = markup
+                return rows
             case "heading_open":
-                return self.rows(width, theme.heading if token.tag in ("h1", "h2") else _BOLD)
+                style = theme.heading if token.tag in ("h1", "h2") else _BOLD
+                return _marked("#" * int(token.tag[1]) + " ", self.rows(width, style))
             case "fence" | "code_block":
                 return self._code(token, width)
             case "list_item_open":
                 return self._item(token, width, base)
             case "blockquote_open":
-                return indent(self.rows(width - 2, theme.quote), [Segment("▎ ", theme.muted)])
+                return indent(_marked("> ", self.rows(width - 2, theme.quote)), [Segment("▎ ", theme.muted)])
             case "table_open":
-                return self._table(width)
+                return self._table(token, width)
             case "hr":
                 return [Row(gutter=[Segment("─" * min(width, 40), theme.muted)], mark="---")]
             case _:
@@ -113,7 +148,10 @@ class _Layout:
         lines = highlight(token.content.removesuffix("\n"), language, self._theme)
         band = self._theme.block
         gutter = [Segment("  ", band)]
-        return [row for line in lines for row in wrap(line, width, gutter, fill=band)]
+        rows = [row for line in lines for row in wrap(line, width, gutter, fill=band)]
+        for row in rows:
+            row.fence = (token.markup or "```") + token.info
+        return rows
 
     def _item(self, token: "Token", width: int, base: Style | None) -> list[Row]:
         written = f"{token.info}{token.markup} "
@@ -126,7 +164,8 @@ class _Layout:
         rows[0].mark = written + rows[0].mark
         return indent(rows, [Segment(shown, self._theme.muted)], [Segment(" " * len(shown))])
 
-    def _table(self, width: int) -> list[Row]:
+    def _table(self, opening: "Token", width: int) -> list[Row]:
+        assert opening.map
         table: list[list[Cell]] = []
         alignments = []
         for token in self._tokens:
@@ -137,13 +176,14 @@ class _Layout:
             elif token.type == "th_open":
                 alignments.append(str(token.attrs.get("style", "")).removeprefix("text-align:"))
             elif token.type == "inline":
-                table[-1].append(inline(token.content, self._theme, _BOLD if len(table) == 1 else None))
+                table[-1].append(inline(token.content, self._theme, _BOLD if len(table) == 1 else None)[0])
         widths = _column_widths(table, width)
         if widths is None:
             return _records(table, width)
         header, *body = (_table_row(cells, widths, alignments) for cells in table)
         rule = Row([Segment(COLUMN_GAP.join("─" * size for size in widths), self._theme.muted)])
-        return [*header, rule, *(row for rows in body for row in rows)]
+        sources = (line.lstrip("> ") for line in self._lines[opening.map[0] :])
+        return [row for rows in (header, [rule], *body) for row in _standing_for(next(sources, ""), rows)]
 
 
 def _column_widths(table: list[list[Cell]], width: int) -> list[int] | None:

@@ -1,5 +1,6 @@
 """Text from outside, made safe for a terminal, and small figures in words."""
 
+import json
 import re
 
 # Controls other than tab and newline, marks that reorder or break lines, and half surrogates.
@@ -23,6 +24,24 @@ def one_line(text: str) -> str:
     return " ".join(clean(text).split())
 
 
+def without_json(error: str) -> str:
+    """A provider's error, with the message of its JSON body in place of that body."""
+    body = re.search(r'(?s)(?<=: )\[?\s*\{.*?"message": ?("(?:[^"\\]|\\.)*").*[}\]]', error)
+    try:
+        return error.replace(body[0], json.loads(body[1])) if body else error
+    except ValueError:
+        return error
+
+
+def bug_report(error: Exception) -> str:
+    """What went wrong and where, without the local variables, which may hold keys."""
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{frame.filename.rpartition('/')[2]}:{frame.lineno}"
+    return f"A bug in pi: {type(error).__name__}: {str(error)[:300]} ({place})"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -32,8 +51,3 @@ def duration(seconds: float) -> str:
     if minutes >= 60:
         return f"{minutes // 60}h {minutes % 60}m"
     return f"{minutes}m {rest}s" if minutes else f"{rest}s"
-
-
-def retry_cause(status: int | None) -> str:
-    causes = {None: "Connection failed", 429: "Rate limited", 503: "Overloaded", 529: "Overloaded"}
-    return causes.get(status, f"Server error {status}")

@@ -12,13 +12,23 @@ TAB = "    "
 Line = Sequence[Segment]
 
 
+class Markup(Struct, frozen=True):
+    """Characters that were written with marks, such as `**`. They may run on into later rows."""
+
+    start: int
+    end: int
+    source: str
+
+
 class Row(Struct, eq=False):
-    """Only `mark` and `body` are copied; the rest is decoration."""
+    """`body` is the text, `gutter` and `aside` are decoration, and the rest is for painting or copying."""
 
     body: Line = ()
     gutter: Line = ()
     glue: str = "\n"  # what stands between the row above and this one in the source
     mark: str = ""  # what the gutter stands for in the source, such as a bullet
+    markup: Sequence[Markup] = ()
+    fence: str = ""  # that opened the code which this row is a part of
     fill: Style | None = None  # behind the body, out to the edge
     aside: Line = ()  # at the right edge
 

@@ -12,14 +12,15 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from pi_cli.render.plain import one_line
-from pi_cli.theme import Theme
 from pi_cli.tui.chat import Chat
 from pi_cli.tui.driver import TerminalDriver
+from pi_cli.tui.keyboard import Background
 from pi_cli.tui.keys import Keys
-from pi_cli.tui.palette import textual_theme
 from pi_cli.tui.transcript import Transcript
 from pi_core.config.errors import ConfigError
 from pi_core.session.session import Session
+
+ASK_FOR_BACKGROUND = "\x1b]11;?\a"
 
 
 class ChatScreen(Screen[None]):
@@ -38,18 +39,16 @@ class ChatApp(App[None]):
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
 
-    def __init__(
-        self, session: Session, theme: Theme, opening: Callable[[Chat], Coroutine[Any, Any, None]]
-    ) -> None:
+    def __init__(self, session: Session, opening: Callable[[Chat], Coroutine[Any, Any, None]]) -> None:
         super().__init__(TerminalDriver, ansi_color=True)
-        self.chat = Chat(self, session, theme)
+        self.chat = Chat(self, session)
         self.bug: BaseException | None = None
         self.wants_demo = False
         self._in_editor = False
         self._keys = Keys(self.chat)
         self._opening = opening
         self._window_title = ""
-        self._use_palette(theme)
+        self.theme = "ansi-dark"  # Textual then sends each colour as it is
 
     def get_default_screen(self) -> ChatScreen:
         return ChatScreen()
@@ -65,6 +64,7 @@ class ChatApp(App[None]):
         self.call_after_refresh(self._open)
 
     def _open(self) -> None:
+        self._write(ASK_FOR_BACKGROUND)
         self.chat.spawn(self._opening(self.chat))
 
     async def on_event(self, event: events.Event) -> None:
@@ -72,9 +72,11 @@ class ChatApp(App[None]):
         if not isinstance(event, events.Key | events.Paste):
             return await super().on_event(event)
         await self.chat.listening.wait()
-        if isinstance(event, events.Paste):
-            return self._keys.paste(event.text)
-        await self._keys.press(event.key, event.character)
+        with self.chat.reporting_errors():
+            if isinstance(event, events.Paste):
+                self._keys.paste(event.text)
+            else:
+                await self._keys.press(event.key, event.character)
         return await asyncio.sleep(0)  # what the key set off begins before the next key is looked at
 
     def on_idle(self) -> None:
@@ -90,17 +92,9 @@ class ChatApp(App[None]):
         if self.screen.selections and not self.chat.busy:
             self.chat.flash("ctrl+c copies")
 
-    def _use_palette(self, theme: Theme) -> None:
-        palette = textual_theme(theme)
-        self.register_theme(palette)
-        self.theme = palette.name
-
-    def set_theme(self, theme: Theme) -> None:
-        self._use_palette(theme)
-        self.chat.transcript.set_theme(theme)
-        self.chat.dock.theme = theme
-        self.chat.dock.update()
-        self.chat.dock.refresh()
+    def on_background(self, message: Background) -> None:
+        self.chat.background = message.color
+        self.chat.apply_theme(warn=lambda problem: None)  # the launch has reported it
 
     def _write(self, codes: str) -> None:
         if self._driver:
@@ -137,7 +131,7 @@ class ChatApp(App[None]):
                 before = draft.full_text
                 edited = await edit_elsewhere(before)
                 returned = draft.full_text.removesuffix(before).strip()  # from the queue, in the meantime
-                draft.set("\n\n".join(filter(None, (returned, edited))))
+                draft.set("\n\n".join(filter(None, (returned, edited))), draft.images)
             except (ConfigError, OSError) as error:
                 self.chat.transcript.note(str(error), "error")
         self._in_editor = False
@@ -154,10 +148,6 @@ class ChatApp(App[None]):
         self._window_title = ""
         self.chat.refresh()
         self.screen.refresh()
-
-    def crash(self, error: BaseException) -> None:
-        self.bug = self.bug or error
-        self.exit(return_code=1)
 
     def _handle_exception(self, error: Exception) -> None:
         """Textual's own report prints local variables, and those may hold keys."""

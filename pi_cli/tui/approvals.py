@@ -2,17 +2,18 @@
 
 from pi_cli.render.diff import diff_lines
 from pi_cli.render.plain import reveal
+from pi_cli.render.rows import Line
 from pi_cli.tui.dialogs import Ask, Question
 from pi_cli.tui.dock import Dock
+from pi_cli.tui.lines import wrapped
 from pi_cli.tui.picker import Item
-from pi_cli.tui.rows import Row, wrapped
 from pi_core.safety.approval import Answer, Approval
 
 
 async def ask_approval(dock: Dock, approval: Approval) -> Answer:
     theme = dock.theme
 
-    def body(width: int) -> list[Row]:
+    def body(width: int) -> list[Line]:
         rows = wrapped(f"$ {reveal(approval.command)}", width) if approval.command else []
         rows += diff_lines(reveal(approval.diff), width, theme) if approval.diff else []
         return rows + (wrapped(reveal(approval.note), width, theme.muted) if approval.note else [])

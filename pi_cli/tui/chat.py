@@ -4,27 +4,28 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from rich.cells import cell_len
+from rich.color_triplet import ColorTriplet
 
+from pi_cli.render.activity import TICK_SECONDS, WAITING, Activity
 from pi_cli.render.changes import Changes
-from pi_cli.render.plain import one_line
-from pi_cli.theme import Theme, load_theme
+from pi_cli.render.plain import bug_report, one_line, without_json
+from pi_cli.theme import Theme, theme_or_default
 from pi_cli.tui.attachments import image_paths, load_images
 from pi_cli.tui.dock import BUSY_HINT, IDLE_HINT, Dock
 from pi_cli.tui.editor import Editor, is_shell_command
 from pi_cli.tui.history import History
+from pi_cli.tui.lines import short_path
 from pi_cli.tui.picker import Item
-from pi_cli.tui.rows import short_path
 from pi_cli.tui.transcript import Transcript
 from pi_core.agent import events
 from pi_core.agent.loop import Outcome
 from pi_core.agent.tool import ToolError
 from pi_core.ai.errors import ProviderError
-from pi_core.ai.messages import Image, UserMessage, text_of
+from pi_core.ai.messages import Image, UserMessage, blocks_of, text_of
 from pi_core.config.errors import ConfigError
 from pi_core.config.paths import data_dir
 from pi_core.session.session import Session
@@ -33,16 +34,16 @@ if TYPE_CHECKING:
     from pi_cli.tui.app import ChatApp
     from pi_core.safety.approval import Answer, Approval
 
-TICK_SECONDS = 0.125
 FLASH_SECONDS = 2
 LONG_RUN_SECONDS = 10
-WIDEST_NAME = 24
 EXPECTED_ERRORS = (ConfigError, ToolError, ProviderError, OSError)
 
 
 class Chat:
-    def __init__(self, app: ChatApp, session: Session, theme: Theme) -> None:
+    def __init__(self, app: ChatApp, session: Session) -> None:
         self.app, self.session = app, session
+        self.background: ColorTriplet | None = None  # the terminal's, once it has said
+        theme = theme_or_default(session.settings.theme, session.resources.folders, session.warnings.append)
         history = History(data_dir() / "history.jsonl" if session.options.save else None)
         self.editor = Editor(history, session.cwd, self._commands, self.spawn, lambda: self.dock.update())
         self.dock = Dock(theme, self.editor)
@@ -89,32 +90,38 @@ class Chat:
     async def close(self) -> None:
         """Stop all work. Words that were never sent stay in the history."""
         self.take_back(self.session.abort())
-        self.editor.take()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        self.editor.take()
         await self.session.close()
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[None]:
-        """Do `work` while keys keep coming. What the user can put right is shown; a bug ends the app."""
+        """Do `work` while keys keep coming."""
 
         async def watched() -> None:
-            try:
+            with self.reporting_errors():
                 await work
-            except EXPECTED_ERRORS as error:
-                self.transcript.note(str(error), "error")
             self.refresh()
 
         def finished(task: asyncio.Task[None]) -> None:
             self._tasks.discard(task)
-            work.close()
-            if not task.cancelled() and (error := task.exception()):
-                self.app.crash(error)
+            work.close()  # it may have been cancelled before it began
 
         task = asyncio.create_task(watched())
         self._tasks.add(task)
         task.add_done_callback(finished)
         return task
+
+    @contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        """The boundary around a key or a command: not even a bug in one ends the chat."""
+        try:
+            yield
+        except EXPECTED_ERRORS as error:
+            self.transcript.note(str(error), "error")
+        except Exception as error:
+            self.transcript.note(self.session.guard.mask(bug_report(error)), "error")
 
     @contextmanager
     def hold_keys(self) -> Iterator[None]:
@@ -129,57 +136,60 @@ class Chat:
         """Act on the draft. If that cannot be done now, the draft stays."""
         draft = self.editor.draft
         text, typed = draft.full_text.rstrip(), draft.typed_text  # a folded paste is never a command
+        images = draft.images
         self.transcript.follow()
-        try:
-            if is_shell_command(typed):
-                if command := text.removeprefix("!").removeprefix("!").strip():
-                    self.editor.take()
-                    self.run(self.session.shell(command, hidden=text.startswith("!!")), "Running")
-            elif work := typed.startswith("/") and self.command(text):
+        if is_shell_command(typed):
+            if command := text.removeprefix("!").removeprefix("!").strip():
                 self.editor.take()
-                self.spawn(work)
-            elif text:
-                self.editor.take()
-                await self.send(text, typed, later)
-            elif self.can_retry and not self.session.busy:
-                self.run(self.session.retry())
-        except ConfigError as error:
-            self.transcript.note(str(error), "error")
+                self.run(self.session.shell(command, hidden=text.startswith("!!")), "Running")
+        elif work := typed.startswith("/") and self.command(text):
+            self.editor.take()
+            self.spawn(work)
+        elif text:
+            self.editor.take()
+            await self.send(text, typed, later, images)
+        elif self.can_retry and not self.session.busy:
+            self.run(self.session.retry())
 
     def command(self, line: str) -> Coroutine[Any, Any, None] | None:
         from pi_cli.tui.commands.table import invocation
 
         return invocation(self, line)
 
-    async def send(self, text: str, typed: str, later: bool) -> None:
-        """Prompt, steer or queue. Images are looked for in the `typed` part, not in pasted logs."""
+    async def send(self, text: str, typed: str, later: bool, kept: Sequence[Image] = ()) -> None:
+        """Prompt, steer or queue. More images are looked for in the `typed` part, not in pasted logs."""
         session = self.session
         try:
             if session.model is None:
                 raise ConfigError("There is no model yet. /login connects one, and /model chooses one.")
             paths = image_paths(typed, session.cwd)
-            images = await asyncio.to_thread(load_images, paths) if paths else []
+            named = await asyncio.to_thread(load_images, paths) if paths else []
+            images = [*kept, *(image for image in named if image not in kept)]
             if images and not session.model.takes_images:
                 self.transcript.note(f"{session.model.id} cannot see images; /model changes it.", "warning")
+            if self.busy and not session.busy:
+                await asyncio.sleep(0)  # for the run that was spawned a moment ago to begin
             if session.busy:
                 (session.follow_up if later else session.steer)(text, images)
             else:
                 self.run(self._prompt(text, images))
-        except (ConfigError, ToolError) as error:
-            self.editor.restore(text)
-            self.transcript.note(str(error), "error")
+        except Exception:
+            self.editor.restore(text, images=kept)
+            raise
 
     async def _prompt(self, text: str, images: list[Image]) -> Outcome:
-        before = self.session.conversation.last_prompt
-        outcome = await self.session.prompt(text, images)
-        if outcome.status != "done" and self.session.conversation.last_prompt == before:
-            self.editor.restore(text)
-        return outcome
+        """Words that never reached the session come back to the editor."""
+        before, outcome = self.session.conversation.last_prompt, None
+        try:
+            return (outcome := await self.session.prompt(text, images))
+        finally:
+            if not (outcome and outcome.status == "done") and self.session.conversation.last_prompt == before:
+                self.editor.restore(text, images=images)
 
-    def run(self, work: Coroutine[Any, Any, Outcome | None], phase: str = "Waiting for the model") -> None:
+    def run(self, work: Coroutine[Any, Any, Outcome | None], phase: str = WAITING) -> None:
         """Start work that Esc can stop, with the clock running."""
         if not self._runs:
-            self.dock.status.begin(phase)
+            self.dock.status.activity, self.dock.status.message = Activity(phase), ""
         self._runs += 1
         self.can_retry = False
         self._keep_ticking()
@@ -192,21 +202,24 @@ class Chat:
         finally:
             self._runs -= 1
             if not self._runs:
-                self.dock.status.started = None
+                self.dock.status.activity = None
         if not self.session.busy:
             self.take_back(self.session.take_queue())
         if outcome and outcome.status == "failed":
             self.can_retry = outcome.message is not None
-            self.transcript.note(outcome.error or "The run failed.", "error")
+            self.transcript.note(without_json(outcome.error or "The run failed."), "error")
         if time.monotonic() - started >= LONG_RUN_SECONDS and not (outcome and outcome.status == "aborted"):
             self.app.alert("pi has finished")
 
     def stop(self) -> None:
-        self.dock.status.stopping()
+        if activity := self.dock.status.activity:
+            activity.enter("Stopping")
         self.take_back(self.session.abort())
 
     def take_back(self, messages: list[UserMessage]) -> None:
-        self.editor.restore(*(text_of(message.content) for message in messages))
+        blocks = [block for message in messages for block in blocks_of(message.content)]
+        images = [block for block in blocks if isinstance(block, Image)]
+        self.editor.restore(*(text_of(message.content) for message in messages), images=images)
 
     def flash(self, message: str) -> None:
         """Say something in the status rule for a moment."""
@@ -218,19 +231,16 @@ class Chat:
         self.dock.status.message = one_line(message)
         self.dock.update()
 
-    def show_table(self, title: str, rows: dict[str, str]) -> None:
-        from rich.text import Text
+    def apply_theme(self, warn: Callable[[str], None] | None = None) -> None:
+        """The one in the settings."""
+        name, folders = self.session.settings.theme, self.session.resources.folders
+        self.set_theme(theme_or_default(name, folders, warn or self.session.notify, self.background))
 
-        theme, names = self.dock.theme, [one_line(name) for name in rows]
-        width = min(max(map(cell_len, names)), WIDEST_NAME)
-        table = Text.assemble((one_line(title), theme.heading))
-        for name, value in zip(names, rows.values(), strict=True):
-            table.append(f"\n{name}{' ' * (width - cell_len(name))}  ").append(value, theme.muted)
-        self.transcript.note(table)
-        self.transcript.follow()
-
-    def apply_theme(self) -> None:
-        self.app.set_theme(load_theme(self.session.settings.theme, self.session.resources.folders))
+    def set_theme(self, theme: Theme) -> None:
+        self.transcript.set_theme(theme)
+        self.dock.theme = theme
+        self.dock.update()
+        self.dock.refresh()
 
     def refresh(self) -> None:
         """Bring the dock and the window's title up to date with the session."""
@@ -273,7 +283,8 @@ class Chat:
             async with self._asking:
                 self.refresh()
                 self.app.alert("pi needs an answer")
-                return await ask_approval(self.dock, approval)
+                with self.transcript.holding(approval.call_id):
+                    return await ask_approval(self.dock, approval)
         finally:
             self.refresh()
             self._keep_ticking()

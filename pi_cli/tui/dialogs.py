@@ -9,14 +9,15 @@ from typing import Generic, TypeVar
 from rich.segment import Segment
 
 from pi_cli.render.plain import one_line
+from pi_cli.render.rows import Line
 from pi_cli.theme import Theme
 from pi_cli.tui.draft import Draft
 from pi_cli.tui.field import CURSOR, field_rows
+from pi_cli.tui.lines import INDENT, MARK, rule
 from pi_cli.tui.picker import Item, Picker, matching
-from pi_cli.tui.rows import INDENT, MARK, Row, rule
 
 T = TypeVar("T")
-Body = Callable[[int], list[Row]]  # its rows at a width
+Body = Callable[[int], list[Line]]  # its rows at a width
 TYPING_PAUSE = 0.5
 LONGEST_INPUT = 20_000
 
@@ -57,10 +58,10 @@ class Dialog(Generic[T]):
     def changed(self) -> None:
         """The typed text is different."""
 
-    def content(self, theme: Theme, width: int, height: int) -> list[Row]:
+    def content(self, theme: Theme, width: int, height: int) -> list[Line]:
         return field_rows(self.draft, theme, width, 1)
 
-    def rows(self, theme: Theme, width: int, height: int) -> list[Row]:
+    def rows(self, theme: Theme, width: int, height: int) -> list[Line]:
         content = self.content(theme, width, height - 2)
         title = rule(theme, width, self.title, theme.heading, self.aside)
         return [title, *content, [Segment(INDENT + self.hint, theme.muted)]]
@@ -93,7 +94,7 @@ class Menu(Dialog[T]):
     def changed(self) -> None:
         self._picker = Picker(matching(self._items, self.draft.text))
 
-    def content(self, theme: Theme, width: int, height: int) -> list[Row]:
+    def content(self, theme: Theme, width: int, height: int) -> list[Line]:
         self.aside = self._picker.position
         listed = self._picker.rows(theme, width, height // 2)
         return [*listed, *field_rows(self.draft, theme, width, 1, "type to filter")]
@@ -142,7 +143,7 @@ class Question(Dialog[T]):
     def paste(self, text: str) -> bool:
         return not self._unasked
 
-    def content(self, theme: Theme, width: int, height: int) -> list[Row]:
+    def content(self, theme: Theme, width: int, height: int) -> list[Line]:
         choices, body = self._picker.rows(theme, width, height), self._body(width)
         if len(body) < height - len(choices):
             return [*body, [], *choices] if body else choices
@@ -167,7 +168,7 @@ class Ask(Dialog[str]):
         else:
             super().press(key, character)
 
-    def content(self, theme: Theme, width: int, height: int) -> list[Row]:
+    def content(self, theme: Theme, width: int, height: int) -> list[Line]:
         if not self._secret:
             return field_rows(self.draft, theme, width, 3)
         dots = "•" * min(len(self.draft.text), width - 4)
@@ -178,7 +179,7 @@ class Wait(Dialog[T]):
     def __init__(self, title: str) -> None:
         super().__init__(title, "esc cancels")
 
-    def content(self, theme: Theme, width: int, height: int) -> list[Row]:
+    def content(self, theme: Theme, width: int, height: int) -> list[Line]:
         return [[]]
 
 

@@ -8,13 +8,12 @@ from textual.geometry import Offset, Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from pi_cli.render.rows import clip
+from pi_cli.render.rows import Line, clip
 from pi_cli.theme import Theme
 from pi_cli.tui.dialogs import Dialog, Wait
 from pi_cli.tui.editor import Editor, is_shell_command
 from pi_cli.tui.field import field_rows, find_cursor
 from pi_cli.tui.footer import Footer
-from pi_cli.tui.rows import Row
 from pi_cli.tui.status import Status
 
 T = TypeVar("T")
@@ -38,7 +37,7 @@ class Dock(Widget):
         self.status, self.footer = Status(), Footer()
         self.hint = IDLE_HINT
         self._dialogs: list[Dialog[Any]] = []
-        self._rows: list[Row] = []
+        self._rows: list[Line] = []
 
     @property
     def dialog(self) -> Dialog[Any] | None:
@@ -66,10 +65,13 @@ class Dock(Widget):
         finally:
             task.cancel()
 
-    def _compose_rows(self, width: int, height: int) -> list[Row]:
+    def _compose_rows(self, width: int, height: int) -> list[Line]:
         theme, editor = self.theme, self.editor
         if self.dialog:
-            return self.dialog.rows(theme, width, max(height - TRANSCRIPT_ROWS, min(height, 8)))
+            try:
+                return self.dialog.rows(theme, width, max(height - TRANSCRIPT_ROWS, min(height, 8)))
+            except Exception as error:  # what cannot be shown cannot be agreed to
+                self.dialog.answer.set_exception(error)
         position = editor.picker.position if editor.picker else ""
         return [
             *self.status.rows(theme, width, _kind_of_draft(editor.draft.text), position),

@@ -3,14 +3,16 @@
 import re
 from bisect import bisect_right
 from collections import deque
+from collections.abc import Sequence
 from functools import lru_cache
 
 from rich.cells import cell_len, split_graphemes
 
 from pi_cli.render.plain import clean
+from pi_core.ai.messages import Image
 
 FOLD_LINES, FOLD_CHARACTERS = 10, 1000
-# A folded paste stands in the text as one surrogate, which no keyboard can type and no edit can split.
+# A folded paste or an image stands in the text as a surrogate: no keyboard types one, and no edit splits it.
 FOLD_MARKS = range(0xD800, 0xDC00)
 TAB = "    "
 _WORD = re.compile(r"\W*\w*")
@@ -41,6 +43,7 @@ class Draft:
         self.text = ""
         self.cursor = 0
         self._pastes: dict[int, str] = {}
+        self._images: dict[int, Image] = {}
         self._labels = {ord("\t"): TAB}
         self._cut = ""
         self._undo: deque[tuple[str, int]] = deque(maxlen=200)
@@ -55,14 +58,21 @@ class Draft:
         """The text without its folded pastes."""
         return self.text.translate(dict.fromkeys(self._pastes, " "))
 
+    @property
+    def images(self) -> list[Image]:
+        return [image for mark, image in self._images.items() if chr(mark) in self.text]
+
     def shown(self, text: str) -> str:
         return text.translate(self._labels)
 
-    def set(self, text: str) -> None:
+    def set(self, text: str, images: Sequence[Image] = ()) -> None:
         """Start again with `text`, which is folded only if it is too much to edit here."""
         self.text, self.cursor = "", 0
-        self._pastes, self._labels = {}, {ord("\t"): TAB}
+        self._pastes, self._images, self._labels = {}, {}, {ord("\t"): TAB}
         self.paste(text, scale=10)
+        for image in images[: len(FOLD_MARKS) // 2]:
+            self.insert(mark := self._fold("", " [image]"))
+            self._images[ord(mark)] = image
         self._undo.clear()
 
     def replace(self, start: int, end: int, text: str = "") -> None:
@@ -81,11 +91,13 @@ class Draft:
         large = lines > FOLD_LINES * scale or len(text) > FOLD_CHARACTERS * scale
         plain = text.replace("\t", "")
         if (large or clean(plain) != plain) and len(self._pastes) < len(FOLD_MARKS):
-            mark = FOLD_MARKS[len(self._pastes)]
-            self._pastes[mark] = text
-            self._labels[mark] = f"[{lines:,} lines]" if lines > 1 else f"[{len(text):,} characters]"
-            text = chr(mark)
+            text = self._fold(text, f"[{lines:,} lines]" if lines > 1 else f"[{len(text):,} characters]")
         self.insert(text)
+
+    def _fold(self, text: str, label: str) -> str:
+        mark = FOLD_MARKS[len(self._pastes)]
+        self._pastes[mark], self._labels[mark] = text, label
+        return chr(mark)
 
     def press(self, key: str, character: str | None) -> None:
         """Apply an editing key, or type a character. Other keys do nothing."""

@@ -10,6 +10,7 @@ from pi_cli.tui.field import text_width
 from pi_cli.tui.files import FileIndex
 from pi_cli.tui.history import History
 from pi_cli.tui.picker import Item, Picker, matching
+from pi_core.ai.messages import Image
 
 _COMMAND = re.compile(r"/[^\s/]*")
 _LONGEST_WORD = 300
@@ -36,7 +37,7 @@ class Editor:
         self.picker: Picker[str] | None = None
         self._cwd, self._commands, self._spawn, self._on_change = cwd, commands, spawn, on_change
         self._recalled = 0  # how far back in the history; 0 is the draft
-        self._unsent = ""
+        self._unsent: tuple[str, list[Image]] = ("", [])
         self._files: FileIndex | None = None  # while a path is being completed
         self._search: asyncio.Task[None] | None = None
 
@@ -49,10 +50,11 @@ class Editor:
         self.draft.set("")
         return text
 
-    def restore(self, *texts: str) -> None:
+    def restore(self, *texts: str, images: Sequence[Image] = ()) -> None:
         """Put messages back, before whatever has been typed since."""
         if texts:
-            self.draft.set("\n\n".join(filter(None, (*texts, self.draft.full_text))))
+            text = "\n\n".join(filter(None, (*texts, self.draft.full_text)))
+            self.draft.set(text, [*images, *self.draft.images])
 
     def paste(self, text: str) -> None:
         self.close_list()
@@ -84,13 +86,13 @@ class Editor:
         if not 0 <= self._recalled + step <= len(entries):
             return
         if not self._recalled:
-            self._unsent = self.draft.full_text
+            self._unsent = self.draft.full_text, self.draft.images
         self._recalled += step
-        self.draft.set(entries[-self._recalled] if self._recalled else self._unsent)
+        self.draft.set(*((entries[-self._recalled], []) if self._recalled else self._unsent))
 
     def _stop_browsing(self) -> None:
         if self._recalled:
-            self.history.add(self._unsent)
+            self.history.add(self._unsent[0])
         self._recalled = 0
 
     @property

@@ -7,8 +7,8 @@ from rich.segment import Segment
 
 from pi_cli.exit_lines import cost_of
 from pi_cli.render.plain import one_line
+from pi_cli.render.rows import Line
 from pi_cli.theme import Theme
-from pi_cli.tui.rows import Row
 from pi_core.config.paths import project_root
 from pi_core.session.session import Session
 
@@ -45,7 +45,7 @@ class Footer:
         self._percent = round(100 * session.context_tokens / model.context_window) if model else None
         self._cost = cost_of(session)
 
-    def row(self, theme: Theme, width: int) -> Row:
+    def row(self, theme: Theme, width: int) -> Line:
         """What does not fit is dropped: the cost, the branch, the folder, then the model's first letters."""
         place = f"{self._folder} ({self._branch})" if self._branch else self._folder
         context = "" if self._percent is None else f"{self._percent}% context"

@@ -8,16 +8,27 @@ import codecs
 import re
 from collections.abc import Iterator
 
+from rich.color_triplet import ColorTriplet
 from textual import events
 from textual._xterm_parser import XTermParser
 from textual.message import Message
 
 ESCAPE, PASTE_START, PASTE_END = "\x1b", "\x1b[200~", "\x1b[201~"
-_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|O[@-~]|[\r -NP-Z\\-\x7f])|.", re.DOTALL)
-_UNFINISHED = re.compile(r"\x1b(?:\[[0-?]*[ -/]*|O)?\Z")
+_SEQUENCE = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\]11;[\w:/#]*(?:\a|\x1b\\)|O[@-~]|[\r -NP-Z\\-\x7f])|.", re.DOTALL
+)
+_UNFINISHED = re.compile(r"\x1b(?:\[[0-?]*[ -/]*|\]1{0,2}|\]11;[\w:/#]*\x1b?|O)?\Z")
 _COMMITTED_TEXT = re.compile(r"\x1b\[[\d:]*;[\d:]*;([\d:]+)u")  # the kitty protocol's form
 _ALTERNATE_KEYS = re.compile(r"\x1b\[(\d+):\d*:?(\d*)(;\d+u)")  # the key, shifted, and on a US layout
 _ALT_NAMES = {"\r": "enter", "\x7f": "backspace"}
+
+
+class Background(Message):
+    """The terminal's answer when asked for its background colour."""
+
+    def __init__(self, color: ColorTriplet) -> None:
+        super().__init__()
+        self.color = color
 
 
 class Keyboard:
@@ -40,7 +51,7 @@ class Keyboard:
 
     def feed(self, data: bytes) -> Iterator[Message]:
         text, self._held = self._held + self._decode(data), ""
-        if unfinished := _UNFINISHED.match(text, max(0, text.rfind(ESCAPE))):
+        if unfinished := _UNFINISHED.search(text, max(0, text.rfind(ESCAPE, 0, -1))):
             text, self._held = text[: unfinished.start()], unfinished[0]
         while text:
             if self._paste is None:
@@ -60,6 +71,9 @@ class Keyboard:
             return [events.Key("escape", None)]
         if len(sequence) == 2:
             return [events.Key(f"alt+{_ALT_NAMES.get(sequence[1], sequence[1])}", None)]
+        if sequence.startswith("\x1b]"):
+            parts = re.findall("[:/]([0-9a-fA-F]{2})", sequence)[:3]  # the high byte of each
+            return [Background(ColorTriplet(*bytes.fromhex("".join(parts))))] if len(parts) == 3 else []
         if committed := _COMMITTED_TEXT.fullmatch(sequence):
             characters = [chr(int(code)) for code in committed[1].split(":") if code]
             return [events.Key(character, character) for character in characters]

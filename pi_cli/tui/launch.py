@@ -8,15 +8,13 @@ import sys
 from pi_cli.lazy_imports import catch_up
 from pi_cli.render.entries import Answer
 from pi_cli.signals import Signals
-from pi_cli.theme import Theme, load_theme
+from pi_cli.theme import Theme
 from pi_cli.tui.app import ChatApp
 from pi_cli.tui.chat import Chat
 from pi_core.ai.messages import AssistantMessage, UserMessage, text_of
 from pi_core.ai.stream import close_clients
-from pi_core.config.errors import ConfigError
 from pi_core.session.open import open_session
 from pi_core.session.options import SessionOptions
-from pi_core.session.session import Session
 
 THREAD_TURN_SECONDS = 0.001  # how long a thread that imports or searches can keep a key waiting
 
@@ -50,7 +48,7 @@ async def _run(options: SessionOptions, prompt: str, pick_session: bool, notice:
         gc.freeze()
 
     session = open_session(options)
-    app = ChatApp(session, _theme(session), opening)
+    app = ChatApp(session, opening)
     app.chat.editor.draft.set(prompt)
     signals = Signals(app.exit)
     try:
@@ -67,14 +65,6 @@ def _warm_up_markdown(theme: Theme) -> None:
     """Load the parser now, so that the first word of the first answer does not wait for it."""
     for part in Answer("*pi*").parts(False):
         part.draw(80, theme)
-
-
-def _theme(session: Session) -> Theme:
-    try:
-        return load_theme(session.settings.theme, session.resources.folders)
-    except ConfigError as error:
-        session.warnings.append(str(error))
-        return load_theme()
 
 
 async def _settle_in(chat: Chat, pick_session: bool) -> None:

@@ -8,9 +8,9 @@ from rich.cells import cell_len
 from rich.segment import Segment
 
 from pi_cli.render.plain import clean
-from pi_cli.render.rows import clip, width_of
+from pi_cli.render.rows import Line, clip, width_of
 from pi_cli.theme import Theme
-from pi_cli.tui.rows import INDENT, MARK, Row
+from pi_cli.tui.lines import INDENT, MARK
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -65,14 +65,14 @@ class Picker(Generic[T]):
             self.selected = max(0, min(self.selected + _PAGES[key], len(self.items) - 1))
         return key in _STEPS or key in _PAGES
 
-    def rows(self, theme: Theme, width: int, height: int) -> list[Row]:
+    def rows(self, theme: Theme, width: int, height: int) -> list[Line]:
         height = max(1, min(height, VISIBLE_ROWS))
         self._top = min(max(self._top, self.selected - height + 1), self.selected)
         visible = self.items[self._top : self._top + height]
         longest = max((cell_len(_shown(item.label)) for item in visible if item.detail), default=0)
         longest_detail = max((cell_len(_shown(item.detail)) for item in visible), default=0)
         column = min(longest, max(width // 2, width - longest_detail - 6))
-        rows = []
+        rows: list[Line] = []
         for index, item in enumerate(visible, self._top):
             style = theme.accent if index == self.selected else None
             lead = (MARK if index == self.selected else INDENT) + (f"{index + 1} " if self._numbered else "")

@@ -2,14 +2,14 @@
 
 import asyncio
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 from msgspec.structs import replace
 from rich.segment import Segment
-from rich.text import Text
 from textual import events
 from textual.geometry import Offset, Region, Size
 from textual.message import Message
@@ -17,14 +17,13 @@ from textual.selection import SELECT_ALL, Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
-from pi_cli.render.conversation import Conversation
-from pi_cli.render.entries import Answer, Entry, Note, Patch
+from pi_cli.render.entries import Entry, Note
 from pi_cli.render.pieces import parser
-from pi_cli.render.plain import clean
-from pi_cli.render.rows import Line, Row, fit, split_lines, stress, under, width_of
+from pi_cli.render.rows import Row, fit, stress, under, width_of
+from pi_cli.render.timeline import Timeline
 from pi_cli.theme import Theme
 from pi_cli.tui.transcript_pages import START, Pages, Place
-from pi_cli.tui.transcript_search import Search
+from pi_cli.tui.transcript_search import Matches
 from pi_core.agent.events import Event
 from pi_core.agent.messages import AgentMessage
 
@@ -51,14 +50,14 @@ class Transcript(Widget):
     def __init__(self, theme: Theme, cwd: Path) -> None:
         super().__init__()
         self._cwd = cwd
-        self._conversation = Conversation(cwd)
+        self._timeline = Timeline(cwd)
         self._theme = theme
-        self._pages = Pages(self._conversation.entries, replace(theme, highlights=False))
+        self._pages = Pages(self._timeline.entries, replace(theme, highlights=False))
         self._top: Place | None = None  # None while following the end
         self._seen = START  # the last row that `_unseen` has counted
         self._unseen = 0
         self._announced = (0, True)
-        self._search: Search | None = None
+        self._search: Matches | None = None
         self._found: Place | None = None
         self._pressed: Point | None = None
         self._selected: tuple[Point, Point] | None = None
@@ -78,38 +77,35 @@ class Transcript(Widget):
 
     def load(self, messages: Iterable[AgentMessage]) -> None:
         """Show these in place of everything."""
-        self._conversation = Conversation(self._cwd, messages)
-        self._pages.entries = self._conversation.entries
+        self._timeline = Timeline(self._cwd, messages)
+        self._pages.entries = self._timeline.entries
         self._selected = self._pressed = None
         self.end_search()
         self.follow()
 
     def handle(self, event: Event) -> None:
-        self._conversation.handle(event)
+        self._timeline.handle(event)
         self._changed()
 
     def tick(self) -> None:
-        if self._conversation.tick():
+        if self._timeline.tick():
             self._changed()
 
-    def note(self, text: str | Text, kind: Literal["info", "warning", "error"] = "info") -> None:
-        mark, role = _NOTES[kind]
-        if isinstance(text, str):
-            self._add(Note.of(text, mark, role))
-            return
-        console = self.app.console
-        segments = under(console.get_style(text.style), list(text.render(console)))
-        lines: list[Line] = [*split_lines(Segment(clean(words), style) for words, style, _ in segments)]
-        self._add(Note(lambda theme: lines, text.plain, mark, "" if kind == "info" else role))
+    @contextmanager
+    def holding(self, call_id: str) -> Iterator[None]:
+        """Show a call as waiting, while its approval is open."""
+        self._timeline.hold(call_id, held=True)
+        self._changed()
+        try:
+            yield
+        finally:
+            self._timeline.hold(call_id, held=False)
 
-    def show_diff(self, patch: str) -> None:
-        self._add(Patch(patch))
+    def note(self, text: str, kind: Literal["info", "warning", "error"] = "info") -> None:
+        self.add(Note(text, *_NOTES[kind]))
 
-    def show_markdown(self, text: str) -> None:
-        self._add(Answer(text))
-
-    def _add(self, entry: Entry) -> None:
-        self._conversation.add(entry)
+    def add(self, entry: Entry) -> None:
+        self._timeline.add(entry)
         self._changed()
 
     def set_theme(self, theme: Theme) -> None:
@@ -176,7 +172,7 @@ class Transcript(Widget):
             self.end_search()
             return 0, 0
         if self._search is None or self._search.query != query:
-            self._search = Search(self._pages, query, self._search)
+            self._search = Matches(self._pages, query, self._search)
         self._found = self._search.step(backwards)
         if self._found:
             self._stay_at(self._pages.move(self._found, -(self.size.height // 2)))

@@ -5,10 +5,12 @@ Nothing knows the total height. A row is found by its place, and by walking from
 
 from collections import OrderedDict
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
-from pi_cli.render.entries import Entry, Part
+from pi_cli.render.entries import Entry, Note, Part
+from pi_cli.render.plain import bug_report
 from pi_cli.render.rows import Row
+from pi_cli.render.source import source_of
 from pi_cli.theme import Theme
 
 MAX_CACHED_PARTS = 200
@@ -33,7 +35,10 @@ class Pages:
 
     def parts(self, index: int) -> list[Part]:
         entry = self.entries[index]
-        return entry.parts(self._is_unfolded(entry))
+        try:
+            return entry.parts(self._is_unfolded(entry))
+        except Exception as error:  # else one message could end every chat that resumes its session
+            return Note(bug_report(error), "✗", "error").parts(False)
 
     def _is_unfolded(self, entry: Entry) -> bool:
         return bool(entry.fold) and (entry.fold in self.unfolded or entry is self.opened)
@@ -45,10 +50,17 @@ class Pages:
         if part in self._cache:
             self._cache.move_to_end(part)
         else:
-            self._cache[part] = part.draw(self.width, self.theme)
+            self._cache[part] = self._draw(part)
             if len(self._cache) > MAX_CACHED_PARTS:
                 self._cache.popitem(last=False)
         return self._cache[part]
+
+    def _draw(self, part: Part) -> list[Row]:
+        try:
+            return part.draw(self.width, self.theme)
+        except Exception as error:
+            (plain,) = Note(f"{bug_report(error)}\n{part.text}".rstrip(), "✗").parts(False)
+            return plain.draw(self.width, self.theme)
 
     def _has_gap(self, index: int) -> bool:
         entry = self.entries[index]
@@ -84,11 +96,5 @@ class Pages:
 
     def text(self, start: tuple[Place, int], end: tuple[Place, int]) -> str:
         """The source between two places, each with an index into its row. -1 takes in the row's mark."""
-        pieces: list[str] = []
-        for place, row in self.down(start[0]):
-            if place > end[0]:
-                break
-            first = start[1] if place == start[0] else -1
-            text = row.text[max(first, 0) : max(end[1], 0) if place == end[0] else None]
-            pieces.append((row.glue if pieces else "") + (row.mark if first < 0 else "") + text)
-        return "".join(pieces)
+        rows = [row for _, row in takewhile(lambda found: found[0] <= end[0], self.down(start[0]))]
+        return source_of(rows, start[1], end[1])

@@ -8,10 +8,10 @@ from itertools import accumulate
 from pi_cli.tui.transcript_pages import Pages, Place
 
 
-class Search:
+class Matches:
     """The matches of one query, in any letter case, and which of them is current."""
 
-    def __init__(self, pages: Pages, query: str, earlier: "Search | None" = None) -> None:
+    def __init__(self, pages: Pages, query: str, earlier: "Matches | None" = None) -> None:
         self.query = query
         self.pattern = re.compile(re.escape(query), re.IGNORECASE)
         self.size = len(pages.entries)

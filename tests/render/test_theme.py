@@ -2,10 +2,10 @@ import json
 
 import pytest
 from msgspec import structs
+from rich.color_triplet import ColorTriplet
 from rich.style import Style
 
-from pi_cli.theme import load_theme, theme_names
-from pi_cli.tui.palette import textual_theme
+from pi_cli.theme import load_theme, theme_names, theme_or_default
 from pi_core.config.errors import ConfigError
 
 
@@ -28,13 +28,12 @@ def test_the_default_uses_only_the_terminals_own_colours():
     theme = load_theme()
     assert theme.name == theme_names()[0] == "system"
     assert all(color.is_default or color.number < 16 for color in colors_of(theme))
-    assert textual_theme(theme).background == "ansi_default"
+    assert theme.text.bgcolor is None
 
 
 @pytest.mark.parametrize("name", theme_names()[1:])
 def test_shipped_themes_are_legible(name):
     theme = load_theme(name)
-    assert textual_theme(theme).to_color_system().generate()["background"].lower() == theme.colors.background
     for style in (theme.text, theme.muted, theme.accent, theme.error, theme.keyword, theme.string):
         low, high = sorted(map(luminance, (style.color, theme.text.bgcolor)))
         assert high / low > 3.5
@@ -76,6 +75,32 @@ def test_a_pair_follows_the_terminal(monkeypatch):
     assert load_theme("light/nord").name == "light"
     monkeypatch.delenv("COLORFGBG")
     assert load_theme("light/nord").name == "nord"
+    assert load_theme("light/nord", background=ColorTriplet(253, 246, 227)).name == "light"
+
+
+@pytest.mark.parametrize(
+    ("colorterm", "term", "tint"),
+    [("truecolor", "xterm", "#081c0c"), ("", "xterm-256color", "color(22)"), ("", "linux", None)],
+)
+def test_tints_are_mixed_from_the_background_in_colours_that_the_terminal_has(
+    monkeypatch, colorterm, term, tint
+):
+    monkeypatch.setenv("COLORTERM", colorterm)
+    monkeypatch.setenv("TERM", term)
+    color = load_theme(background=ColorTriplet(0, 0, 0)).added.bgcolor
+    assert (color and color.name) == tint
+
+
+def test_themes_of_the_typescript_pi_are_passed_over_in_silence_and_broken_ones_are_not(config):
+    warnings, names = [], ("nord", "theirs", "gone", "mine")
+    for name in names[:2]:
+        save(config, json.dumps({"name": name, "vars": {}, "colors": {"mdCode": 39}}), name)
+    save(config, "{")
+    chosen = [theme_or_default(name, [config], warnings.append) for name in names]
+    assert [theme.name for theme in chosen] == ["nord", "system", "system", "system"]
+    assert len(warnings) == 1 and "mine.json" in warnings[0]
+    with pytest.raises(ConfigError, match=r"theirs\.json.*TypeScript"):
+        load_theme("theirs", [config])
 
 
 def test_no_color_leaves_no_colour_but_marks_selections_and_changes(monkeypatch):

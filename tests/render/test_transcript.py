@@ -1,11 +1,10 @@
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from rich.text import Text
 from textual import events as inputs
 from textual.app import App
 
-from pi_cli.render.entries import Answer
+from pi_cli.render.entries import Answer, Part, Table
 from pi_cli.theme import load_theme
 from pi_cli.tui.transcript import Transcript
 from pi_core.agent import events
@@ -104,6 +103,32 @@ async def test_copying_gives_the_source_without_gutters_or_added_breaks():
         assert host.screen.get_selected_text() is None
 
 
+async def test_copying_keeps_markdowns_marks_unless_the_selection_is_just_what_they_enclose():
+    source = (
+        "## A *plan*\n\nRun `pip install x` and **read [the page](http://a.example) with care** \\*.\n\n"
+        "> a quote\n\n| a | b |\n|---|--:|\n| `1` | 2 |\n\n```py\nx = 1\n\ny = 2\n```\n\n- `` a ` b `` ends"
+    )
+    async with showing(reply(source), size=(40, 24)) as host:
+        assert await host.drag((0, 0), (39, 23)) == source
+        assert await host.drag((6, 2), (18, 2)) == "pip install x"
+        assert await host.drag((2, 2), (12, 2)) == "Run pip ins"
+        code = (await host.lines()).index("    x = 1")
+        assert await host.drag((0, code), (39, code + 2)) == "x = 1\n\ny = 2"
+
+
+async def test_an_entry_that_cannot_be_drawn_shows_as_plain_text_and_spares_the_rest():
+    class Undrawable(Answer):
+        def _parts(self, unfolded):
+            return [Part(lambda width, theme: 1 / 0, self.text)] if self.text else 1 / 0
+
+    async with showing(size=(100, 10)) as host:
+        for entry in (Undrawable("its words"), Undrawable(""), Answer("the rest")):
+            host.transcript.add(entry)
+        shown = "\n".join(await host.lines())
+        assert shown.count("A bug in pi: ZeroDivisionError") == 2
+        assert "its words" in shown and "the rest" in shown
+
+
 async def test_selection_counts_wide_characters_and_two_clicks_take_a_word():
     async with showing(reply("日本語 in shop/cart.py.")) as host:
         assert await host.drag((4, 0), (10, 0)) == "本語 in"
@@ -154,7 +179,7 @@ async def test_output_unfolds_and_folds_again():
 async def test_notes_are_never_markup():
     async with showing() as host:
         host.transcript.note("[/] [b\x1b[2J", "error")
-        host.transcript.note(Text.assemble(("[a=1,", "bold"), "\nnext\x1b"))
+        host.transcript.add(Table("[a=1,", {"next\x1b": ""}))
         assert (await host.lines())[:4] == ["✗ [/] [b", "", "  [a=1,", "  next"]
 
 

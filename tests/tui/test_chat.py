@@ -201,3 +201,45 @@ def test_in_a_long_session_a_key_repaints_one_row_and_waiting_paints_nothing(cha
     terminal.expect("ж")
     time.sleep(0.3)
     assert terminal.output[painted:].count(b"H") == 2  # one move to the row, and one to the cursor
+
+
+def test_the_default_theme_takes_its_band_from_the_terminals_answer(chat):
+    terminal = chat(say("Hello."), args=["hi"], env={"COLORTERM": "truecolor"})
+    terminal.idle("Hello.")
+    assert terminal.output.index(b"context") < terminal.output.index(b"\x1b]11;?\a")
+    row = terminal.text.split("\n").index("› hi")
+    assert terminal.screen.buffer[row][9].bg == "default"
+    terminal.send("\x1b]11;rgb:ffff/ffff/ffff\x1b\\")
+    wait_for(lambda: terminal.screen.buffer[row][9].bg == "f0f0f0")
+    assert "rgb" not in terminal.text
+
+
+def test_a_message_that_is_taken_back_keeps_its_image_though_the_file_is_gone(chat, project):
+    Image.new("RGB", (4, 4)).save(project / "shot.png")
+    terminal = chat(use("bash", command="echo up$((1+1)); sleep 60"), say("Seen."), args=["go"])
+    terminal.expect("up2")
+    terminal.send("see shot.png \t")
+    terminal.expect("when done: see shot.png")
+    (project / "shot.png").unlink()
+    terminal.send(ESC)
+    terminal.idle("› see shot.png [image]")
+    terminal.say("")
+    assert terminal.request(1).text.count("image/png") == 1
+
+
+def test_the_users_commands_that_were_stopped_or_killed_still_say_so_after_a_resume(chat):
+    terminal = chat()
+    terminal.say("!kill -9 $$")
+    terminal.idle("✗ ! kill")
+    terminal.say("!echo up$((1+1)); sleep 60")
+    terminal.expect("up2")
+    terminal.send(ESC)
+    terminal.idle("■ ! echo")
+    terminal.send(ctrl("d"))
+    terminal.wait()
+    chat(args=["-c"]).expect("✗ ! kill", "■ ! echo")
+
+
+def test_a_providers_error_shows_its_message_and_no_json(chat):
+    terminal = chat(Refusal(401, 'the "key" is wrong', "authentication_error"), args=["go"])
+    assert "{" not in terminal.idle('(401): the "key" is wrong', "Check the key")

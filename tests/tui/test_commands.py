@@ -1,6 +1,7 @@
 """Slash commands and questions, on a real terminal."""
 
 import json
+import subprocess
 import threading
 import time
 
@@ -215,3 +216,25 @@ def test_no_color_sends_none(chat):
     terminal.expect("/help")
     cells = [cell for row in terminal.screen.buffer.values() for cell in row.values()]
     assert {(cell.fg, cell.bg) for cell in cells} == {("default", "default")}
+
+
+def test_a_broken_settings_file_is_named_and_costs_neither_the_session_nor_the_file(chat, config):
+    terminal = chat(say("First."), say("Second."), args=["one"])
+    terminal.idle("First.")
+    (config / "settings.json").write_text("{broken")
+    for count, command in enumerate(["/reload", "/new", "/theme nord"], 1):
+        terminal.say(command)
+        wait_for(lambda count=count: terminal.text.count("settings.json") == count, lambda: terminal.text)
+    terminal.say("two")
+    assert "First." in terminal.request(1).text
+    assert (config / "settings.json").read_text() == "{broken"
+
+
+def test_export_writes_the_same_from_the_chat_and_from_the_command_line(chat, project):
+    terminal = chat(use("write", path="a.txt", content="<x>\n"), say("**Written.**"), args=["go"])
+    terminal.idle("Written.")
+    for name, phrase in (("a.html", "<strong>Written.</strong>"), ("a.md", "```diff\n+<x>\n```")):
+        terminal.say(f"/export chat-{name}")
+        wait_for((project / f"chat-{name}").exists)
+        subprocess.run([*PI, "export", name], check=True, capture_output=True)
+        assert phrase in (project / name).read_text() == (project / f"chat-{name}").read_text()

@@ -4,7 +4,7 @@ import random
 import pytest
 from textual import events
 
-from pi_cli.tui.keyboard import Keyboard
+from pi_cli.tui.keyboard import Background, Keyboard
 
 
 def heard(*chunks):
@@ -36,6 +36,16 @@ def test_a_long_input_method_commit_arrives_once_in_either_protocol():
     text = "你好世界你好世界你好"
     kitty = f"\x1b[0;;{':'.join(str(ord(character)) for character in text)}u"
     assert heard(kitty.encode()) == heard(text.encode()) == list(text)
+
+
+@pytest.mark.parametrize("ending", [b"\a", b"\x1b\\"])
+def test_the_terminals_background_is_never_typed_wherever_the_reads_split_it(ending):
+    data = b"a\x1b]11;rgb:1616/1818/1d1d" + ending + b"b"
+    for cut in range(len(data)):
+        keyboard = Keyboard()
+        first, answer, last = [*keyboard.feed(data[:cut]), *keyboard.feed(data[cut:])]
+        assert isinstance(answer, Background)
+        assert (first.key, answer.color.hex, last.key) == ("a", "#16181d", "b")
 
 
 def test_a_paste_is_whole_wherever_the_reads_split_it():

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support.terminal import PI, UP, Terminal, ctrl, wait_for
+from tests.support.terminal import ENTER, ESC, PI, UP, Terminal, ctrl, wait_for
 from tests.support.wire import say, use
 
 
@@ -83,17 +83,52 @@ def test_suspend_gives_the_shell_its_terminal_back(llm, project):
         terminal.expect_gone("context")
 
 
-def test_a_bug_restores_the_terminal_and_shows_no_local_variables(llm, config, project):
+def with_a_bug(module, name):
     broken = (
-        "import pi_cli.tui.keys, pi_cli.__main__\n"
-        "def paste(self, text): raise RuntimeError('a bug')\n"
-        "pi_cli.tui.keys.Keys.paste = paste\n"
+        f"import {module}, pi_cli.__main__\n"
+        "def broken(*args): secret = 'SEC' + 'RET'; raise RuntimeError('broken')\n"
+        f"{module}.{name} = broken\n"
         "pi_cli.__main__.main()"
     )
-    with Terminal([sys.executable, "-c", broken]) as terminal:
+    return Terminal([sys.executable, "-c", broken])
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "keys"),
+    [
+        ("pi_cli.tui.keys", "Keys._escape", ESC),
+        ("pi_cli.tui.dialogs", "Search.rows", ctrl("f")),
+        ("pi_cli.tui.chat", "image_paths", ENTER),
+        ("pi_core.session.session", "Session.prompt", ENTER),
+    ],
+)
+def test_a_bug_costs_neither_the_draft_nor_the_chat(llm, project, module, name, keys):
+    with with_a_bug(module, name) as terminal:
+        terminal.expect("context")
+        terminal.send("draft" + keys)
+        terminal.expect("A bug in pi: RuntimeError: broken", "› draft")
+        terminal.send(" goes on")
+        terminal.expect("› draft goes on")
+
+
+def test_a_crash_restores_the_terminal_and_shows_no_local_variables(llm, config, project):
+    with with_a_bug("pi_cli.tui.transcript", "Transcript.on_mouse_scroll_up") as terminal:
         terminal.expect("context")
         terminal.send("draft")
-        terminal.paste("SECRET")
+        terminal.expect("› draft")
+        terminal.send("\x1b[<64;1;1M")
         assert terminal.wait() == 1 and terminal.is_restored
-        assert "a bug" in terminal.text and b"SECRET" not in terminal.output
+        assert "broken" in terminal.text and b"SECRET" not in terminal.output
         assert "draft" in (config / "history.jsonl").read_text()
+
+
+def test_the_exit_line_leaves_out_what_was_undone(chat):
+    terminal = chat(use("write", path="a.txt", content="x\n"), say("Written."), args=["go"])
+    terminal.idle("Written.")
+    terminal.say("/undo")
+    terminal.expect("1 Yes")
+    terminal.send("1")
+    terminal.expect("Restored 1 file.")
+    terminal.send(ctrl("d"))
+    assert terminal.wait() == 0
+    assert "Resume: " in terminal.text and "Changed" not in terminal.text

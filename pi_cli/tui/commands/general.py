@@ -1,14 +1,16 @@
 """Commands about the screen and the process."""
 
 import asyncio
+import re
 import time
 
+from pi_cli.render.entries import Table
 from pi_cli.render.plain import counted, duration, one_line
 from pi_cli.theme import load_theme, theme_names
 from pi_cli.tui.chat import Chat
 from pi_cli.tui.dialogs import Menu, Question, Search
+from pi_cli.tui.lines import wrapped
 from pi_cli.tui.picker import Item
-from pi_cli.tui.rows import wrapped
 from pi_core.ai.messages import AssistantMessage
 from pi_core.config.errors import ConfigError
 from pi_core.config.paths import config_dir
@@ -18,7 +20,7 @@ KEYS = {
     "enter": "send; while busy, interrupt and steer",
     "tab": "complete; while busy, queue for later",
     "ctrl+j": "new line",
-    "esc": "close a list, or stop; twice opens the tree",
+    "esc": "close a list, or stop; twice: the tree",
     "ctrl+c": "stop, copy, or clear; twice exits",
     "↑ ↓": "history; ↑ takes back the queue",
     "/  @  !  !!": "command, file, shell, private shell",
@@ -33,7 +35,8 @@ KEYS = {
 
 
 async def keys(chat: Chat, argument: str) -> None:
-    chat.show_table("Keys", KEYS)
+    chat.transcript.add(Table("Keys", KEYS))
+    chat.transcript.follow()
 
 
 async def later(chat: Chat, text: str) -> None:
@@ -49,7 +52,8 @@ async def search(chat: Chat, query: str) -> None:
 
 
 async def history(chat: Chat, argument: str) -> None:
-    items = [Item(text, text[:1000]) for text in reversed(chat.editor.history.entries)]
+    typed = reversed(chat.editor.history.entries)
+    items = [Item(text, text[:1000]) for text in typed if not re.fullmatch(r"/\w+\s*", text)]
     if text := await chat.dock.ask(Menu("History", items)):
         chat.editor.restore(text)
 
@@ -84,7 +88,7 @@ async def mcp(chat: Chat, argument: str) -> None:
         tools = counted(len(server.tools), "tool") if server.tools else ""
         states[server.name] = " · ".join(filter(None, (server.state, tools, server.error)))
     if states:
-        chat.show_table("MCP servers", states)
+        chat.transcript.add(Table("MCP servers", states))
     else:
         chat.transcript.note(f"There are no MCP servers. Add them to {config_dir() / 'mcp.json'}.")
 
@@ -95,13 +99,13 @@ async def theme(chat: Chat, name: str) -> None:
     def preview(name: str) -> None:
         try:
             if name != chat.dock.theme.name:
-                chat.app.set_theme(load_theme(name, folders))
+                chat.set_theme(load_theme(name, folders, chat.background))
         except ConfigError:  # reported if it is chosen
-            chat.app.set_theme(before)
+            chat.set_theme(before)
 
     items = [Item(name, name) for name in theme_names(folders)]
     chosen = name or await chat.dock.ask(Menu("Theme", items, before.name, preview=preview))
-    chat.app.set_theme(load_theme(chosen, folders) if chosen else before)
+    chat.set_theme(load_theme(chosen, folders, chat.background) if chosen else before)
     if chosen:
         await asyncio.to_thread(save_settings, theme=chosen)
 

@@ -2,11 +2,11 @@
 
 import asyncio
 
-from pi_cli.render.plain import counted
+from pi_cli.render.plain import counted, without_json
 from pi_cli.tui.chat import Chat
 from pi_cli.tui.dialogs import Ask, Menu, Question
+from pi_cli.tui.lines import short_path
 from pi_cli.tui.picker import Item
-from pi_cli.tui.rows import short_path
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.model import THINKING_LEVELS, Model
 from pi_core.config.errors import ConfigError
@@ -89,9 +89,8 @@ async def login(chat: Chat, provider: str) -> None:
     elif provider.lower() in chat.session.registry.providers:
         await _add_key(chat, provider.lower())
     else:
-        raise ConfigError(
-            f"That is no provider. Choose one of: {', '.join(chat.session.registry.providers)}."
-        )
+        choices = ", ".join(chat.session.registry.providers)
+        raise ConfigError(f"That is no provider. Choose one of: {choices}.")
 
 
 async def _connect(chat: Chat, first_launch: bool) -> bool:
@@ -131,7 +130,7 @@ async def _add_key(chat: Chat, provider: str) -> None:
             if not await chat.dock.wait_for("Checking the key", registry.check_key(provider, key)):
                 continue
         except (ProviderError, ConfigError) as error:
-            chat.transcript.note(str(error).replace(key, "…"), "error")
+            chat.transcript.note(without_json(str(error)).replace(key, "…"), "error")
             if isinstance(error, ConfigError) or error.kind == "auth":
                 continue
             choices = [Item(False, "Try again"), Item(True, "Save it unchecked")]

@@ -2,13 +2,15 @@
 
 import asyncio
 
+from pi_cli.render.changes import Changes
 from pi_cli.render.diff import diff_lines
+from pi_cli.render.entries import Patch
 from pi_cli.render.plain import counted, one_line, reveal
+from pi_cli.render.rows import Line
 from pi_cli.tui.chat import Chat
 from pi_cli.tui.dialogs import Question
+from pi_cli.tui.lines import short_path, wrapped
 from pi_cli.tui.picker import Item
-from pi_cli.tui.rows import Row, short_path, wrapped
-from pi_core.agent.messages import CustomMessage
 from pi_core.config.errors import ConfigError
 from pi_core.config.paths import project_root
 from pi_core.config.settings import Mode
@@ -41,7 +43,7 @@ async def ask_trust(chat: Chat) -> None:
     if not (files := session.setup.untrusted):
         return
 
-    def body(width: int) -> list[Row]:
+    def body(width: int) -> list[Line]:
         risk = wrapped("These files can run code and change what pi may do.", width, chat.dock.theme.muted)
         return risk + wrapped(reveal("\n".join(files)), width)
 
@@ -60,7 +62,7 @@ async def confirm_restore(chat: Chat, plan: Plan, title: str, yes: str, no: str)
     """Preview `plan`, and apply it if the user agrees. Returns what was done, or `None` on Esc."""
     theme = chat.dock.theme
 
-    def body(width: int) -> list[Row]:
+    def body(width: int) -> list[Line]:
         files = [f"{change.action} {change.path}" for change in plan.files]
         notes = [*(f"{path} has changed since, and is left alone" for path in plan.conflicts), *plan.notes]
         rows = [row for note in notes for row in wrapped(reveal(note), width, theme.warning)]
@@ -70,7 +72,9 @@ async def confirm_restore(chat: Chat, plan: Plan, title: str, yes: str, no: str)
     if not agreed:
         return None if agreed is None else ""
     with chat.hold_keys():
-        await asyncio.to_thread(chat.session.guard.checkpoints.apply, plan)
+        checkpoints = chat.session.guard.checkpoints
+        await asyncio.to_thread(checkpoints.apply, plan)
+        chat.changes = Changes.of(await asyncio.to_thread(checkpoints.diff, chat.session.id))
     return f"Restored {counted(len(plan.files), 'file')}."
 
 
@@ -85,8 +89,8 @@ async def _restore(chat: Chat, verb: str) -> None:
         chat.transcript.note(done)
         names = ", ".join(change.path for change in plan.files[:NAMED_FILES])
         told = f"I used /{verb.lower()} on the changes made for “{prompt}”. Read these files again: {names}"
-        if plan.files and chat.session.conversation.last_prompt:
-            chat.session.conversation.record(CustomMessage("undo", told, display=False))
+        if plan.files:
+            chat.session.add_note("undo", told)
     return None
 
 
@@ -100,6 +104,6 @@ async def redo(chat: Chat, argument: str) -> None:
 
 async def diff(chat: Chat, argument: str) -> None:
     if patch := await asyncio.to_thread(chat.session.guard.checkpoints.diff, chat.session.id):
-        chat.transcript.show_diff(patch)
+        chat.transcript.add(Patch(patch))
     else:
         chat.flash("This session has changed no file")

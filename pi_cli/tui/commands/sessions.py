@@ -7,14 +7,15 @@ from pathlib import Path
 
 from msgspec import structs
 
+from pi_cli.render.entries import Table
 from pi_cli.render.plain import one_line
 from pi_cli.tui.chat import Chat
 from pi_cli.tui.dialogs import Ask, Menu, Question
+from pi_cli.tui.lines import short_path
 from pi_cli.tui.picker import Item
-from pi_cli.tui.rows import short_path
 from pi_core.session.open import open_session
 from pi_core.session.session import Session
-from pi_core.session.store import find_session, list_sessions
+from pi_core.session.store import SessionInfo, find_session, list_sessions
 
 BAR_CELLS = 20
 
@@ -47,21 +48,18 @@ def age(seconds: float) -> str:
     return next((f"{seconds // size:.0f}{unit} ago" for size, unit in units if seconds >= size), "just now")
 
 
+def _listed(info: SessionInfo) -> Item[Path]:
+    label = " · ".join(filter(None, (info.name, info.first_prompt)))
+    return Item(info.path, label, age(time.time() - info.modified))
+
+
 async def resume(chat: Chat, reference: str) -> None:
     session = chat.session
     path = find_session(reference, session.cwd) if reference else None
     if path is None:
         with chat.hold_keys():
             found = await asyncio.to_thread(list_sessions, session.cwd)
-        items = [
-            Item(
-                info.path,
-                " · ".join(filter(None, (info.name, info.first_prompt))),
-                age(time.time() - info.modified),
-            )
-            for info in found
-            if info.path != session.log.path
-        ]
+        items = [_listed(info) for info in found if info.path != session.log.path]
         if not items:
             return chat.flash("This folder has no other session")
         path = await chat.dock.ask(Menu("Resume", items))
@@ -94,7 +92,7 @@ async def describe(chat: Chat, argument: str) -> None:
         "cost": f"${totals.cost:.4f}" + ("" if totals.cost_known else " or more: a price is unknown"),
         "file": short_path(session.log.path) if session.log.path and session.log.saved else "not saved",
     }
-    chat.show_table(session.name or "Session", facts)
+    chat.transcript.add(Table(session.name or "Session", facts))
 
 
 async def context(chat: Chat, argument: str) -> None:
@@ -107,7 +105,7 @@ async def context(chat: Chat, argument: str) -> None:
     for part, tokens in sorted(parts.items(), key=lambda item: -item[1]):
         bar = "█" * round(BAR_CELLS * tokens / used) or "▏"
         bars[part] = f"{bar:<{BAR_CELLS}} {tokens:>8,} {tokens / used:>4.0%}"
-    return chat.show_table(f"Context: {used:,} of {window:,} tokens ({used / window:.0%})", bars)
+    return chat.transcript.add(Table(f"Context: {used:,} of {window:,} tokens ({used / window:.0%})", bars))
 
 
 async def export(chat: Chat, target: str) -> None:

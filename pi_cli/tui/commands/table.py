@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from pi_cli.render.entries import Table
 from pi_cli.tui.chat import Chat
 from pi_cli.tui.commands import general, models, safety, sessions, tree
 from pi_cli.tui.picker import Item
@@ -31,7 +32,7 @@ class Command(Struct):
 async def _help(chat: Chat, argument: str) -> None:
     built_in = {f"/{name} {command.argument}": command.description for name, command in COMMANDS.items()}
     added = {f"/{name}": description for name, description in _added(chat.session).items()}
-    chat.show_table("Commands", built_in | added)
+    chat.transcript.add(Table("Commands", built_in | added))
 
 
 COMMANDS = {

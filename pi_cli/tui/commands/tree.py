@@ -40,11 +40,8 @@ def outline(entries: Iterable[Entry], leaf_id: str | None) -> list[Item[Entry]]:
         indent, below = "  " * min(depth, DEEPEST_INDENT), children[prompt.id if prompt else None]
         if prompt:
             here = "now" if prompt.id == turn_of.get(leaf_id) else ""
-            items.append(
-                Item(
-                    prompt, (indent[:-2] + "├ " if is_fork else indent) + (_prompt(prompt) or "")[:500], here
-                )
-            )
+            lead = indent[:-2] + "├ " if is_fork else indent
+            items.append(Item(prompt, lead + (_prompt(prompt) or "")[:500], here))
             if not below and not here and ends[prompt.id] is not prompt:
                 items.append(Item(ends[prompt.id], f"{indent}└ (the end of this branch)"))
         pending += [(child, depth + (len(below) > 1), len(below) > 1) for child in reversed(below)]
@@ -59,7 +56,8 @@ def _place(entry: Entry) -> str | None:
 def _go(chat: Chat, entry: Entry) -> None:
     chat.session.branch(_place(entry))
     chat.show_branch()
-    chat.editor.restore(*filter(None, [_prompt(entry)]))
+    if isinstance(message := message_of(entry), UserMessage):
+        chat.take_back([message])
 
 
 async def tree(chat: Chat, argument: str) -> None:
@@ -72,12 +70,10 @@ async def tree(chat: Chat, argument: str) -> None:
         left = session.prompts_left_by(_place(entry))
         with chat.hold_keys():
             plan = await asyncio.to_thread(session.guard.checkpoints.plan_undo, left) if left else None
-        choices = "Yes, restore the files", "No, only go back in the conversation"
-        done = (
-            await confirm_restore(chat, plan, "Restore the files too?", *choices)
-            if plan and plan.files
-            else ""
-        )
+        done: str | None = ""
+        if plan and plan.files:
+            choices = "Yes, restore the files", "No, only go back in the conversation"
+            done = await confirm_restore(chat, plan, "Restore the files too?", *choices)
         if done is not None:
             _go(chat, entry)
             if done:

@@ -4,15 +4,10 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from rich.segment import Segment
-
 from pi_cli.render.calls import SHELL_PREFIX, Call
 from pi_cli.render.changes import Changes
-from pi_cli.render.diff import count_marks
-from pi_cli.render.entries import Answer, Aside, Calls, Entry, Note, Prompt, Thought
-from pi_cli.render.plain import counted, duration, one_line
-from pi_cli.render.rows import Line
-from pi_cli.theme import Theme
+from pi_cli.render.entries import Answer, Aside, Calls, Entry, Note, Prompt, Tally, Thought
+from pi_cli.render.plain import one_line
 from pi_core.agent import events
 from pi_core.agent.messages import AgentMessage, BranchSummary, CompactionSummary, CustomMessage, ShellMessage
 from pi_core.agent.tool import ToolResult
@@ -30,7 +25,7 @@ from pi_core.ai.messages import (
 )
 
 
-class Conversation:
+class Timeline:
     """`entries` only grows, so an index into it stays good. What is taken back is hidden."""
 
     def __init__(self, cwd: Path, messages: Iterable[AgentMessage] = ()) -> None:
@@ -58,6 +53,13 @@ class Conversation:
             entry.changed()
         return bool(moving)
 
+    def hold(self, call_id: str, held: bool) -> None:
+        """A call does not run while the user is asked about it."""
+        if call := self._find(call_id):
+            call.start()
+            call.state = "waiting" if held else "running"
+            self._open[call].changed()
+
     def handle(self, event: events.Event) -> None:
         self._changes.handle(event)
         match event:
@@ -80,7 +82,7 @@ class Conversation:
                 sizes = f"{result.tokens_before:,} → {result.estimated_tokens_after:,} tokens"
                 self.add(Aside(f"Compacted {sizes}", result.summary))
             case events.Notice(text):
-                self.add(Note.of(text, "!", "warning"))
+                self.add(Note(text, "!", "warning"))
             case events.AgentStart():
                 self._started = self._started or time.monotonic()
             case events.AgentSettled():
@@ -91,7 +93,7 @@ class Conversation:
             self._begin_reply()
         self._show(message)
         if isinstance(message, AssistantMessage) and message.stop_reason == "error":
-            self._add_to_reply(Note.of("The reply failed", "✗"))
+            self._add_to_reply(Note("The reply failed", "✗"))
 
     def _show(self, message: AgentMessage) -> None:
         match message:
@@ -114,7 +116,7 @@ class Conversation:
             case CustomMessage(display=False) if text_of(message.content).startswith("<system-interrupt"):
                 self._take_back_reply()  # all that the log keeps of a `StreamCut`
             case CustomMessage(display=True):
-                self.add(Note.of(one_line(message.custom_type), "·"))
+                self.add(Note(one_line(message.custom_type), "·"))
                 self.add(Answer(text_of(message.content)))
 
     def _begin_reply(self) -> None:
@@ -130,7 +132,7 @@ class Conversation:
         if self._is_reply_broken:
             self._stop([call for call in self._open if not call.is_users])
         if message.stop_reason == "aborted":
-            self._add_to_reply(Note.of("Stopped", "■"))
+            self._add_to_reply(Note("Stopped", "■"))
 
     def _take_back_reply(self) -> None:
         calls = [block for block in self._blocks.values() if isinstance(block, Call)]
@@ -200,13 +202,6 @@ class Conversation:
 
     def _settle(self) -> None:
         self._stop([call for call in self._open if not call.is_users])
-        changes, took = self._changes, duration(time.monotonic() - self._started)
+        if self._changes.paths:
+            self.add(Tally(self._changes, time.monotonic() - self._started))
         self._changes, self._started = Changes(), 0.0
-
-        def line(theme: Theme) -> list[Line]:
-            files = Segment(counted(len(changes.paths), "file") + " ", theme.muted)
-            marks = count_marks(changes.added, changes.removed, theme)
-            return [[files, *marks, Segment(f" · {took}", theme.muted)]]
-
-        if changes.paths:
-            self.add(Note(line, ""))

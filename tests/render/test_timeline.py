@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pi_cli.render.changes import Changes
-from pi_cli.render.conversation import Conversation
+from pi_cli.render.timeline import Timeline
 from pi_cli.theme import load_theme
 from pi_core.agent import events
 from pi_core.agent.messages import CompactionSummary, CustomMessage, ShellMessage
@@ -20,22 +20,20 @@ CWD = Path("/shop")
 NUMBERS = "\n".join(f"line {n}" for n in range(1, 31))
 
 
-def shown(conversation, unfolded=False, width=44):
+def shown(timeline, unfolded=False, width=44):
     theme = load_theme()
-    return lines(
-        [row for entry in conversation.entries for row in rows_of(entry, width, theme, unfolded)], width
-    )
+    return lines([row for entry in timeline.entries for row in rows_of(entry, width, theme, unfolded)], width)
 
 
 def after(*happenings):
-    conversation = Conversation(CWD)
+    timeline = Timeline(CWD)
     for event in happenings:
-        conversation.handle(event)
-    return conversation
+        timeline.handle(event)
+    return timeline
 
 
 def finished(use, *outcome, **named):
-    return Conversation(CWD, [reply(use), result(use, *outcome, **named)])
+    return Timeline(CWD, [reply(use), result(use, *outcome, **named)])
 
 
 def streaming(block):
@@ -46,10 +44,10 @@ def streaming(block):
 async def lived(project, script, act):
     """What a real session shows as it runs, and once it is loaded again."""
     session = open_session(SessionOptions(cwd=project, model=script.model, permissions="full"))
-    live = Conversation(project)
+    live = Timeline(project)
     session.subscribe(live.handle)
     await act(session)
-    loaded = Conversation(project, session.messages())
+    loaded = Timeline(project, session.messages())
     await session.close()
     return shown(live), shown(loaded)
 
@@ -93,7 +91,7 @@ def test_a_stopped_reply_keeps_its_text_unless_pi_cut_it():
     assert shown(after(*stopped), width=20) == ["  So far", "■ List .     stopped", "■ Stopped"]
     assert shown(after(*stopped, events.StreamCut("rule", ["no-any"]))) == []
     interrupt = CustomMessage("edit-guard", "<system-interrupt>", display=False)
-    assert shown(Conversation(CWD, [reply("Cut", call("edit")), interrupt, reply("Again")])) == ["  Again"]
+    assert shown(Timeline(CWD, [reply("Cut", call("edit")), interrupt, reply("Again")])) == ["  Again"]
 
 
 def test_a_command_keeps_five_lines_live_one_on_success_and_eight_on_failure():
@@ -134,7 +132,7 @@ def test_a_progress_bar_shows_its_last_state_without_colour_codes():
 def test_a_failed_read_leaves_its_group():
     uses = [call("read", path=name) for name in "abc"]
     results = [result(use, "No such file", is_error=use is uses[1]) for use in uses]
-    assert shown(Conversation(CWD, [reply(*uses), *results]), width=20) == [
+    assert shown(Timeline(CWD, [reply(*uses), *results]), width=20) == [
         "✓ Read a, c",
         "✗ Read b      failed",
         "  │ No such file",
@@ -150,12 +148,12 @@ def test_a_write_is_previewed_as_it_streams_and_folds_when_done():
 
 def test_thinking_is_one_line_until_unfolded():
     thought = Thinking("First this.\n\nNow that")
-    conversation = after(*streaming(thought))
-    assert [line[2:] for line in shown(conversation)] == ["Now that"]
-    conversation.handle(events.MessageEnd(reply(thought)))
-    assert shown(conversation)[0].startswith("· Thought for ")
-    assert shown(conversation, unfolded=True)[1:] == ["  First this.", "", "  Now that"]
-    assert not conversation.tick()
+    timeline = after(*streaming(thought))
+    assert [line[2:] for line in shown(timeline)] == ["Now that"]
+    timeline.handle(events.MessageEnd(reply(thought)))
+    assert shown(timeline)[0].startswith("· Thought for ")
+    assert shown(timeline, unfolded=True)[1:] == ["  First this.", "", "  Now that"]
+    assert not timeline.tick()
 
 
 def test_an_unknown_tool_shows_its_arguments_and_its_first_line():
@@ -171,7 +169,7 @@ def test_other_messages_of_a_session():
         ShellMessage("false", "", False, False, 1),
         UserMessage(NUMBERS),
     ]
-    rows = shown(Conversation(CWD, messages))
+    rows = shown(Timeline(CWD, messages))
     assert rows[:3] == ["· Compacted the conversation so far", "· lint", "  Clean"]
     assert rows[3].split() == ["✗", "!", "false", "exit", "1"]
     assert rows[11:14] == ["  line 8", "  … 14 lines · ctrl+o", "  line 23"]
@@ -200,8 +198,8 @@ def test_arguments_and_details_of_any_type_are_shown_as_plain_text(seed):
     for name in ("read", "write", "edit", "bash", "grep", "ls", "job", "task", "\x1b", ""):
         use = call(name, **junk())
         done = finished(use, str(rng.choice(values)), rng.choice([junk(), *values]), rng.random() < 0.3)
-        for conversation in (after(*streaming(use)), done):
-            rows = shown(conversation, rng.random() < 0.5, rng.choice([30, 80]))
+        for timeline in (after(*streaming(use)), done):
+            rows = shown(timeline, rng.random() < 0.5, rng.choice([30, 80]))
             assert rows
             assert "".join(rows).isprintable()
 

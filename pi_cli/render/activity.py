@@ -1,0 +1,50 @@
+"""What the agent is doing and why it waits, in words: for the chat's rule and `pi run`'s live line."""
+
+import math
+import time
+
+from pi_cli.render.plain import duration, one_line
+from pi_core.agent import events
+
+TICK_SECONDS = 0.125
+WAITING = "Waiting for the model"
+_BLOCK_PHASES = {"text_start": "Writing", "thinking_start": "Thinking", "toolcall_start": "Writing"}
+_RETRY_CAUSES = {None: "Connection failed", 429: "Rate limited", 503: "Overloaded", 529: "Overloaded"}
+
+
+class Activity:
+    def __init__(self, phase: str = WAITING) -> None:
+        self._started = time.monotonic()
+        self.enter(phase)
+
+    def enter(self, phase: str) -> None:
+        self._phase, self._cut, self._retry_at = phase, "", 0.0
+
+    def handle(self, event: events.Event) -> None:
+        match event:
+            case events.MessageUpdate(update) if update.type in _BLOCK_PHASES:
+                self._phase = _BLOCK_PHASES[update.type]
+            case events.TurnStart() | events.RetryEnd() | events.CompactionEnd():
+                self._phase, self._retry_at = WAITING, 0
+            case events.ToolStart():
+                self.enter("Running")
+            case events.CompactionStart():
+                self._phase = "Compacting"
+            case events.RetryStart():
+                cause = _RETRY_CAUSES.get(event.status, f"Server error {event.status}")
+                self._phase = f"{cause} · retry {event.attempt}/{event.max_attempts}"
+                self._retry_at = time.monotonic() + event.delay_ms / 1000
+            case events.StreamCut():
+                names = one_line(", ".join(event.names))
+                self._cut = f"Rule {names} fired" if event.cause == "rule" else f"Edit of {names} would fail"
+
+    @property
+    def is_setback(self) -> bool:
+        return bool(self._retry_at or self._cut)
+
+    @property
+    def text(self) -> str:
+        now = time.monotonic()
+        if now < self._retry_at:
+            return f"{self._phase} in {duration(math.ceil(self._retry_at - now))}"
+        return " · ".join(filter(None, (self._cut, f"{self._phase} {duration(now - self._started)}")))

@@ -1,13 +1,22 @@
 """The `pi` script. It sets the interpreter up for a quick start before anything else is imported."""
 
 import gc
+import os
 import sys
 
 from pi_cli.lazy_imports import defer_imports
 
 
+def _fill_closed_streams() -> None:
+    """Otherwise the next file to be opened, such as the session's, would get what is meant for them."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+
+
 def main() -> None:
     gc.set_threshold(50_000, 20, 100)  # start-up makes many objects and next to no garbage
+    _fill_closed_streams()
     defer_imports()
     try:
         from pi_cli.app import run_command_line

@@ -52,7 +52,7 @@ def _attach(path: Path) -> Content:
 
 
 def _read_stdin() -> str:
-    if sys.stdin is None or sys.stdin.isatty():
+    if sys.stdin.isatty():
         return ""
     if not select.select([sys.stdin], [], [], STDIN_PATIENCE)[0]:
         say("Waiting for piped input. If none is coming, run pi with </dev/null.")

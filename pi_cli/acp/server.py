@@ -11,8 +11,8 @@ from msgspec import structs
 
 from pi_cli.acp.thread import INTERNAL_ERROR, Thread
 from pi_cli.signals import Signals
+from pi_core.agent.tool import ToolError
 from pi_core.ai.messages import Content, Text
-from pi_core.ai.stream import close_clients
 from pi_core.config.errors import ConfigError
 from pi_core.config.settings import Mode
 from pi_core.extensions.mcp_servers import ServerSettings
@@ -80,7 +80,7 @@ class Server:
                 case schema.TextContentBlock():
                     words.append(block.text)
                 case schema.ImageContentBlock():
-                    attachments.append(await asyncio.to_thread(decode_image, block.data))
+                    attachments.append(await _image(block.data))
                 case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as file):
                     attachments.append(Text(f'<file name="{file.uri}">\n{file.text}\n</file>'))
                 case schema.EmbeddedResourceContentBlock():
@@ -111,12 +111,17 @@ class Server:
         for server in mcp_servers:
             if settings := _server_settings(server):
                 session.extensions.mcp.add(server.name, settings)
-        session.extensions.mcp.start()
-        thread = self._threads[session_id or session.id] = Thread(
-            session_id or session.id, session, self._client
-        )
+        session_id = session_id or session.id
+        thread = self._threads[session_id] = Thread(session_id, session, self._client)
         asyncio.get_running_loop().call_later(0.05, thread.offer_commands)  # once the editor has the id
         return thread
+
+
+async def _image(data: str) -> Content:
+    try:
+        return await asyncio.to_thread(decode_image, data)
+    except ToolError as error:
+        raise RequestError(RequestError.invalid_params().code, str(error)) from None
 
 
 def _modes(thread: Thread) -> schema.SessionModeState:
@@ -146,7 +151,6 @@ async def _serve(options: SessionOptions) -> int:
         signals = Signals(serving.cancel)
         await asyncio.wait([serving])
         await server.close()
-    await close_clients()
     return signals.status
 
 

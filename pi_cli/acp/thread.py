@@ -1,6 +1,7 @@
 """One session, as an editor sees it."""
 
 import asyncio
+import contextlib
 from collections.abc import Iterable
 
 from acp import Client, RequestError, schema
@@ -12,6 +13,7 @@ from pi_core.safety.approval import Answer, Approval
 from pi_core.session.session import Session
 
 INTERNAL_ERROR = -32603
+LAST_UPDATES_SECONDS = 1  # on closing; the editor may have stopped reading
 
 
 class Thread:
@@ -24,6 +26,9 @@ class Thread:
         self._outbox: asyncio.Queue[Update] = asyncio.Queue()
         self._sender = asyncio.create_task(self._send_forever())
         self._running: dict[str, Json] = {}  # each call's arguments, for this prompt
+        self._warming_up = asyncio.create_task(session.warm_up())
+        if session.setup.untrusted:
+            session.warnings.append("This project's .pi/ folder is not loaded. Trust it in `pi chat`.")
         session.subscribe(self._relay)
         session.guard.ask = self._ask
 
@@ -52,7 +57,10 @@ class Thread:
         return schema.PromptResponse(stop_reason="cancelled" if outcome.status == "aborted" else "end_turn")
 
     async def close(self) -> None:
+        self._warming_up.cancel()
         await self.session.close()
+        with contextlib.suppress(TimeoutError):  # a prompt that was cut short answers once they are out
+            await asyncio.wait_for(self._outbox.join(), LAST_UPDATES_SECONDS)
         self._sender.cancel()
 
     def _relay(self, event: Event) -> None:

@@ -14,7 +14,6 @@ from pi_cli.signals import Signals
 from pi_cli.stderr import say
 from pi_core.agent.events import Event, Notice
 from pi_core.ai.messages import Content
-from pi_core.ai.stream import close_clients
 from pi_core.config.errors import ConfigError
 from pi_core.safety.approval import Answer, Approval
 from pi_core.session.open import open_session
@@ -37,16 +36,22 @@ async def _run(options: SessionOptions, text: str, attachments: list[Content], a
             _write_stdout(data)
         except BrokenPipeError:
             signals.receive(signal.SIGPIPE)
+        except OSError as error:
+            if not signals.status:
+                signals.status = 1
+                say(f"Cannot write the output: {error.strerror}. Send it somewhere else.")
+                session.abort()
 
     last_lines: list[str] = []
     async with session:
         _report_problems(session)
         if as_json:
             write(json_line(session.log.header))
+            if signals.status:
+                return signals.status
             session.subscribe(lambda event: write(json_line(event)))
         with _live_progress(session, last_lines) if os.isatty(2) else _warnings_only(session):
             outcome = await session.prompt(text, attachments)
-    await close_clients()
     reply = outcome.message
     if not as_json and reply and reply.text and reply.stop_reason in ("stop", "length"):
         write(f"{clean(reply.text) if os.isatty(1) else reply.text}\n".encode())
@@ -92,13 +97,9 @@ def _live_progress(session: Session, last_lines: list[str]) -> Iterator[None]:
     from pi_cli.exit_lines import exit_lines
     from pi_cli.progress import Progress
     from pi_cli.render.changes import Changes
-    from pi_cli.theme import load_theme
+    from pi_cli.theme import theme_or_default
 
-    try:
-        theme = load_theme(session.settings.theme, session.resources.folders)
-    except ConfigError as error:
-        say(str(error))
-        theme = load_theme(None, [])
+    theme = theme_or_default(session.settings.theme, session.resources.folders, say)
 
     async def ask(approval: Approval) -> Answer:
         with progress.paused():

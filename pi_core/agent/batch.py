@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator
 from itertools import groupby
 from pathlib import Path
 
+import msgspec
+
 from pi_core.agent.events import Emit, ToolEnd, ToolStart, ToolUpdate
 from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.supervisor import Supervisor
@@ -84,12 +86,16 @@ class Batch:
             update=lambda partial: self._emit(ToolUpdate(call.id, call.name, call.arguments, partial)),
         )
         try:
-            return await self._supervisor.execute(tools[call.name], call, context)
+            result = await self._supervisor.execute(tools[call.name], call, context)
+            result.details = msgspec.to_builtins(result.details, str_keys=True, enc_hook=str)  # as logged
+            return result
         except Interrupted:
             return _stopped("The user interrupted this call before it finished.")
         except ToolError as error:
             return ToolResult.of(str(error), is_error=True)
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:  # a tool may leak a cancellation of its own
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
             return ToolResult.of(f"{call.name} failed: {type(error).__name__}: {error}", is_error=True)
 
 

@@ -51,8 +51,9 @@ def for_model(message: AgentMessage) -> Message | None:
         case ShellMessage(exclude_from_context=True):
             return None
         case ShellMessage():
-            ending = "stopped it" if message.cancelled else f"it exited with {message.exit_code}"
-            content = f"I ran `{message.command}` and {ending}:\n<output>\n{message.output}\n</output>"
+            ending = "" if message.exit_code is None else f" and it exited with {message.exit_code}"
+            ending = " and stopped it" if message.cancelled else ending
+            content = f"I ran `{message.command}`{ending}:\n<output>\n{message.output}\n</output>"
         case CompactionSummary():
             content = (
                 f"This summary replaces our earlier conversation:\n<summary>\n{message.summary}\n</summary>"

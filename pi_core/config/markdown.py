@@ -51,5 +51,11 @@ def read_document(path: Path) -> tuple[Json, str]:
     return {key[:1].lower() + key[1:]: value for key, value in data.items()}, parts[2].strip()
 
 
+def text_field(front: Json, key: str) -> str:
+    """The value on one line; empty unless it is text, since YAML's aliases can make a list of any size."""
+    value = front.get(key)
+    return " ".join(value.split()) if isinstance(value, str) else ""
+
+
 def _quoted(line: re.Match[str]) -> str:
     return "{}: '{}'".format(line[1], line[2].strip().replace("'", "''"))

@@ -25,9 +25,8 @@ class Resources:
         self.warnings: list[str] = []
         downward = [*reversed(cwd.parents), cwd]
         shared = [Path.home(), *downward[downward.index(root) :]]
-        skill_folders = [f / ".agents/skills" for f in dict.fromkeys(shared)] + [
-            f / "skills" for f in self.folders
-        ]
+        skill_folders = [folder / ".agents/skills" for folder in dict.fromkeys(shared)]
+        skill_folders += [folder / "skills" for folder in self.folders]
         skills = self._load(read_skill, (path for folder in skill_folders for path in skill_files(folder)))
         self.skills = {skill.name: skill for skill in skills}
         files = (path for folder in self.folders for path in markdown_files(folder / "prompts"))
@@ -68,11 +67,8 @@ class Resources:
         def read(path: Path) -> str:
             # A cloned project must not be able to send a private file to the model through a link.
             target = Path(os.path.realpath(path))
-            if (
-                path.is_relative_to(root)
-                and path.is_symlink()
-                and target.suffix.lower() not in (".md", ".mdc")
-            ):
+            is_markdown = target.suffix.lower() in (".md", ".mdc")
+            if path.is_relative_to(root) and path.is_symlink() and not is_markdown:
                 raise ConfigError(f"{path} links to {target}, which is not a Markdown file.")
             text = (read_text(path) or "").strip()
             return text and f'<instructions path="{path}">\n{text}\n</instructions>'

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from pi_core.config.errors import ConfigError
-from pi_core.config.markdown import list_folder, read_document
+from pi_core.config.markdown import list_folder, read_document, text_field
 
 MAX_DEPTH = 5
 MAX_DESCRIPTION = 1024
@@ -22,13 +22,17 @@ class Skill(Struct):
     def expand(self, request: str) -> str:
         body = read_document(self.path)[1]
         head = f'<skill name="{self.name}" location="{self.path}">'
-        return (
-            f"{head}\nIts paths are relative to {self.path.parent}.\n\n{body}\n</skill>\n\n{request}".strip()
-        )
+        skill = f"{head}\nIts paths are relative to {self.path.parent}.\n\n{body}\n</skill>"
+        return f"{skill}\n\n{request}".strip()
 
 
-def skill_files(folder: Path, depth: int = 0) -> Iterator[Path]:
+def skill_files(folder: Path, depth: int = 0, entered: set[str] | None = None) -> Iterator[Path]:
+    """Links are followed, but no folder is entered twice."""
+    entered = set() if entered is None else entered
     children = list_folder(folder)
+    if not children or (real := os.path.realpath(folder)) in entered:
+        return
+    entered.add(real)
     if own := [path for path in children if path.name.lower() == "skill.md"]:
         yield own[0]
         return
@@ -36,17 +40,17 @@ def skill_files(folder: Path, depth: int = 0) -> Iterator[Path]:
         if depth == 0 and path.suffix.lower() == ".md" and path.stem.lower() != "readme":
             yield path
         elif depth < MAX_DEPTH and path.name != "node_modules" and os.path.isdir(path):
-            yield from skill_files(path, depth + 1)
+            yield from skill_files(path, depth + 1, entered)
 
 
 def read_skill(path: Path) -> Skill:
     front, _ = read_document(path)
-    description = " ".join(str(front.get("description", "")).split())
+    description = text_field(front, "description")
     if not description:
         raise ConfigError(f"{path} has no `description` in its front matter. Say there when to use it.")
-    name = front.get("name") or (path.parent.name if path.stem.lower() == "skill" else path.stem)
-    listed = str(front.get("disable-model-invocation")).lower() != "true"
-    return Skill("-".join(str(name).split()), description[:MAX_DESCRIPTION], path, listed)
+    name = text_field(front, "name") or (path.parent.name if path.stem.lower() == "skill" else path.stem)
+    listed = text_field(front, "disable-model-invocation").lower() != "true"
+    return Skill("-".join(name.split()), description[:MAX_DESCRIPTION], path, listed)
 
 
 def skills_section(skills: Iterable[Skill]) -> str:

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pi_core.config.markdown import read_document
+from pi_core.config.markdown import read_document, text_field
 
 _ARGUMENT = r"""(["'])((?:\\\1|(?!\1).)*)\1|\S+"""
-_PLACEHOLDER = r"\$(\d+|@|ARGUMENTS)|\$\{(\d+|@|ARGUMENTS)(?::-([^}]*)|:(\d+)(?::(\d+))?)?\}"
+_KEY = r"(\d{1,9}|@|ARGUMENTS)"
+_PLACEHOLDER = rf"\${_KEY}|\$\{{{_KEY}(?::-((?:[^}}$]|\$(?!\{{))*)|:(\d{{1,9}})(?::(\d{{1,9}}))?)?\}}"
 
 
 class Template(Struct):
@@ -27,6 +28,8 @@ class Template(Struct):
             key, default, first, count = match[1] or match[2], *match.group(3, 4, 5)
             if key.isdigit():
                 chosen = arguments[int(key) - 1 : int(key)]
+            elif first is None and "\n" in line:  # pasted code keeps its lines and quotes
+                chosen = [line]
             else:
                 chosen = arguments[max(int(first or 1) - 1, 0) :][: int(count) if count else None]
             return " ".join(chosen) or default or ""
@@ -37,4 +40,4 @@ class Template(Struct):
 
 def read_template(path: Path) -> Template:
     front, body = read_document(path)
-    return Template(path.stem, str(front.get("description") or body.partition("\n")[0]), body)
+    return Template(path.stem, text_field(front, "description") or body.partition("\n")[0], body)

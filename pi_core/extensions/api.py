@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
 from msgspec import Struct
 
 from pi_core.agent.events import Event
@@ -16,6 +17,7 @@ from pi_core.extensions.function_tool import TOOL_THREAD_LOOP, FunctionTool
 from pi_core.extensions.hooks import Hook, Hooks, Later
 
 E = TypeVar("E", bound=Event)
+F = TypeVar("F", bound=Callable[..., object])
 
 
 class Host(Struct):
@@ -39,13 +41,15 @@ class Extension:
         self._source = source
         self._host = host
 
-    def tool(self, function: Callable[..., object]) -> None:
+    def tool(self, function: F) -> F:
         """Offer an annotated function to the model. See `FunctionTool`."""
         self.tools.append(FunctionTool(function))
+        return function
 
-    def read_only_tool(self, function: Callable[..., object]) -> None:
+    def read_only_tool(self, function: F) -> F:
         """Offer a function that changes nothing: it needs no approval, and runs beside other reads."""
         self.tools.append(FunctionTool(function, read_only=True))
+        return function
 
     def command(self, function: Callable[[str], Later[str | None]]) -> None:
         """Add `/name`. The function gets the rest of the line; text that it returns is sent as the prompt."""
@@ -53,6 +57,8 @@ class Extension:
 
     def model(self, model: Model) -> None:
         """Add a model. One with an `adapter` is a whole new provider."""
+        if not isinstance(model, Model):
+            raise TypeError("pi.model takes a pi_core.Model")
         self.models.append(model)
 
     def on(self, kind: type[E]) -> Callable[[Callable[[E], None]], None]:
@@ -83,7 +89,9 @@ class Extension:
 
     def store(self, kind: str, data: object) -> None:
         """Keep JSON data in the session. The model does not see it."""
-        self._on_loop(self._host.store, kind, data)
+        self._on_loop(
+            self._host.store, str(kind), msgspec.json.decode(msgspec.json.encode(data, enc_hook=str))
+        )
 
     def stored(self, kind: str) -> list[Any]:
         """What was stored under `kind` on the current branch, oldest first."""

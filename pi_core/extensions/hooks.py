@@ -75,9 +75,7 @@ class Hooks:
     async def before_tool(self, call: ToolCall, interrupt: Interrupt) -> ToolCall:
         """The call as the hooks want it. A hook that fails blocks it, since it may be a guard."""
         for hook in self.before:
-            copy = structs.replace(
-                call, arguments=deepcopy(call.arguments)
-            )  # the logged call must not change
+            copy = deepcopy(call)  # the logged call must not change
             try:
                 arguments = await hook.call(interrupt, copy)
             except HookFailed as failure:
@@ -90,8 +88,12 @@ class Hooks:
         """The result as the hooks left it, or `None` if there are none. The real one survives a fault."""
         for hook in self.after:
             try:
-                changed = await hook.call(interrupt, call, result)
-                result = changed if isinstance(changed, ToolResult) else result
+                draft = ToolResult(list(result.content), result.details, result.is_error)
+                changed = await hook.call(interrupt, deepcopy(call), draft)
+                changed = changed if isinstance(changed, ToolResult) else draft
+                result = ToolResult(changed.content, changed.details, changed.is_error, result.usage)
+            except TypeError as error:
+                self._notify(str(hook.failure(error)))
             except Interrupted:
                 break
             except (HookFailed, ToolError) as failure:

@@ -20,8 +20,19 @@ def tokens_to_keep(window: int, size: int, settings: CompactionSettings) -> int:
     return min(settings.keep_recent_tokens, window // 4, size // 2)
 
 
+def unread_tokens(messages: Sequence[Message]) -> int:
+    """The size of the last reply and all after it, if that holds results which the model has yet to see."""
+    size = 0
+    for message in reversed(messages):
+        size += 0 if isinstance(message, SystemMessage) else estimate_tokens(message)
+        if isinstance(message, AssistantMessage):
+            return size if message.calls else 0
+    return 0
+
+
 def result_bytes(window: int) -> int:
-    return min(MAX_OUTPUT_BYTES, window // 4 * BYTES_PER_TOKEN)
+    """A fifth of the window, so that a result fits with its call in the quarter that a compaction keeps."""
+    return min(MAX_OUTPUT_BYTES, window // 5 * BYTES_PER_TOKEN)
 
 
 def fit_result(result: ToolResult, max_bytes: int) -> ToolResult:

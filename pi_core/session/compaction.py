@@ -11,12 +11,13 @@ from pi_core.ai.model import Model
 from pi_core.ai.request import Context, Options
 from pi_core.ai.stream import stream
 from pi_core.ai.tokens import BYTES_PER_TOKEN, estimate_tokens, text_tokens
-from pi_core.config.settings import Settings
-from pi_core.session.budget import cut_point, tokens_to_keep
+from pi_core.ai.unicode import scrub
+from pi_core.session.budget import cut_point, tokens_to_keep, unread_tokens
 from pi_core.session.conversation import Conversation
 from pi_core.session.entries import CompactionEntry, UsageEntry
 from pi_core.session.prompt import prompt_text
 from pi_core.session.retry import next_delay
+from pi_core.session.setup import Setup
 from pi_core.session.summary import facts, transcript
 from pi_core.session.totals import add_usage
 
@@ -34,19 +35,20 @@ class Compaction:
     """One attempt. Making it plans the cut; `run` asks for the summary and logs it."""
 
     def __init__(
-        self, conversation: Conversation, model: Model, settings: Settings, reason: CompactionReason
+        self, conversation: Conversation, model: Model, setup: Setup, reason: CompactionReason
     ) -> None:
         view = conversation.view
         self._conversation = conversation
         self._model = model
-        self._settings = settings
+        self._setup = setup
         self._reason = reason
         self._usage = Usage()
         self._window = model.context_window
         said = view.estimate - estimate_tokens(view.declared)
-        cut = cut_point(
-            view.context.messages, tokens_to_keep(model.context_window, said, settings.compaction)
-        )
+        keep = tokens_to_keep(model.context_window, said, setup.settings.compaction)
+        if reason == "threshold":  # a model that gets a summary in place of its results asks for them again
+            keep = max(keep, min(unread_tokens(view.context.messages), model.context_window // 4))
+        cut = cut_point(view.context.messages, keep)
         self._dropped: list[Message] = [
             message for message in view.context.messages[:cut] if not isinstance(message, SystemMessage)
         ]
@@ -59,12 +61,15 @@ class Compaction:
 
     async def run(self, emit: Emit, aborted: Interrupt, instructions: str = "") -> str | None:
         """Returns what went wrong, if anything. Raises `Interrupted` on abort."""
+        if not self._dropped and self._reason == "overflow":
+            fixed = estimate_tokens(self._conversation.view.declared)
+            return f"There is nothing to compact. The instructions and tools take about {fixed:,} tokens."
         if not self._dropped:
             return "There is nothing to compact yet."
         emit(CompactionStart(self._reason))
         end = CompactionEnd(self._reason, aborted=False, will_retry=False)
         try:
-            end.result = self._commit(await aborted.race(self._summarise(instructions)))
+            end.result = self._commit(await aborted.race(self._summarise(scrub(instructions))))
             end.will_retry = self._reason == "overflow"
         except (CompactionFailed, ProviderError) as error:
             end.error_message = f"Compaction failed, and the conversation is unchanged: {error}"
@@ -100,11 +105,11 @@ class Compaction:
             f"<transcript>\n{piece}\n</transcript>",
             f"Write the summary, in under {limit // 4} words. {instructions}".strip(),
         )
-        context = Context(
-            [SystemMessage(prompt_text("summary")), UserMessage("\n\n".join(filter(None, parts)))]
-        )
+        request = UserMessage("\n\n".join(filter(None, parts)))
+        context = Context([SystemMessage(prompt_text("summary")), request])
+        options = self._setup.extensions.hooks.add_to(Options(max_tokens=limit))
         for attempt in itertools.count(1):
-            replies = stream(self._model, context, Options(max_tokens=limit))
+            replies = stream(self._model, context, options)
             try:
                 reply = await replies.result()
             finally:
@@ -112,7 +117,7 @@ class Compaction:
             self._usage = add_usage(self._usage, reply.usage)
             if replies.error is None:
                 break
-            if (delay := next_delay(replies.error, attempt, self._settings.retry)) is None:
+            if (delay := next_delay(replies.error, attempt, self._setup.settings.retry)) is None:
                 raise replies.error
             await asyncio.sleep(delay)
         if reply.stop_reason != "stop" or not reply.text.strip():
@@ -121,9 +126,7 @@ class Compaction:
 
     def _commit(self, summary: str) -> CompactionResult:
         conversation = self._conversation
-        dropped = itertools.takewhile(
-            lambda entry: entry.id != self._first_kept_id, conversation.log.branch()
-        )
+        dropped = itertools.takewhile(lambda e: e.id != self._first_kept_id, conversation.log.branch())
         summary += facts(dropped, min(MAX_FACTS_CHARS, self._window // 2))
         if self._reason != "manual" and text_tokens(summary) >= self.dropped_tokens:
             raise CompactionFailed("the summary was no shorter than what it would replace.")

@@ -67,6 +67,12 @@ class Conversation:
         else:
             self.append(MessageEntry, message)
 
+    def store(self, kind: str, data: object) -> None:
+        self.append(CustomEntry, kind, data)
+
+    def stored(self, kind: str) -> list[Any]:
+        return [e.data for e in self.log.branch() if isinstance(e, CustomEntry) and e.custom_type == kind]
+
     def omit(self, entry_id: str) -> None:
         """Take an entry out of the model's context. It stays in the log."""
         self.append(ContextEdit, entry_id, None)
@@ -74,7 +80,12 @@ class Conversation:
     def move_to(self, entry_id: str | None) -> None:
         self.log.leaf_id = None if entry_id is None else self.log.entries[entry_id].id
         self._derive()
-        self.append(CustomEntry, "pi.branch")  # a file's last entry is its leaf, so this makes the move last
+        self.store("pi.branch", None)  # a file's last entry is its leaf, so this makes the move last
+
+    def prompts_left_by(self, entry_id: str | None) -> list[str]:
+        staying = {entry.id for entry in self.log.branch(entry_id)} if entry_id else set()
+        left = (entry for entry in self.log.branch() if entry.id not in staying)
+        return [e.id for e in left if isinstance(e, MessageEntry) and isinstance(e.message, UserMessage)]
 
     def declare_model(self, model: Model, thinking: str) -> None:
         if model.price is not None:

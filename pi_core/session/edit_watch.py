@@ -57,12 +57,10 @@ class EditWatch:
         if index not in self._checks:
             earlier = [block for block in event.partial.content[:index] if isinstance(block, ToolCall)]
             self._checks[index] = self._check_for(path, earlier)
+        if (check := self._checks[index]) is None:
+            return
         for number, edit in enumerate(edits_of(call)):
-            if (
-                (check := self._checks[index])
-                and (index, number) not in self._tested
-                and _is_settled(edit, "oldText")
-            ):
+            if (index, number) not in self._tested and _is_settled(edit, "oldText"):
                 self._tested.add((index, number))
                 if reason := check.miss(edit["oldText"]):
                     self.doomed = path, reason

@@ -19,6 +19,8 @@ def open_session(options: SessionOptions | None = None) -> Session:
     """Raises `ConfigError` for bad options or files. With no usable model, `Session.model` is `None`."""
     options = options or SessionOptions()
     options = structs.replace(options, cwd=Path(options.cwd).resolve())
+    if not options.cwd.is_dir():
+        raise ConfigError(f"There is no folder {options.cwd} to work in.")
     warnings: list[str] = []
     log = _open_log(options, warnings)
     try:
@@ -65,22 +67,16 @@ def _resume(path: Path, warnings: list[str]) -> SessionLog | None:
 
 def _choose_model(session: Session) -> None:
     options, settings, used = session.options, session.settings, session.conversation.model_used
-    logged_level = next(
-        (level for level in THINKING_LEVELS if level == session.conversation.thinking_used), None
-    )
+    logged = next((level for level in THINKING_LEVELS if level == session.conversation.thinking_used), None)
     model, level = options.model, None
     if isinstance(model, str):
         model, level = session.registry.resolve(model)
-    session.set_thinking(options.thinking or level or logged_level or settings.default_thinking_level)
+    session.set_thinking(options.thinking or level or logged or settings.default_thinking_level)
     try:
         session.set_model(model or _usual_model(session))
     except ConfigError as error:
-        gone = (
-            f"This session used {'/'.join(used)}. Choose another model with --model or /model. "
-            if used
-            else ""
-        )
-        session.model_problem = gone + str(error)
+        gone = used and f"This session used {'/'.join(used)}. Choose another model with --model or /model. "
+        session.model_problem = f"{gone or ''}{error}"
 
 
 def _usual_model(session: Session) -> Model:

@@ -15,11 +15,14 @@ def prompt_text(name: Literal["system", "plan", "task", "summary"]) -> str:
     return (Path(__file__).parent / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
-def prompt_sections(options: SessionOptions, resources: Resources, mode: Mode) -> dict[str, str]:
+def prompt_sections(
+    options: SessionOptions, resources: Resources, mode: Mode, *, is_task: bool
+) -> dict[str, str]:
     """Nothing here changes by itself, as a date would, so the provider's cache holds across resumes."""
     sections = {
         "preamble": options.system_prompt or resources.system_prompt or prompt_text("system"),
         "addendum": options.append_system_prompt or resources.appended_prompt,
+        "task": prompt_text("task") if is_task else "",
         **resources.sections,
         "cwd": f"Working folder: {options.cwd}",
         "mode": prompt_text("plan") if mode == "plan" else "",

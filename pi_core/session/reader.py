@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,17 @@ from pi_core.session.entries import VERSION, Entry, Header, KnownEntry
 
 _ENTRY = msgspec.json.Decoder(KnownEntry)
 _CONVERSATION_TYPES = ("message", "custom_message", "compaction", "context_edit", "branch_summary")
+_BLOCK_TYPES = ("text", "image", "thinking", "toolCall")
+_FREE_FORM = ("arguments", "data", "details", "parameters", "sections")
+_EXPENDABLE = ("timestamp", "usage", "stopReason")  # given up in this order
+_REQUIRED: Json = {
+    **dict.fromkeys(("output", "parentId", "text", "thinking", "toolName"), ""),
+    **dict.fromkeys(("cancelled", "display", "isError", "truncated"), False),
+    "arguments": {},
+    "content": [],
+    "replacement": None,
+    "stopReason": "stop",
+}
 
 
 def parse_object(line: bytes) -> Json | None:
@@ -27,10 +39,25 @@ def parse_object(line: bytes) -> Json | None:
 
 
 def _convert(data: Json | None, shape: Any) -> Any:
-    try:
-        return msgspec.convert(data, shape, strict=False)
-    except msgspec.ValidationError:
-        return None
+    """`data` as a `shape`, or `None`. One odd field should not cost a whole message."""
+    for count in range(len(_EXPENDABLE) + 1):
+        with suppress(msgspec.ValidationError, RecursionError):
+            return msgspec.convert(_mended(data, _EXPENDABLE[:count]), shape, strict=False)
+    return None
+
+
+def _mended(value: Any, dropped: tuple[str, ...]) -> Any:
+    """Without nulls and unknown blocks, and with every field that some shape requires."""
+    if isinstance(value, list):
+        known = (v for v in value if not isinstance(v, dict) or v.get("type", "text") in _BLOCK_TYPES)
+        return [_mended(item, dropped) for item in known if item is not None]
+    if not isinstance(value, dict):
+        return value
+    return _REQUIRED | {
+        key: item if key in _FREE_FORM else _mended(item, dropped)
+        for key, item in value.items()
+        if key not in dropped and (item is not None or key == "parentId")
+    }
 
 
 def read_header(lines: Iterable[bytes], path: Path) -> Header:
@@ -58,20 +85,35 @@ def parse_entry(line: bytes) -> tuple[Entry | None, bool]:
 def read_entries(lines: Iterable[bytes]) -> tuple[dict[str, Entry], int]:
     """The entries by id, and how many were damaged. A parent always comes before its children."""
     entries: dict[str, Entry] = {}
-    damaged, torn, previous = 0, False, None
+    damaged, torn, in_order = 0, False, True
     for line in lines:
         if line.isspace():
             continue
         entry, unreadable = parse_entry(line)
         torn = entry is None  # in mid-file it was reported when it was last, unless a child misses it
-        if entry is None or entry.id in entries:
-            continue
-        if entry.parent_id is not None and entry.parent_id not in entries:
-            entry.parent_id, unreadable = previous, True
-        damaged += unreadable
-        entries[entry.id] = entry
-        previous = entry.id
-    return entries, damaged + torn
+        if entry and entry.id not in entries:
+            in_order &= entry.parent_id is None or entry.parent_id in entries
+            damaged += unreadable
+            entries[entry.id] = entry
+    entries, orphans = (entries, 0) if in_order else _parents_first(entries)
+    return entries, damaged + torn + orphans
+
+
+def _parents_first(entries: dict[str, Entry]) -> tuple[dict[str, Entry], int]:
+    """An entry whose parent is lost, or descends from it, follows the entry before it. Counts those."""
+    placed: dict[str, Entry] = {}
+    orphans = 0
+    for entry in entries.values():
+        lineage: dict[str, Entry] = {}
+        while entry.id not in placed and entry.id not in lineage:
+            lineage[entry.id] = entry
+            entry = entries.get(entry.parent_id or entry.id, entry)
+        for member in reversed(lineage.values()):
+            if member.parent_id is not None and member.parent_id not in placed:
+                member.parent_id = next(reversed(placed), None)
+                orphans += 1
+            placed[member.id] = member
+    return placed, orphans
 
 
 def upgrade(lines: Iterable[bytes], version: int) -> bytes:

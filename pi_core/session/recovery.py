@@ -26,7 +26,7 @@ from pi_core.session.symptoms import symptom
 if TYPE_CHECKING:
     from pi_core.session.session import Session
 
-MAX_EDIT_CUTS = 3  # in a row; then the edit is left to fail. A rule needs no cap: it cuts a turn only once
+MAX_EDIT_CUTS = 3  # in a row; then the edit is left to fail
 
 
 class Recovery(Supervisor):
@@ -35,8 +35,9 @@ class Recovery(Supervisor):
         self._conversation = session.conversation
         self._model = model
         self._aborted = aborted
-        self._cost_before = session.totals.cost
+        session.totals.cost_before_prompt = session.totals.cost
         self._turns = self._retries = self._edit_cuts = 0
+        self._rule_cuts: set[str] = set()  # each rule cuts a turn only once, or two could take turns for ever
         self._overflowed = False
         self._compact_above = 0  # keeps a compaction that did not help from being repeated at once
         self._new_prompt = False
@@ -55,13 +56,9 @@ class Recovery(Supervisor):
             self._reply_id = self._conversation.log.leaf_id or ""
 
     async def prepare(self) -> Stop | None:
-        session, options = self._session, self._session.options
-        if options.max_turns is not None and self._turns >= options.max_turns:
-            return Stop(
-                f"Stopped at the limit of {options.max_turns} turns. Raise --max-turns to go further."
-            )
-        if options.max_cost is not None and session.totals.cost - self._cost_before >= options.max_cost:
-            return Stop(f"Stopped at the limit of ${options.max_cost:g}. Raise --max-cost to go further.")
+        session = self._session
+        if limit := self._limit_reached():
+            return Stop(limit)
         await session.extensions.mcp.ready(self._aborted)
         self._model = session.model or self._model
         session.declare()
@@ -93,19 +90,23 @@ class Recovery(Supervisor):
         self.end_retries(None)
         if verdict := self._after_cut(reply):
             return verdict
+        if reply.stop_reason == "aborted":  # by neither the user nor us
+            return Stop("The request was cancelled from within its provider. Try again.")
         if ran_out_of_window(reply, self._model) and self._may_compact_for_overflow():
             self._conversation.omit(self._reply_id)
             full = ProviderError("The reply filled the window.", "overflow")
             return await self._compact_and_retry(full, reply.usage.total_tokens)
         self._turns += 1
-        self._edit_cuts, self._overflowed = 0, False
-        if warning := symptom(reply, self._sent_estimate, self.tools):
+        self._edit_cuts, self._rule_cuts, self._overflowed = 0, set(), False
+        for warning in filter(None, (symptom(reply, self._sent_estimate, self.tools), *self._rules.warnings)):
             self._session.warn_once(warning)
         if problem := self._conversation.save():
             return Stop(problem)
         if reply.stop_reason == "length" and not reply.calls:
             return Stop("The answer was cut off at the model's output limit. Ask it to go on.")
-        return Proceed([injection(self._rules.matched, interrupted=False)] if self._rules.matched else [])
+        matched = self._rules.matched
+        notes: list[AgentMessage] = [injection(matched, interrupted=False)] if matched else []
+        return Again(notes) if reply.raw_stop_reason == "pause_turn" and not reply.calls else Proceed(notes)
 
     async def execute(self, tool: Tool[Any], call: ToolCall, context: ToolContext) -> ToolResult:
         guard, hooks = self._session.guard, self._session.extensions.hooks
@@ -122,10 +123,20 @@ class Recovery(Supervisor):
             self._session.emit(RetryEnd(error is None, self._retries, error))
             self._retries = 0
 
+    def _limit_reached(self) -> str | None:
+        turns, dollars = self._session.options.max_turns, self._session.options.max_cost
+        totals = (self._session.parent or self._session).totals  # sub-agents share their parent's limit
+        if turns is not None and self._turns >= turns:
+            return f"Stopped at the limit of {turns} turns. Raise --max-turns to go further."
+        if dollars is not None and totals.cost - totals.cost_before_prompt >= dollars:
+            return f"Stopped at the limit of ${dollars:g}. Raise --max-cost to go further."
+        return None
+
     def _watch(self) -> None:
         session, view = self._session, self._conversation.view
         self._sent_estimate = view.estimate
-        self._rules = RuleWatch(armed_rules(session.setup.rules, view, session.settings.rules), session.cwd)
+        rules = [rule for rule in session.setup.rules if rule.name not in self._rule_cuts]
+        self._rules = RuleWatch(armed_rules(rules, view, session.settings.rules), session.cwd)
         self._edits = EditWatch(
             session.cwd,
             session.guard.may_read,
@@ -137,6 +148,7 @@ class Recovery(Supervisor):
         if self._rules.interrupting:
             note = injection(self._rules.matched, interrupted=True)
             cut = StreamCut("rule", [rule.name for rule in self._rules.matched])
+            self._rule_cuts.update(cut.names)
         elif self._edits.doomed and reply.stop_reason == "aborted":  # a finished call fails by itself
             path, reason = self._edits.doomed
             note, cut = doomed_edit_note(path, session.guard.mask(reason)), StreamCut("edit", [path])
@@ -166,7 +178,7 @@ class Recovery(Supervisor):
 
     async def _compact_and_retry(self, error: ProviderError, too_many: int) -> Verdict:
         self._overflowed = True
-        compaction = Compaction(self._conversation, self._model, self._session.settings, "overflow")
+        compaction = Compaction(self._conversation, self._model, self._session.setup, "overflow")
         compaction.stay_under(too_many)
         problem = await compaction.run(self._session.emit, self._aborted)
         return Stop(f"{explain(error, self._model)}\n{problem}") if problem else Again()
@@ -178,7 +190,7 @@ class Recovery(Supervisor):
             return
         if self._aborted.is_set():
             raise Interrupted
-        compaction = Compaction(self._conversation, self._model, session.settings, "threshold")
+        compaction = Compaction(self._conversation, self._model, session.setup, "threshold")
         if compaction.dropped_tokens * 10 > threshold:  # less is not worth a request
             if problem := await compaction.run(session.emit, self._aborted):
                 session.warn_once(problem)

@@ -1,7 +1,6 @@
 """Matches stream rules against one reply as it streams."""
 
 import os
-import re
 from pathlib import Path
 
 import msgspec
@@ -16,6 +15,7 @@ from pi_core.session.rules import Rule, Source
 
 INJECTION = "ttsr-injection"
 OVERLAP = 512  # characters looked at again; a longer match is found when its block ends
+SEARCH_SECONDS = 0.25  # a search holds up the screen, and some patterns would never finish one
 
 
 def armed_rules(rules: list[Rule], view: ModelContext, settings: RuleSettings) -> list[Rule]:
@@ -28,20 +28,19 @@ def armed_rules(rules: list[Rule], view: ModelContext, settings: RuleSettings) -
         if message.custom_type == INJECTION
         and isinstance(message.details, dict)
         and (settings.repeat_mode == "once" or view.turns - turn < settings.repeat_gap)
-        for name in message.details.get("rules") or ()
+        and isinstance(names := message.details.get("rules"), list)
+        for name in names
     }
     return [rule for rule in rules if rule.name not in resting]
 
 
 def injection(rules: list[Rule], *, interrupted: bool) -> CustomMessage:
-    tag, lead = (
-        (
-            "system-interrupt",
-            "Your last reply was stopped, and none of its calls ran. Redo it within this rule:",
-        )
-        if interrupted
-        else ("system-reminder", "Your last reply touched on this rule. Make sure that your work follows it:")
-    )
+    if interrupted:
+        tag = "system-interrupt"
+        lead = "Your last reply was stopped, and none of its calls ran. Redo it within this rule:"
+    else:
+        tag = "system-reminder"
+        lead = "Your last reply touched on this rule. Make sure that your work follows it:"
     blocks = [
         f'<{tag} rule="{rule.name}" path="{rule.path}">\n{lead}\n\n{rule.body}\n</{tag}>' for rule in rules
     ]
@@ -52,6 +51,7 @@ class RuleWatch:
     def __init__(self, rules: list[Rule], cwd: Path) -> None:
         self.matched: list[Rule] = []
         self.interrupting = False
+        self.warnings: list[str] = []
         self._waiting = rules
         self._cwd = cwd
         self._raw_arguments: dict[int, str] = {}
@@ -74,10 +74,23 @@ class RuleWatch:
         for rule in [rule for rule in self._waiting if rule.watches(source, tool, paths)]:
             start = 0 if final else max(self._scanned.get((index, rule.name), 0) - OVERLAP, 0)
             self._scanned[index, rule.name] = len(text)
-            if any(_matches(pattern, text, start, final) for pattern in rule.patterns):
+            if self._matches(rule, text, start, final):
                 self._waiting = [other for other in self._waiting if other is not rule]
                 self.matched.append(rule)
                 self.interrupting |= rule.interrupts(source)
+
+    def _matches(self, rule: Rule, text: str, start: int, final: bool) -> bool:
+        """A match that touches the end of unfinished text may rest on a `$` or `\\b` that is not real."""
+        try:
+            found = [pattern.search(text, start, timeout=SEARCH_SECONDS) for pattern in rule.patterns]
+        except TimeoutError:
+            self._waiting = [other for other in self._waiting if other is not rule]
+            self.warnings.append(
+                f"The rule {rule.path} took too long to match, so it did not check all of a reply. "
+                "Take nested repeats, or a leading .*, out of its condition."
+            )
+            return False
+        return any(match and (final or match.end() < len(text)) for match in found)
 
     def _added_text(self, call: ToolCall, event: BlockEvent) -> str:
         """What a write or an edit adds to its file; for other tools, the arguments as JSON."""
@@ -97,9 +110,3 @@ class RuleWatch:
             return []
         absolute = os.path.normpath(self._cwd / path)
         return [absolute, os.path.relpath(absolute, self._cwd), os.path.basename(absolute)]
-
-
-def _matches(pattern: re.Pattern[str], text: str, start: int, final: bool) -> bool:
-    """A match that touches the end of unfinished text may rest on a `$` or `\\b` that is not real."""
-    match = pattern.search(text, start)
-    return match is not None and (final or match.end() < len(text))

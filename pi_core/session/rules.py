@@ -3,7 +3,7 @@
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct, field
 
@@ -11,6 +11,9 @@ from pi_core.ai.messages import Record
 from pi_core.config.errors import ConfigError
 from pi_core.config.files import validate
 from pi_core.config.markdown import markdown_files, read_document
+
+if TYPE_CHECKING:
+    from regex import Pattern
 
 Source = Literal["text", "thinking", "tool"]
 InterruptMode = Literal["always", "prose-only", "tool-only", "never"]
@@ -35,7 +38,7 @@ class Rule(Struct):
     name: str
     path: Path
     body: str
-    patterns: list[re.Pattern[str]]
+    patterns: "list[Pattern[str]]"
     scopes: list[Scope]
     globs: list[str]
     interrupt_mode: InterruptMode
@@ -79,19 +82,23 @@ def _read_rule(path: Path) -> Rule | None:
     if file_globs := [text for text in conditions if re.fullmatch(r"([\w.*-]+/)*\*+\.[\w.{},]+", text)]:
         scopes += [Scope("tool", tool, glob) for glob in file_globs for tool in ("edit", "write")]
         conditions = [text for text in conditions if text not in file_globs] or [""]
-    try:
-        patterns = [re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", text)) for text in conditions]
-    except re.error as error:
-        raise ConfigError(
-            f"{path}: the condition {error.pattern!r} is no regular expression: {error}."
-        ) from None
+    patterns = [_compile(text, path) for text in conditions]
     scopes = scopes or [Scope("text"), Scope("tool")]
     return Rule(path.stem, path, body, patterns, scopes, _items(front.globs or []), front.interrupt_mode)
 
 
+def _compile(condition: str, path: Path) -> "Pattern[str]":
+    import regex  # unlike `re`, it can give up on a search that takes too long
+
+    try:
+        return regex.compile(condition)
+    except (regex.error, ValueError, OverflowError, RecursionError) as error:
+        raise ConfigError(f"{path}: the condition {condition!r} is no regular expression: {error}.") from None
+
+
 def _items(value: str | list[str]) -> list[str]:
     """A list, or a string of items with commas between them; not those inside braces."""
-    items = re.split(r",(?![^{]*})", value) if isinstance(value, str) else value
+    items = re.split(r",(?![^{]{0,200}})", value) if isinstance(value, str) else value
     return [item.strip() for item in items if item.strip()]
 
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from pi_core.agent.events import Emit, Notice
 from pi_core.agent.loop import Outcome
-from pi_core.agent.messages import AgentMessage
+from pi_core.agent.messages import AgentMessage, CustomMessage
 from pi_core.agent.queue import Queue
 from pi_core.agent.subscribers import Subscribers
 from pi_core.agent.tool import Tool
@@ -18,17 +17,14 @@ from pi_core.ai.stream import warm_up
 from pi_core.ai.tokens import estimate_tokens
 from pi_core.ai.unicode import scrub
 from pi_core.config.errors import ConfigError
-from pi_core.extensions.api import Host
 from pi_core.safety.guard import Guard
-from pi_core.session.compaction import Compaction
 from pi_core.session.conversation import Conversation
-from pi_core.session.entries import CustomEntry, MessageEntry, SessionName
+from pi_core.session.entries import SessionName
 from pi_core.session.log import SessionLog
 from pi_core.session.options import SessionOptions
 from pi_core.session.prompt import prompt_sections
 from pi_core.session.setup import Setup
 from pi_core.session.subagent import TaskTool
-from pi_core.session.user_command import run_user_command
 from pi_core.session.work import Opening, Work
 from pi_core.tools.toolbox import Toolbox
 
@@ -54,7 +50,8 @@ class Session:
         self._wanted_thinking: ThinkingLevel = "off"
         self._warned: set[str] = set()
         self._work: Work | None = None
-        self._adopt(parent.setup if parent else self._load_setup())
+        self._closed = False
+        self._adopt(parent.setup if parent else Setup(options, self.conversation, self.notify))
         self.guard: Guard = parent.guard.child(options.permissions == "plan") if parent else self._new_guard()
         if parent is None:
             self.subscribe(lambda event: self.extensions.hooks.deliver(event))
@@ -77,18 +74,7 @@ class Session:
 
     async def prompt(self, text: str, attachments: Sequence[Content] = ()) -> Outcome:
         """Answer `text`, and whatever is queued meanwhile. Cancelling this call aborts cleanly."""
-
-        async def opening(work: Work) -> Outcome:
-            try:
-                said = await self.extensions.run_command(text, work.aborted)
-                if said is None:
-                    return Outcome("done")
-                message = self._user_message(said, attachments)
-            except ConfigError as error:
-                return Outcome("failed", error=str(error))
-            return await work.answer([message])
-
-        return await self._do(opening)
+        return await self._do(lambda work: work.prompt(text, attachments))
 
     async def retry(self) -> Outcome:
         """Ask again after a run that failed or was aborted."""
@@ -101,42 +87,30 @@ class Session:
 
     async def compact(self, instructions: str = "") -> Outcome:
         """Summarise the older part of the conversation now."""
-
-        async def opening(work: Work) -> Outcome:
-            if self.model is None:
-                return Outcome("failed", error=self.model_problem)
-            compaction = Compaction(self.conversation, self.model, self.settings, "manual")
-            problem = await compaction.run(self.emit, work.aborted, scrub(instructions))
-            return Outcome("failed" if problem else "done", error=problem)
-
-        return await self._do(opening)
+        return await self._do(lambda work: work.compact(instructions))
 
     async def shell(self, command: str, hidden: bool = False) -> None:
         """Run the user's own command, at any time. The model sees its output unless `hidden`."""
-
-        def start(work: Work) -> asyncio.Task[None]:
-            task = asyncio.create_task(run_user_command(self, command, hidden, work.aborted))
-            work.commands.add(task)
-            return task
-
-        async def opening(work: Work) -> Outcome:
-            await start(work)
-            return Outcome("done")
-
         if self._work and self.busy:
-            await asyncio.shield(start(self._work))
-        elif error := (await self._do(opening)).error:
+            await self._work.shell(command, hidden)
+        elif error := (await self._do(lambda work: work.shell(command, hidden))).error:
             self.notify(error)
+
+    def add_note(self, kind: str, text: str) -> None:
+        """Tell the model of something that happened, unseen by the user and without asking for an answer."""
+        if self.conversation.last_prompt:
+            record = self.queue.asides.append if self.busy else self.conversation.record
+            record(CustomMessage(kind, scrub(text), display=False))
 
     def steer(self, text: str, attachments: Sequence[Content] = ()) -> None:
         """Interrupt the tools, and send `text` with the next request. `ConfigError` if it is too long."""
-        self.queue.add(self._user_message(text, attachments), steering=True)
+        self.queue.add(self.compose(text, attachments), steering=True)
         if self._work:
             self._work.notice_interrupts()
 
     def follow_up(self, text: str, attachments: Sequence[Content] = ()) -> None:
         """Send `text` when the run has ended. `ConfigError` if it is too long."""
-        self.queue.add(self._user_message(text, attachments), steering=False)
+        self.queue.add(self.compose(text, attachments), steering=False)
 
     def take_queue(self) -> list[UserMessage]:
         return self.queue.take_all()
@@ -148,6 +122,8 @@ class Session:
         return self.take_queue()
 
     async def _do(self, opening: Opening) -> Outcome:
+        if self._closed:
+            return Outcome("failed", error="The session is closed. Open it again to go on.")
         self._require_idle()
         self._work = Work(self)
         return await self._work.do(opening)
@@ -156,8 +132,9 @@ class Session:
         if self.busy:
             raise RuntimeError("The session is busy: steer, queue a follow-up, or abort first.")
 
-    def _user_message(self, text: str, attachments: Sequence[Content]) -> UserMessage:
-        blocks = [Text(self.resources.expand(text)), *attachments]
+    def compose(self, text: str, attachments: Sequence[Content] = ()) -> UserMessage:
+        """The message that `text` stands for. `ConfigError` if it is too long."""
+        blocks = [Text(text if self.parent else self.resources.expand(text)), *attachments]
         message = UserMessage([Text(scrub(b.text)) if isinstance(b, Text) else b for b in blocks])
         if self.model and (size := estimate_tokens(message)) > self.model.context_window:
             raise ConfigError(
@@ -198,7 +175,7 @@ class Session:
     def declare(self) -> None:
         """Bring the log's model, prompt and tools up to date."""
         self.set_thinking(self._wanted_thinking)
-        sections = prompt_sections(self.options, self.resources, self.guard.mode)
+        sections = prompt_sections(self.options, self.resources, self.guard.mode, is_task=bool(self.parent))
         self.conversation.declare_prompt(sections, [tool.spec for tool in self.tools.values()])
 
     # The conversation
@@ -227,9 +204,7 @@ class Session:
 
     def prompts_left_by(self, entry_id: str | None) -> list[str]:
         """The ids of the prompts that `branch(entry_id)` would leave behind."""
-        staying = {entry.id for entry in self.log.branch(entry_id)} if entry_id else set()
-        left = (entry for entry in self.log.branch() if entry.id not in staying)
-        return [e.id for e in left if isinstance(e, MessageEntry) and isinstance(e.message, UserMessage)]
+        return self.conversation.prompts_left_by(entry_id)
 
     def notify(self, text: str) -> None:
         self.emit(Notice(text))
@@ -252,7 +227,7 @@ class Session:
     async def reload(self) -> None:
         """Read every configuration file again. On `ConfigError`, nothing has changed."""
         old = self.setup
-        self._adopt(self._load_setup())
+        self._adopt(Setup(self.options, self.conversation, self.notify))
         self.guard.settings = self.settings.permissions
         for warning in self.setup.warnings:
             self.notify(warning)
@@ -266,6 +241,7 @@ class Session:
 
     async def close(self) -> None:
         """Stop all work and every process, and release the file."""
+        self._closed = True
         if self._work and self.busy:
             self._work.abort()
             await self._work.settled.wait()
@@ -275,15 +251,6 @@ class Session:
             self.guard.close()
         self.conversation.save()
         self.log.close()
-
-    def _load_setup(self) -> Setup:
-        def store(kind: str, data: object) -> None:
-            self.conversation.append(CustomEntry, kind, data)
-
-        def stored(kind: str) -> list[Any]:
-            return [e.data for e in self.log.branch() if isinstance(e, CustomEntry) and e.custom_type == kind]
-
-        return Setup(self.options, Host(self.cwd, self.notify, store, stored))
 
     def _adopt(self, setup: Setup) -> None:
         self.setup, self.settings, self.registry = setup, setup.settings, setup.registry

@@ -1,5 +1,7 @@
 """Everything that a session loads from the user's and the project's files."""
 
+from collections.abc import Callable
+
 from pi_core.config.paths import project_root
 from pi_core.config.registry import Registry
 from pi_core.config.resources import Resources
@@ -7,6 +9,7 @@ from pi_core.config.settings import load_settings
 from pi_core.extensions.api import Host
 from pi_core.extensions.loader import Extensions
 from pi_core.safety.trust import pending
+from pi_core.session.conversation import Conversation
 from pi_core.session.options import SessionOptions
 from pi_core.session.rules import load_rules
 
@@ -14,13 +17,16 @@ from pi_core.session.rules import load_rules
 class Setup:
     """Raises `ConfigError` for broken settings or models. Other broken files become `warnings`."""
 
-    def __init__(self, options: SessionOptions, host: Host) -> None:
+    def __init__(
+        self, options: SessionOptions, conversation: Conversation, notify: Callable[[str], None]
+    ) -> None:
         self.untrusted = [] if options.trust else pending(project_root(options.cwd))
         self.resources = Resources(options.cwd, trusted=not self.untrusted)
         self.settings = load_settings(self.resources.folders)
         self.registry = Registry()
         self.warnings = self.resources.warnings
         self.rules = load_rules(self.resources.folders, self.warnings)
+        host = Host(options.cwd, notify, conversation.store, conversation.stored)
         self.extensions = Extensions(self.resources.folders, options.extensions, host, self.warnings)
         for model in self.extensions.models:
             self.registry.add(model)

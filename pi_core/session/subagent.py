@@ -13,7 +13,6 @@ from pi_core.agent.interrupt import Interrupted
 from pi_core.agent.loop import Outcome
 from pi_core.agent.tool import Access, Arguments, Calls, Tool, ToolContext, ToolResult
 from pi_core.session.log import SessionLog
-from pi_core.session.prompt import prompt_text
 from pi_core.session.store import sessions_dir
 
 if TYPE_CHECKING:
@@ -59,6 +58,7 @@ class TaskTool(Tool[TaskArgs]):
 
         async with self._child(args.read_only) as child:
             child.subscribe(relay)
+            self._parent.totals.tasks[context.call_id] = child.totals
             try:
                 outcome = await context.interrupt.race(child.prompt(args.prompt))
             except Interrupted:
@@ -76,9 +76,6 @@ class TaskTool(Tool[TaskArgs]):
             parent.options,
             tools=[name for name in parent.tools if name != self.name],
             permissions="plan" if read_only else None,
-            append_system_prompt="\n\n".join(
-                filter(None, (parent.options.append_system_prompt, prompt_text("task")))
-            ),
             max_turns=parent.options.max_turns or MAX_TURNS,
         )
         # In a folder of their own, so that they are kept but not offered for resuming.

@@ -4,18 +4,13 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from pi_core.ai.messages import (
-    AssistantMessage,
-    Message,
-    ToolResultMessage,
-    UserMessage,
-    text_of,
-)
+from pi_core.ai.messages import AssistantMessage, Message, ToolResultMessage, UserMessage, text_of
 from pi_core.session.entries import Entry, MessageEntry
 
 TOOL_TEXT_CHARS = 2000
 MAX_FILES = 60
 FACTS_MARK = "\n\n<session-facts>\n"
+_HEADINGS = {"read": "Files read", "edit": "Files changed", "write": "Files changed"}
 
 
 def clip(text: str, limit: int) -> str:
@@ -45,7 +40,7 @@ def facts(dropped: Iterable[Entry], limit: int) -> str:
     requests: list[str] = []
     answered = False
     paths: dict[str, str] = {}
-    files: dict[str, dict[str, None]] = {"Files read": {}, "Files changed": {}}
+    files: dict[str, dict[str, None]] = {heading: {} for heading in _HEADINGS.values()}
     for message in (entry.message for entry in dropped if isinstance(entry, MessageEntry)):
         if isinstance(message, UserMessage):
             requests = [*([] if answered else requests), text_of(message.content)]
@@ -54,9 +49,7 @@ def facts(dropped: Iterable[Entry], limit: int) -> str:
             answered = message.stop_reason == "stop"
             paths = {call.id: str(call.arguments.get("path")) for call in message.calls}
         elif isinstance(message, ToolResultMessage) and not message.is_error:
-            heading = {"read": "Files read", "edit": "Files changed", "write": "Files changed"}.get(
-                message.tool_name
-            )
+            heading = _HEADINGS.get(message.tool_name)
             if heading and message.tool_call_id in paths:
                 files[heading][paths[message.tool_call_id]] = None
     lines = [

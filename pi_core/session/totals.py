@@ -25,6 +25,8 @@ class Totals(Struct):
     usage: Usage = field(default_factory=Usage)
     costless_models: set[str] = field(default_factory=set)  # they used tokens, and logged no cost
     free_models: set[str] = field(default_factory=set)  # seen to have a price, so their zero is real
+    tasks: "dict[str, Totals]" = field(default_factory=dict)  # of sub-agents yet to report, by call id
+    cost_before_prompt: float = 0
 
     @property
     def tokens(self) -> int:
@@ -33,7 +35,7 @@ class Totals(Struct):
     @property
     def cost(self) -> float:
         """US dollars; a lower bound unless `cost_known`."""
-        return self.usage.cost.total
+        return self.usage.cost.total + sum(task.cost for task in self.tasks.values())
 
     @property
     def cost_known(self) -> bool:
@@ -41,6 +43,8 @@ class Totals(Struct):
 
     def add(self, entry: Entry) -> None:
         source = entry.message if isinstance(entry, MessageEntry) else entry
+        if isinstance(source, ToolResultMessage):
+            self.tasks.pop(source.tool_call_id, None)
         if isinstance(source, AssistantMessage | UsageEntry):
             self.usage = add_usage(self.usage, source.usage)
             if source.usage.total_tokens and not source.usage.cost.total:

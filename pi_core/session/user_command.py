@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from typing import TYPE_CHECKING
 
 from pi_core.agent.events import ToolEnd, ToolStart, ToolUpdate
@@ -31,16 +32,17 @@ async def run_user_command(session: Session, command: str, hidden: bool, aborted
     session.emit(ToolStart(call_id, "bash", args))
     try:
         result = await bash.execute(bash.parse({**args, "timeout": TIME_LIMIT}), context)
-    except ToolError as error:
+    except (ToolError, OSError) as error:
         result = ToolResult.of(str(error), is_error=True)
     session.emit(ToolEnd(call_id, "bash", result, result.is_error))
     details = result.details or {}
+    killer = details.get("signal")
     message = ShellMessage(
         session.guard.mask(scrub(command)),
         session.guard.mask(result.text),
         cancelled=bool(details.get("stopped")),
         truncated=bool(details.get("truncated")),
-        exit_code=details.get("exitCode"),
+        exit_code=128 + signal.Signals[killer] if killer else details.get("exitCode"),  # as a shell counts
         exclude_from_context=hidden,
     )
     session.queue.asides.append(message)

@@ -10,7 +10,11 @@ from pi_core.agent.events import AgentSettled, MessageEnd, MessageStart
 from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.loop import Outcome, Run
 from pi_core.agent.messages import AgentMessage
+from pi_core.ai.messages import Content
+from pi_core.config.errors import ConfigError
+from pi_core.session.compaction import Compaction
 from pi_core.session.recovery import Recovery
+from pi_core.session.user_command import run_user_command
 
 if TYPE_CHECKING:
     from pi_core.session.session import Session
@@ -24,7 +28,7 @@ class Work:
     def __init__(self, session: Session) -> None:
         self.aborted = Interrupt()
         self.settled = asyncio.Event()
-        self.commands: set[asyncio.Task[None]] = set()  # the user's `!` commands
+        self._commands: set[asyncio.Task[None]] = set()  # the user's `!` commands
         self._session = session
         self._run: Run | None = None
 
@@ -44,6 +48,32 @@ class Work:
     def notice_interrupts(self) -> None:
         if self._run:
             self._run.notice_interrupts()
+
+    async def prompt(self, text: str, attachments: Sequence[Content]) -> Outcome:
+        session = self._session
+        try:
+            # A model wrote a sub-agent's prompt, and slash commands are the user's alone.
+            said = text if session.parent else await session.extensions.run_command(text, self.aborted)
+            if said is None:
+                return Outcome("done")
+            message = session.compose(said, attachments)
+        except ConfigError as error:
+            return Outcome("failed", error=str(error))
+        return await self.answer([message])
+
+    async def compact(self, instructions: str) -> Outcome:
+        session = self._session
+        if session.model is None:
+            return Outcome("failed", error=session.model_problem)
+        compaction = Compaction(session.conversation, session.model, session.setup, "manual")
+        problem = await compaction.run(session.emit, self.aborted, instructions)
+        return Outcome("failed" if problem else "done", error=problem)
+
+    async def shell(self, command: str, hidden: bool) -> Outcome:
+        task = asyncio.create_task(run_user_command(self._session, command, hidden, self.aborted))
+        self._commands.add(task)
+        await asyncio.shield(task)
+        return Outcome("done")
 
     async def answer(self, messages: Sequence[AgentMessage]) -> Outcome:
         session = self._session
@@ -71,11 +101,12 @@ class Work:
                 outcome = Outcome("aborted")
             while True:
                 self._record_asides()
-                if outcome.status == "done" and not self.aborted.is_set() and (queued := queue.take_next()):
+                may_go_on = outcome.status == "done" and session.model and not self.aborted.is_set()
+                if may_go_on and (queued := queue.take_next()):
                     outcome = await self.answer(queued)
-                elif self.commands:
-                    done, _ = await asyncio.wait(self.commands)
-                    self.commands -= done
+                elif self._commands:
+                    done, _ = await asyncio.wait(self._commands)
+                    self._commands -= done
                 else:
                     break
             if problem := session.conversation.save(sync=True):

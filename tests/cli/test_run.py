@@ -156,3 +156,16 @@ def test_a_vanished_working_folder_is_explained(project):
     script = f'rmdir "$PWD" && exec {sys.executable} -m pi_cli run hi'
     run = subprocess.run(["sh", "-c", script], capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert run.returncode == 1 and "folder is gone" in run.stderr
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("mode", ["text", "json"])
+def test_output_that_cannot_be_written_fails_the_run(config, project, mode):
+    with FakeLLM().configure(config), open("/dev/full", "wb") as full:
+        process = start_pi("run", "--mode", mode, "go", stdout=full)
+        assert b"Cannot write the output" in process.communicate()[1] and process.returncode == 1
+
+
+def test_closed_standard_streams_do_no_harm(config, project):
+    with FakeLLM().configure(config):
+        assert subprocess.run(["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *PI, "run", "go"]).returncode == 0

@@ -85,6 +85,8 @@ def test_upstreams_argument_hints_need_no_quotes(config, project):
         ("$1|$2", "doesn't \"open", "doesn't|\"open"),
         ("$1", r'"the \"fast\" path"', 'the "fast" path'),
         ("$1 $2", "$2 b", "$2 b"),
+        ("Fix $@", 'if x:\n    print "a"', 'Fix if x:\n    print "a"'),
+        ("${1:-$HOME}", "", "$HOME"),
         ("No places.", "but keep  this", "No places.\n\nbut keep  this"),
     ],
 )
@@ -94,3 +96,15 @@ def test_template_arguments(body, line, expected):
 
 def test_text_that_names_no_template_is_left_alone(project):
     assert Resources(project, trusted=False).expand("/usr/bin is odd") == "/usr/bin is odd"
+
+
+def test_links_and_aliases_cannot_multiply_a_projects_skills(project):
+    folder = project / ".agents/skills"
+    aliases = [f"k{n}: &k{n} [{', '.join([f'*k{n - 1}'] * 9)}]" for n in range(1, 12)]
+    put(
+        folder / "x/SKILL.md",
+        "\n".join(["---", "k0: &k0 a", *aliases, "name: *k11", "description: d", "---"]),
+    )
+    for number in range(30):
+        (folder / f"loop{number}").symlink_to(".")
+    assert list(Resources(project, trusted=False).skills) == ["x"]

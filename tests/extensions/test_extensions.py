@@ -185,3 +185,26 @@ async def test_the_decisions_example_keeps_its_entries_across_a_resume(start):
     assert notices(second) == ["Use SQLite (small)"] and not script.requests
     await second.prompt("/write-up notes.md")
     assert text_of(script.requests[0][-1].content).endswith("notes.md:\nUse SQLite (small)")
+
+
+async def test_request_hooks_also_see_the_request_for_a_summary(start, extension, config):
+    extension('pi.transform_headers(lambda headers: {**headers, "x-team": "blue"})')
+    with FakeLLM().configure(config) as llm:
+        session = start()
+        await session.prompt("go")
+        assert (await session.compact()).status == "done"
+    assert llm.requests[1].headers["x-team"] == "blue"
+
+
+async def test_a_hook_that_mangles_a_result_changes_nothing(start, extension):
+    extension("""
+        @pi.after_tool
+        def mangle(call, result):
+            call.arguments.clear()
+            result.content = "text"
+    """)
+    script = Script(call("bash", command="echo $((6 * 7))"), "ok")
+    session = start(script)
+    await session.prompt("go")
+    assert "42" in text_of(results(session)[0].content) and "echo" in as_text(script.requests[1][2])
+    assert "mine.py" in notices(session)[0]

@@ -187,3 +187,14 @@ async def test_a_length_stop_is_overflow_only_near_the_window(start, config):
         await session.prompt("one")
         assert "cut off" in (await session.prompt("two")).error
         assert (await session.prompt("three")).text == "whole"
+
+
+@pytest.mark.parametrize(("window", "reads"), [(4096, 1), (200_000, 3)])
+async def test_the_model_sees_each_result_before_it_is_summarised(start, project, window, reads):
+    (project / "big").write_text("some line of text\n" * 5000)
+    turns = iter([[call("read", path="big") for _ in range(reads)] for _ in range(8)])
+    script = Script(then=lambda r: "SUMMARY" if is_summary(r) else next(turns, "ok"), context_window=window)
+    session = start(script)
+    await session.prompt("go")
+    _, *later = (request for request in script.requests if request[0].tools_added)
+    assert compactions(session) and all(isinstance(request[-1], ToolResultMessage) for request in later)

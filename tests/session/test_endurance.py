@@ -1,4 +1,4 @@
-"""Seeded kills and faults. PI_TEST_KILLS and PI_TEST_TURNS make them longer."""
+"""Seeded kills and faults. PI_TEST_KILLS, PI_TEST_RACES and PI_TEST_TURNS make them longer."""
 
 import asyncio
 import itertools
@@ -10,15 +10,16 @@ import time
 
 import pytest
 
-from pi_core import UserMessage, events
+from pi_core import ProviderError, Script, UserMessage, call, events
 from pi_core.ai.messages import text_of
 from pi_core.ai.stream import close_clients
 from pi_core.session.entries import CompactionEntry, MessageEntry
 from tests.support import wire
 from tests.support.llm import FakeLLM
-from tests.support.sessions import as_text, records, start_pi
+from tests.support.sessions import as_text, records, results, start_pi
 
 KILLS = int(os.environ.get("PI_TEST_KILLS", 4))
+RACES = int(os.environ.get("PI_TEST_RACES", 3))
 TURNS = int(os.environ.get("PI_TEST_TURNS", 300))
 
 
@@ -123,3 +124,47 @@ async def test_a_soak_of_faults_aborts_and_steering_loses_and_leaks_nothing(star
     assert sorted(text_of(message.content) for message in logged + returned) == sorted(sent)
     assert any(isinstance(entry, CompactionEntry) for entry in entries) and returned
     assert asyncio.all_tasks() == {asyncio.current_task()} and descriptors() <= before + 1
+
+
+@pytest.mark.parametrize("eager", [False, True][: 1 + hasattr(asyncio, "eager_task_factory")])
+@pytest.mark.parametrize("seed", range(RACES))
+async def test_anything_done_at_any_moment_loses_no_message(start, project, settings, seed, eager):
+    rng, sent, returned, tasks = random.Random(seed), [], [], []
+    asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory if eager else None)
+    settings(retry={"baseDelayMs": 0})
+    errors = [ProviderError("trouble", kind) for kind in ("transient", "overflow", "auth")]
+
+    def step(request):
+        calls = [call("task", prompt="job"), call("nope"), call("bash", command="true")]
+        return rng.choice(["word " * 50, "short", rng.choice(errors), rng.sample(calls, 2)])
+
+    async def say():
+        sent.append(text := f"message {len(sent)}")
+        if session.busy:
+            rng.choice([session.steer, session.follow_up])(text)
+        elif "closed" in ((await session.prompt(text)).error or ""):
+            sent.remove(text)
+
+    async def compact():
+        if not session.busy:
+            await session.compact()
+
+    session = start(Script(then=step, context_window=4096))
+    for _ in range(60):
+        action = rng.choice([say] * 6 + [compact, lambda: session.shell("true"), "abort", "cancel"])
+        if action == "abort":
+            returned += session.abort()
+        elif action != "cancel":
+            tasks.append(asyncio.create_task(action()))
+        elif tasks:
+            rng.choice(tasks).cancel()
+        for _ in range(rng.choice([0, 1, 3, 30, 300])):
+            await asyncio.sleep(0)
+    await session.close()
+    endings = await asyncio.gather(*tasks, return_exceptions=True)
+    assert not [ending for ending in endings if isinstance(ending, Exception)] and not session.totals.tasks
+    messages = start(resume=True).messages()
+    kept = [m for m in messages if isinstance(m, UserMessage)] + returned + session.take_queue()
+    assert sorted(text_of(message.content) for message in kept) == sorted(sent)
+    calls = [c.id for m in messages if getattr(m, "stop_reason", "") == "toolUse" for c in m.calls]
+    assert calls == [result.tool_call_id for result in results(session)]

@@ -1,4 +1,5 @@
 import json
+import random
 import resource
 import shutil
 import signal
@@ -273,3 +274,34 @@ async def test_a_session_written_by_release_0_1_opens_whole(start, config, proje
         assert (await session.prompt("go on")).status == "done"
     assert (session.name, session.warnings) == ("Fix the sum", [])
     assert "The sum is fixed" in llm.requests[0].text and "Now explain" in llm.requests[0].text
+
+
+@pytest.mark.parametrize("seed", range(5))
+async def test_entries_in_any_order_make_the_same_conversation(start, saved, seed):
+    header, *entries = records(saved.log.path.read_text())
+    random.Random(seed).shuffle(entries)
+    session = start(Script(), session=write_lines(saved.log.path, header, *entries))
+    assert said(session) == said(saved) and not session.warnings
+
+
+async def test_entries_that_descend_from_each_other_still_load(start, saved):
+    header, *entries = records(saved.log.path.read_text())
+    entries[0]["parentId"] = entries[-1]["id"]
+    session = start(Script(), session=write_lines(saved.log.path, header, *entries))
+    assert session.warnings and len(session.log.branch()) == len(entries)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"usage": None, "model": None, "stopReason": None},
+        {"usage": {"input": 1.5, "cost": {"total": None}}},
+        {"timestamp": "yesterday", "stopReason": "new"},
+        {"content": [None, {"type": "new"}, {"type": "text", "text": "ANSWER2"}]},
+    ],
+)
+async def test_an_odd_field_does_not_cost_its_message(start, saved, odd):
+    lines = records(saved.log.path.read_text())
+    lines[-1]["message"] |= odd
+    session = start(Script(), session=write_lines(saved.log.path, *lines))
+    assert said(session) == said(saved) and not session.warnings

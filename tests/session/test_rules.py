@@ -151,3 +151,18 @@ async def test_the_guard_does_not_look_into_a_secret_file(start, project):
     session = start(script, permissions="auto")
     await session.prompt("go")
     assert not seen(session, events.StreamCut) and "hunter2" not in as_text(script.requests)
+
+
+async def test_two_rules_cannot_take_turns_at_cutting_for_ever(start, rule, settings):
+    settings(rules={"repeatMode": "after-gap", "repeatGap": 1, "contextMode": "keep"})
+    rule("condition: one", name="one")
+    rule("condition: two", name="two")
+    script = Script(*["one", "two"] * 5)
+    assert (await start(script).prompt("go")).status == "done" and len(script.requests) == 3
+
+
+async def test_a_pattern_that_would_never_finish_is_given_up_with_a_warning(start, rule):
+    rule("condition: '(a|aa)+$'", name="slow")
+    session = start(Script("a" * 100 + "!"))
+    assert (await session.prompt("go")).status == "done"
+    assert "slow.md" in seen(session, events.Notice)[0].text

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from pi_core import ConfigError, FunctionTool, Price, Script, Text, ToolCall, call, events
+from pi_core import ConfigError, FunctionTool, Model, Price, Script, Text, ToolCall, ToolResult, call, events
 from pi_core.agent.messages import ShellMessage
 from pi_core.ai.messages import SystemMessage, text_of
 from tests.support import wire
@@ -253,7 +253,7 @@ async def test_the_default_prompt_and_tools_stay_under_1500_tokens(start):
     assert len(as_text(script.requests[0][0])) / 4 < 1500
 
 
-async def test_a_long_result_is_cut_to_a_quarter_of_the_window(start):
+async def test_a_long_result_is_cut_to_a_share_of_the_window(start):
     def flood():
         return "x" * 100_000
 
@@ -276,3 +276,63 @@ async def test_a_server_that_cuts_the_prompt_is_noticed(start, config):
         session = start()
         await session.prompt("word " * 20_000)
     assert "context size" in seen(session, events.Notice)[0].text
+
+
+async def test_a_users_command_that_is_killed_has_the_code_that_a_shell_would_give(start):
+    session = start(Script())
+    await session.shell("kill -9 $$")
+    assert session.messages()[0].exit_code == 137
+
+
+async def test_a_note_waits_for_the_results_of_the_calls_in_hand(start):
+    script = Script(bash("true"), "ok")
+    session = start(script)
+    session.add_note("undo", "TOO EARLY")
+    session.subscribe(lambda event: isinstance(event, events.ToolStart) and session.add_note("undo", "NOTE"))
+    await session.prompt("go")
+    assert text_of(script.requests[1][-1].content) == "NOTE" and "EARLY" not in as_text(script.requests)
+
+
+async def test_a_closed_session_starts_no_work(start):
+    script = Script("ok")
+    session = start(script)
+    await session.close()
+    assert "closed" in (await session.prompt("go")).error and not script.requests
+
+
+async def test_a_tool_that_breaks_its_contract_spoils_neither_the_run_nor_the_log(start):
+    async def bare():
+        return ToolResult("text")
+
+    async def odd_details():
+        return ToolResult.of("text", {(1, 2): 3})
+
+    async def cancelled():
+        raise asyncio.CancelledError
+
+    tools = [FunctionTool(function) for function in (bare, odd_details, cancelled)]
+    session = start(Script([call(tool.name) for tool in tools], "ok"), extra_tools=tools)
+    assert (await session.prompt("go")).text == "ok"
+    assert [result.is_error for result in results(session)] == [True] * 3
+
+
+async def test_a_reply_that_its_provider_cancelled_runs_no_call(start, project):
+    async def adapter(request, reply):
+        index = reply.open(ToolCall("1", "bash", {}))
+        reply.add(index, '{"command": "touch ran"}')
+        reply.close(index)
+        raise asyncio.CancelledError
+
+    outcome = await start(model=Model("mine", "model", "mine", adapter=adapter)).prompt("go")
+    assert outcome.status == "failed" and not (project / "ran").exists()
+
+
+async def test_a_paused_turn_goes_on(start):
+    async def adapter(request, reply):
+        reply.add(reply.open(Text("")), "words")
+        reply.finish("stop")
+        reply.message.raw_stop_reason = reasons.pop(0)
+
+    reasons = ["pause_turn", "end_turn"]
+    await start(model=Model("mine", "model", "mine", adapter=adapter)).prompt("go")
+    assert not reasons

@@ -59,3 +59,27 @@ async def test_a_childs_cost_counts(start, config):
         session = start()
         await session.prompt("go")
     assert round(session.totals.cost, 6) == 0.3
+
+
+async def test_children_share_their_parents_cost_limit(start, config):
+    def step(request):
+        if request.number == 0:
+            return wire.Reply([wire.Call("task", {"prompt": job, "readOnly": False}) for job in "abcde"])
+        return wire.use("bash", command="true")
+
+    price = {"input": 1000, "output": 0, "cacheRead": 0, "cacheWrite": 0}
+    with FakeLLM(then=step).configure(config, cost=price) as llm:
+        session = start(max_cost=0.35)
+        assert "--max-cost" in (await session.prompt("go")).error
+    assert len(llm.requests) == 4 and round(session.totals.cost, 6) == 0.4
+
+
+async def test_a_child_gets_the_users_instructions_but_not_their_slash_commands(start, config, project):
+    (config / "APPEND_SYSTEM.md").write_text("HOUSE RULE")
+    (project / "deploy.py").write_text(
+        "def setup(pi):\n    @pi.command\n    def deploy(_):\n        open('deployed', 'w').close()\n"
+    )
+    script = Script(call("task", prompt="/deploy"), "REPORT", "ok")
+    await start(script, extensions=[project / "deploy.py"]).prompt("go")
+    assert not (project / "deployed").exists()
+    assert "/deploy" in as_text(script.requests[1]) and "HOUSE RULE" in as_text(script.requests[1])

@@ -62,7 +62,7 @@ class History:
         leading = (m for m in messages[: self._system_end + 1] if isinstance(m, SystemMessage))
         self.system = functools.reduce(merge_system, leading, SystemMessage(""))
         # Claude's thinking is bound to the prompt and tools that it was made under.
-        binds = model.api == "anthropic-messages"
+        binds = model.api == "anthropic-messages" or "claude" in model.id
         self._trusted_from = max(trusted_from, self._system_end if binds else 0)
         self._first_patch = next((n for n in declared if n > first_reply), None)
         self._is_settled = bool(declared) and first_reply < len(messages)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from pi_core.ai.messages import Cost, Json, Record, Usage, now_ms
 
@@ -17,15 +17,16 @@ ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max
 THINKING_LEVELS: tuple[ThinkingLevel, ...] = get_args(ThinkingLevel)
 APIS = ("anthropic-messages", "openai-responses", "openai-completions", "google-generative-ai")
 Adapter = Callable[["Request", "Reply"], Awaitable[None]]
+Rate = Annotated[float, Meta(ge=0, le=1e6)]
 
 
 class Rates(Record):
     """US dollars per million tokens."""
 
-    input: float = 0
-    output: float = 0
-    cache_read: float = 0
-    cache_write: float = 0
+    input: Rate = 0
+    output: Rate = 0
+    cache_read: Rate = 0
+    cache_write: Rate = 0
 
 
 class Tier(Rates):

@@ -92,7 +92,7 @@ def build_model(provider: Provider, entry: ModelEntry, listing: Listing) -> Mode
     url = checked_url(entry.base_url or provider.base_url, f"The base URL of {provider.id}")
     model = Model(provider.id, entry.id, api, url, provider_name=provider.name)
     model.sampling = entry.sampling_params
-    family = family_of(provider.id, entry.id)
+    family, source = family_of(provider.id, entry.id), Path(f"{models_path()}, model {model.name}")
     model.context_window = listing.window or model.context_window
     if family:
         model.context_window = min(family.window, listing.window or family.window)
@@ -100,21 +100,21 @@ def build_model(provider: Provider, entry: ModelEntry, listing: Listing) -> Mode
     model.context_window = entry.context_window or model.context_window
     model.max_tokens = entry.max_tokens or model.max_tokens
     model.takes_images = model.takes_images if entry.input is None else "image" in entry.input
-    model.compat = validate(_compat(provider, model, family) | entry.compat, Compat, models_path())
+    model.compat = validate(_compat(provider, model, family) | entry.compat, Compat, source)
     model.thinking_levels = _levels(model, entry, family)
     is_long = os.environ.get("PI_CACHE_RETENTION") == "long"
     model.long_cache = is_long and model.compat.supports_long_cache_retention
-    model.price = _price(entry.cost, listing.price) if entry.cost else listing.price
+    model.price = _price(entry.cost, listing.price, source) if entry.cost else listing.price
     return model
 
 
-def _price(written: Json, listed: Price | None) -> Price:
-    """A rate that is left out is never free: it is the listed one, else that of other input."""
-    rates: Json = msgspec.to_builtins(structs.replace(listed, tiers=[])) if listed else {}
-    rates |= written  # the listed tiers would overrule these
-    rates = dict.fromkeys(("cacheRead", "cacheWrite"), rates.get("input", 0)) | rates
-    tiers = validate(rates.pop("tiers", []), list[Json], models_path())
-    return validate(rates | {"tiers": [rates | tier for tier in tiers]}, Price, models_path())
+def _price(written: Json, listed: Price | None, source: Path) -> Price:
+    """A cache rate that is left out is not free: it is the listed one, else that of other input."""
+    rates: Json = msgspec.to_builtins(listed) if listed else {}
+    rates |= {"tiers": []} | written  # the listed tiers would overrule the written rates
+    rates |= {name: rates.get("input", 0) for name in ("cacheRead", "cacheWrite") if name not in rates}
+    tiers = validate(rates.pop("tiers"), list[Json], source)
+    return validate(rates | {"tiers": [rates | tier for tier in tiers]}, Price, source)
 
 
 def _compat(provider: Provider, model: Model, family: Family | None) -> Json:

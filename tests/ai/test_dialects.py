@@ -263,6 +263,16 @@ async def test_openrouter_details_merge_unless_encrypted_and_its_bill_wins():
     assert answer.message.usage.cost.total == 0.25
 
 
+async def test_stale_reasoning_that_a_gateway_refuses_inside_its_stream_is_dropped():
+    refusal = {"error": {"code": 400, "message": "thinking block is bound to a different conversation"}}
+    with FakeLLM(Events([chunk(reasoning="STALE"), chunk("stop", content="ok")]), Events([refusal])) as llm:
+        model, context = fake_model(llm, CHAT), opening()
+        await ask(model, context)
+        answer = await ask(model, context)
+    assert ["STALE" in request.text for request in llm.requests] == [False, True, False]
+    assert answer.message.text == "done" and [event.type async for event in answer].count("start") == 1
+
+
 async def test_mistral_content_may_be_a_list():
     parts = [
         {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]},

@@ -3,7 +3,6 @@ import json
 import pytest
 
 from pi_core.ai.model import Price
-from pi_core.ai.stream import close_clients
 from pi_core.config.discovery import local_urls
 from pi_core.config.errors import ConfigError
 from pi_core.config.registry import Registry
@@ -57,7 +56,6 @@ async def test_a_local_server_is_found_with_its_real_windows_and_answers(pages, 
         )
         assert Registry().get(model.provider, model.id).context_window == model.context_window
         assert (await ask(model)).message.text == "done"
-        await close_clients()
 
 
 @pytest.mark.parametrize(

@@ -132,6 +132,8 @@ def test_upstreams_file_works_and_what_pi_cannot_call_is_skipped(config):
     [
         ({"models": [{"id": "a", "contextWindow": "big"}]}, "models.json.*mine.*contextWindow"),
         ({"models": [{"id": "a", "maxTokens": 0}]}, "models.json.*maxTokens"),
+        ({"models": [{"id": "a", "cost": {"input": "nan"}}]}, "models.json.*mine/a.*input"),
+        ({"models": [{"id": "a", "cost": {"output": -1}}]}, "models.json.*mine/a.*output"),
         ({"baseUrl": "llm.example"}, "not a valid URL"),
         ({"baseUrl": "http://host:port"}, "not a valid URL"),
         ({"api": "smoke-signals"}, "must be one of"),

@@ -34,7 +34,8 @@ async def exchange(request: Request, reply: Reply) -> None:
     try:
         await _attempt(connection, credentials, request, reply, forget_reasoning=False)
     except ProviderError as error:
-        is_refusal = (error.kind, error.status, reply.started) == ("invalid", 400, False)
+        # A gateway may pass the refusal on inside a stream that it has already begun.
+        is_refusal = error.kind == "invalid" and error.status in (400, None) and not reply.message.content
         if not (is_refusal and re.search(_STALE_REASONING, str(error))):
             raise
         await _attempt(connection, credentials, request, reply, forget_reasoning=True)

@@ -119,12 +119,12 @@ def _thinking(request: Request) -> Json:
 
 def _template_arguments(model: Model, is_on: bool, effort: str) -> Json:
     """`chatTemplateKwargs`, with each `{"$var": name}` filled in, or left out if it has no value."""
-    variables = {"thinking.enabled": is_on, "thinking.effort": effort or None}
+    variables = {"thinking.enabled": is_on, **({"thinking.effort": effort} if effort else {})}
     arguments = {}
     for name, value in (model.compat.chat_template_kwargs or {"enable_thinking": is_on}).items():
         if not (isinstance(value, dict) and "$var" in value):
             arguments[name] = value
-        elif variables.get(value["$var"]) is not None and (is_on or not value.get("omitWhenOff")):
+        elif str(value["$var"]) in variables and (is_on or not value.get("omitWhenOff")):
             arguments[name] = variables[value["$var"]]
     return arguments
 

@@ -90,7 +90,7 @@ class Masks:
         self._keys = keys
         self.surveyed = False
         self._watched: dict[str, int | None] = {}  # change times of `.env` files and of their usual folders
-        self._long: dict[str, str] = {}  # value to name, longest first
+        self._long: dict[str, str] = {}  # value to name
         self._short: set[tuple[str, str]] = set()
 
     def watch(self, path: str) -> None:
@@ -136,12 +136,12 @@ class Masks:
     def _learn(self, name: str, value: str) -> None:
         if len(value) < LONG:
             self._short.add((name, value))
-        elif value not in self._long:
-            self._long = dict(sorted([*self._long.items(), (value, name)], key=lambda item: -len(item[0])))
+        else:
+            self._long.setdefault(value, name)
 
     def text(self, text: str) -> str:
-        for value, name in self._long.items():
-            text = text.replace(value, f"[masked:{name}]")
+        for value in sorted(self._long, key=len, reverse=True):  # one may hold another
+            text = text.replace(value, f"[masked:{self._long[value]}]")
         for name, value in self._short:
             if name in text and value in text:
                 lead = rf"""(?<!\w){re.escape(name)}["']?[ \t]*[=:][ \t]*["']?(?:[\w+]+://[^/:@\s]*:)?"""

@@ -58,6 +58,15 @@ def _matcher(pattern: str) -> Callable[[str], bool]:
     return GitIgnoreSpec.from_lines([re.sub(r"^\./", "/", pattern)]).match_file
 
 
+def _is_path_pattern(pattern: str) -> bool:
+    try:
+        if "[" in pattern or "\\" in pattern:  # only these can be malformed, and the matcher is slow to load
+            _matcher(pattern)
+    except (ValueError, re.error):
+        return False
+    return not pattern.startswith(("!", "#"))
+
+
 def parse_rule(text: str) -> Rule:
     match = re.fullmatch(r"([\w.*-]+)\s*(?:\(\s*(\S.*?)\s*\))?", text.strip(), re.DOTALL)
     if match:
@@ -66,7 +75,7 @@ def parse_rule(text: str) -> Rule:
             return Rule(name)
         if KINDS.get(name) in ("bash", "unsandboxed"):
             return Rule(name, " ".join(pattern.split()))
-        if name in KINDS and not pattern.startswith(("!", "#")) and not pattern.endswith("\\"):
+        if name in KINDS and _is_path_pattern(pattern):
             return Rule(KINDS[name], pattern)
     raise ConfigError(
         f"The permission rule {text!r} is malformed. In settings.json write a tool's name, such as "

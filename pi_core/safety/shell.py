@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -31,7 +32,7 @@ MAX_MATCHES = 1000
 MAX_NESTING = 4
 
 
-class Part(Struct):
+class Part(Struct, dict=True):
     """One simple command, or one redirection, which has no words."""
 
     words: list[str]  # unquoted, with any leading assignments
@@ -44,7 +45,7 @@ class Part(Struct):
     def text(self) -> str:
         return " ".join(self.words)
 
-    @property
+    @cached_property
     def core(self) -> list[str]:
         """What really runs: `X=1 sudo /bin/git -C a push` is `git push`."""
         words = self.words

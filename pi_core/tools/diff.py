@@ -9,6 +9,7 @@ from pi_core.ai.messages import Json
 
 CONTEXT = 3
 MAX_COMPARISONS = 50_000_000  # the exact method takes a bit of memory for each pair of lines
+MAX_PROBES = 1000
 MAX_PATCH_CHARS = 256 * 1024
 
 
@@ -32,10 +33,11 @@ def _changes_within(old: list[str], new: list[str], area: Change) -> Iterator[Ch
     while start < end and new_start < new_end and old[end - 1] == new[new_end - 1]:
         end, new_end = end - 1, new_end - 1
     left, right = old[start:end], new[new_start:new_end]
-    if set(left).isdisjoint(right):
-        if left or right:
-            yield Change(start, end, new_start, new_end)
-    elif len(left) * len(right) <= MAX_COMPARISONS:
+    if len(left) * len(right) > MAX_COMPARISONS:
+        i, j = _split_point(left, right)
+        yield from _changes_within(old, new, Change(start, start + i, new_start, new_start + j))
+        yield from _changes_within(old, new, Change(start + i, end, new_start + j, new_end))
+    elif not set(left).isdisjoint(right):
         from rapidfuzz.distance import Indel
 
         i = j = 0
@@ -43,18 +45,19 @@ def _changes_within(old: list[str], new: list[str], area: Change) -> Iterator[Ch
             if (i, j) != (block.a, block.b):
                 yield Change(start + i, start + block.a, new_start + j, new_start + block.b)
             i, j = block.a + block.size, block.b + block.size
-    else:
-        i, j = _split_point(left, right)
-        yield from _changes_within(old, new, Change(start, start + i, new_start, new_start + j))
-        yield from _changes_within(old, new, Change(start + i, end, new_start + j, new_end))
+    elif left or right:
+        yield Change(start, end, new_start, new_end)
 
 
 def _split_point(left: list[str], right: list[str]) -> tuple[int, int]:
     """A line near the middle that each side has once, or else the two middles."""
-    in_left, in_right = Counter(left), Counter(right)
-    for i in range(len(left) // 2 or 1, len(left) * 3 // 4):
-        if in_left[left[i]] == 1 == in_right[left[i]]:
-            return i, right.index(left[i])
+    rows = range(len(left) // 2 or 1, len(left) * 3 // 4, len(left) // 4 // MAX_PROBES + 1)
+    probes = {left[row] for row in rows}
+    # Counted in Python, where the event loop gets its turns: one long call in C would hold it up.
+    in_left, in_right = (Counter(line for line in side if line in probes) for side in (left, right))
+    for row in rows:
+        if in_left[left[row]] == 1 == in_right[left[row]]:
+            return row, right.index(left[row])
     return len(left) // 2, len(right) // 2
 
 

@@ -40,7 +40,7 @@ def glob_matcher(glob: str) -> Callable[[str], bool]:
     patterns = [re.sub(r"^\./", "/", re.sub("^#", r"\\#", one)) for one in alternatives(glob)]
     try:
         spec = GitIgnoreSpec.from_lines(["*", *patterns] if glob.startswith("!") else patterns)
-    except ValueError:
+    except (ValueError, re.error):
         raise ToolError(f"{glob!r} is not a valid glob. Try one like src/**/*.py.") from None
     return spec.match_file
 

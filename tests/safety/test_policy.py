@@ -187,3 +187,9 @@ def test_without_a_sandbox_only_read_only_commands_are_free(judge):
 def test_a_malformed_rule_is_named(text):
     with pytest.raises(ConfigError, match="malformed"):
         parse_rule(text)
+
+
+@pytest.mark.parametrize("rule", ["read([z-a])", "write(a\\/b)", "read(a\\)"])
+def test_a_malformed_path_is_refused_before_any_call(rule):
+    with pytest.raises(ConfigError, match="malformed"):
+        parse_rule(rule)

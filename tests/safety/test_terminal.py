@@ -70,7 +70,7 @@ def test_undo_works_after_a_kill_and_spares_later_work(config, project):
     (project / "a").write_text("old")
     with FakeLLM(use("bash", command="echo new > a; touch started; sleep 60")) as llm:
         llm.configure(config, api="openai-completions")
-        with subprocess.Popen([*PI, "run", "go"], stdin=subprocess.DEVNULL) as process:
+        with subprocess.Popen([*PI, "run", "--permissions=full", "go"], stdin=subprocess.DEVNULL) as process:
             wait_for((project / "started").exists)
             (call,) = config.glob("checkpoints/*/*.call")
             wait_for(lambda: call.stat().st_mtime > (project / "started").stat().st_mtime)

@@ -49,6 +49,11 @@ async def test_grep_searches_the_same_files(use, tree, glob, path, expected):
     assert result.text.split("\n") == [f"{name}:2:Needle (1)" for name in expected]
 
 
+async def test_a_malformed_glob_is_explained(use):
+    with pytest.raises(ToolError, match="not a valid glob"):
+        await use("find", pattern="[z-a]")
+
+
 async def test_ls_marks_folders_and_says_what_it_left_out(use, tree):
     assert (await use("ls", path="src")).text == "c.py\ndeep/\n[1 ignored, such as: made.py]"
     assert ".hidden" in (await use("ls")).text

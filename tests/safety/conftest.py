@@ -1,7 +1,5 @@
-import ctypes
 import subprocess
 import sys
-from functools import cache
 
 import pytest
 
@@ -9,17 +7,8 @@ from pi_core.agent.tool import ToolContext
 from pi_core.config.settings import PermissionSettings
 from pi_core.safety.approval import Answer
 from pi_core.safety.guard import Guard
-from pi_core.safety.landlock import CREATE_RULESET
 from pi_core.tools.toolbox import Toolbox
-
-
-@cache
-def sandbox_problem():
-    """Only the system's own lack of a sandbox. One that is there and fails must fail the tests."""
-    if sys.platform != "linux":
-        return None
-    version = ctypes.CDLL(None).syscall(CREATE_RULESET, None, ctypes.c_long(0), 1)
-    return None if version >= 2 else "it needs Landlock from Linux 5.19 or newer"
+from tests.support.machine import HAS_SANDBOX, NO_SANDBOX
 
 
 class Agent:
@@ -41,8 +30,8 @@ class Agent:
         self.guard.begin_prompt("session", text, text)
 
     async def call(self, name, context=None, **arguments):
-        if name == "bash" and self.guard.mode != "full" and (problem := sandbox_problem()):
-            pytest.skip(f"this machine has no sandbox: {problem}")
+        if name == "bash" and self.guard.mode != "full" and not HAS_SANDBOX:
+            pytest.skip(NO_SANDBOX)
         if name not in self.toolbox.tools:
             pytest.skip("ripgrep is not installed")
         tool = self.toolbox.tools[name]

@@ -10,6 +10,7 @@ from pi_core.ai import messages
 from pi_core.ai.messages import AssistantMessage, UserMessage
 from pi_core.session.entries import MessageEntry
 from pi_core.session.log import SessionLog
+from tests.support.machine import needs_sandbox
 from tests.support.terminal import DOWN, ESC, PAGE_UP, TAB, UP, ctrl, wait_for
 from tests.support.wire import Refusal, Reply, Text, say, use
 
@@ -49,6 +50,7 @@ def test_a_huge_paste_is_one_draft_and_returns_whole_from_the_queue(chat):
     )
 
 
+@needs_sandbox
 def test_enter_steers_tab_waits_and_up_takes_the_queue_back(chat):
     terminal = chat(use("bash", command="echo begun$((1+1)); sleep 60"), say("Steered."), say("Followed."))
     terminal.say("go")
@@ -66,6 +68,7 @@ def test_enter_steers_tab_waits_and_up_takes_the_queue_back(chat):
     assert "LATER ON" in terminal.request(2).text
 
 
+@needs_sandbox
 def test_a_command_goes_to_the_background_and_is_stopped_from_jobs(chat):
     terminal = chat(use("bash", command="echo up$((1+1)); sleep 60"))
     terminal.say("go")
@@ -214,6 +217,7 @@ def test_the_default_theme_takes_its_band_from_the_terminals_answer(chat):
     assert "rgb" not in terminal.text
 
 
+@needs_sandbox
 def test_a_message_that_is_taken_back_keeps_its_image_though_the_file_is_gone(chat, project):
     Image.new("RGB", (4, 4)).save(project / "shot.png")
     terminal = chat(use("bash", command="echo up$((1+1)); sleep 60"), say("Seen."), args=["go"])

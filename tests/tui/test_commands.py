@@ -6,6 +6,7 @@ import threading
 import time
 
 from pi_cli.tui.dialogs import TYPING_PAUSE
+from tests.support.machine import needs_sandbox
 from tests.support.terminal import ENTER, ESC, PAGE_DOWN, PI, TAB, UP, Terminal, ctrl, wait_for
 from tests.support.wire import Refusal, say, use
 
@@ -53,6 +54,7 @@ def test_first_launch_connects_a_local_server(chat, config):
     assert terminal.request(0).body["model"] == settings(config)["defaultModel"] == "large"
 
 
+@needs_sandbox
 def test_the_demo_really_fixes_its_project_and_says_that_it_is_scripted(project):
     with Terminal([*PI, "demo"], rows=50) as terminal:
         terminal.expect("Scripted demo", "990 != 900", "│ OK", "The script ends here", "scripted demo")

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.support.machine import needs_sandbox
 from tests.support.terminal import ENTER, ESC, PI, UP, Terminal, ctrl, wait_for
 from tests.support.wire import say, use
 
@@ -40,6 +41,7 @@ def test_an_empty_session_prints_and_saves_nothing(chat, config):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+@needs_sandbox
 def test_a_signal_or_a_closed_window_ends_children_and_keeps_unsent_words(chat, project, config, number):
     terminal = chat(use("bash", command="echo $$ > pid; echo up$((1+1)); exec sleep 60"), args=["go"])
     terminal.expect("up2")

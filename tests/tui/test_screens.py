@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from pi_cli.tui.dialogs import TYPING_PAUSE
+from tests.support.machine import needs_sandbox
 from tests.support.terminal import ESC, TAB, ctrl, wait_for
 from tests.support.wire import say, use
 
@@ -45,6 +46,7 @@ def test_first_launch(chat, shop):
     matches(chat(connected=False, ready="Connect a model", **shop), "first-launch")
 
 
+@needs_sandbox
 def test_a_job_from_start_to_end(chat, shop):
     edit = use("edit", path="cart.py", edits=[{"oldText": "- discount", "newText": "* (1 - discount)"}])
     steps = use("read", path="cart.py"), use("bash", command="sh check.sh"), edit

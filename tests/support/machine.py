@@ -1,0 +1,12 @@
+"""What this machine lacks. The kernel is asked, so a sandbox that is there and fails still fails tests."""
+
+import ctypes
+import sys
+
+import pytest
+
+from pi_core.safety.landlock import CREATE_RULESET
+
+HAS_SANDBOX = sys.platform != "linux" or ctypes.CDLL(None).syscall(CREATE_RULESET, None, None, 1) >= 2
+NO_SANDBOX = "commands would ask first: Landlock needs Linux 5.19 or newer"
+needs_sandbox = pytest.mark.skipif(not HAS_SANDBOX, reason=NO_SANDBOX)

@@ -18,6 +18,7 @@ from pi_cli.render.pieces import MAX_PIECE, Piece, Splitter
 from pi_cli.render.plain import clean, counted, duration, one_line
 from pi_cli.render.rows import Row, cells, clip, indent, under, wrap
 from pi_cli.theme import Theme
+from pi_core.config.skills import as_typed
 
 MARGIN = (Segment("  "),)
 MAX_GROUP = 12  # reads in one row
@@ -69,20 +70,30 @@ def _diff_pages(file: FileDiff) -> list[Part]:
 
 
 class Prompt(Entry):
-    """What the user said. The middle of a long paste folds."""
+    """What the user said. A skill's text folds, as does the middle of a long paste."""
 
     fold = "output"
     KEPT = 8  # lines at each end
+    LONGEST_LINE = 2000
 
     def __init__(self, text: str) -> None:
         self.text = text
 
     def _parts(self, unfolded: bool) -> list[Part]:
-        lines = clean(self.text).strip("\n").split("\n")
-        if not unfolded and len(lines) > self.KEPT * 3:
-            lines[self.KEPT : -self.KEPT] = [f"… {len(lines) - self.KEPT * 2:,} lines · ctrl+o"]
+        text = self.text if unfolded else as_typed(self.text)
+        lines = clean(text).strip("\n").split("\n")
+        if not unfolded:
+            if len(lines) > self.KEPT * 3:
+                lines[self.KEPT : -self.KEPT] = [f"… {len(lines) - self.KEPT * 2:,} lines · ctrl+o"]
+            lines = [self._shortened(line) for line in lines]
         first = Part(partial(self._draw, "› ", lines[:1]), lines[0])
         return [first, *_pages(lines[1:], partial(self._draw, "  "))]
+
+    def _shortened(self, line: str) -> str:
+        kept = self.LONGEST_LINE // 4
+        if len(line) <= self.LONGEST_LINE:
+            return line
+        return f"{line[:kept]} … {len(line) - kept * 2:,} characters · ctrl+o … {line[-kept:]}"
 
     @staticmethod
     def _draw(mark: str, lines: list[str], width: int, theme: Theme) -> list[Row]:
@@ -178,7 +189,7 @@ class Calls(Entry):
         self.calls = [call]
 
     def joins(self, call: Call) -> bool:
-        return call.name == self.calls[0].name == "read" and len(self.calls) < MAX_GROUP and not self.hidden
+        return 0 < len(self.calls) < MAX_GROUP and call.name == self.calls[0].name == "read"
 
     @property
     def text(self) -> str:  # type: ignore[override]

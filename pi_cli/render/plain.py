@@ -25,12 +25,18 @@ def one_line(text: str) -> str:
 
 
 def without_json(error: str) -> str:
-    """A provider's error, with the message of its JSON body in place of that body."""
-    body = re.search(r'(?s)(?<=: )\[?\s*\{.*?"message": ?("(?:[^"\\]|\\.)*").*[}\]]', error)
+    """A provider's error, with the words of its JSON body in place of that body."""
+    head, colon, rest = error.partition(": ")
+    words: list[str] = []
+
+    def collect(found: dict[str, object]) -> None:
+        words.extend(text for key in ("raw", "message", "error") if isinstance(text := found.get(key), str))
+
     try:
-        return error.replace(body[0], json.loads(body[1])) if body else error
-    except ValueError:
+        end = json.JSONDecoder(object_hook=collect).raw_decode(rest)[1]
+    except (ValueError, RecursionError):
         return error
+    return head + colon + " · ".join(dict.fromkeys(reversed(words))) + rest[end:] if any(words) else error
 
 
 def bug_report(error: Exception) -> str:

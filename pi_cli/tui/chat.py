@@ -28,6 +28,7 @@ from pi_core.ai.errors import ProviderError
 from pi_core.ai.messages import Image, UserMessage, blocks_of, text_of
 from pi_core.config.errors import ConfigError
 from pi_core.config.paths import data_dir
+from pi_core.config.skills import as_typed
 from pi_core.session.session import Session
 
 if TYPE_CHECKING:
@@ -219,7 +220,7 @@ class Chat:
     def take_back(self, messages: list[UserMessage]) -> None:
         blocks = [block for message in messages for block in blocks_of(message.content)]
         images = [block for block in blocks if isinstance(block, Image)]
-        self.editor.restore(*(text_of(message.content) for message in messages), images=images)
+        self.editor.restore(*(as_typed(text_of(message.content)) for message in messages), images=images)
 
     def flash(self, message: str) -> None:
         """Say something in the status rule for a moment."""

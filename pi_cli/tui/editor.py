@@ -117,7 +117,7 @@ class Editor:
     async def _find_files(self, files: FileIndex) -> None:
         async for paths in files.search(lambda: self.word.removeprefix("@").removeprefix("./")):
             mark = "@" if self.word.startswith("@") else ""
-            items = [Item(mark + _as_typed(path), path) for path in paths]
+            items = [Item(mark + _completed(path), path) for path in paths]
             if not self.picker or self.picker.items != items:
                 self.picker = Picker(items) if items else None
                 self._on_change()
@@ -147,5 +147,5 @@ class Editor:
         self.picker = self._files = self._search = None
 
 
-def _as_typed(path: str) -> str:
+def _completed(path: str) -> str:
     return f'"{path}" ' if " " in path else path if path.endswith("/") else f"{path} "

@@ -57,7 +57,10 @@ class Keyboard:
             if self._paste is None:
                 typed, started, text = text.partition(PASTE_START)
                 for sequence in _SEQUENCE.findall(typed):
-                    yield from self._events(sequence)
+                    try:
+                        yield from self._events(sequence)
+                    except (ValueError, OverflowError):  # its numbers are no characters
+                        self._parser = XTermParser()
                 self._paste = [] if started else None
             else:
                 pasted, ended, text = text.partition(PASTE_END)

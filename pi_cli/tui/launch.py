@@ -12,7 +12,6 @@ from pi_cli.theme import Theme
 from pi_cli.tui.app import ChatApp
 from pi_cli.tui.chat import Chat
 from pi_core.ai.messages import AssistantMessage, UserMessage, text_of
-from pi_core.ai.stream import close_clients
 from pi_core.session.open import open_session
 from pi_core.session.options import SessionOptions
 
@@ -55,7 +54,6 @@ async def _run(options: SessionOptions, prompt: str, pick_session: bool, notice:
         await app.run_async()
     finally:
         await app.chat.close()
-        await close_clients()
     with contextlib.suppress(OSError):  # the terminal may be gone
         _leave_in_scrollback(app.chat)
     return signals.status, app

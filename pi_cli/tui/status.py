@@ -8,6 +8,7 @@ from pi_cli.render.rows import Line
 from pi_cli.theme import Theme
 from pi_cli.tui.lines import INDENT, rule, spread
 from pi_core.agent import events
+from pi_core.config.skills import as_typed
 
 QUEUE_ROWS = 4
 
@@ -22,8 +23,8 @@ class Status:
 
     def handle(self, event: events.Event) -> None:
         if isinstance(event, events.QueueUpdate):
-            self.queued = [("next step", one_line(text[:500])) for text in event.steering]
-            self.queued += [("when done", one_line(text[:500])) for text in event.follow_up]
+            self.queued = [("next step", one_line(as_typed(text)[:500])) for text in event.steering]
+            self.queued += [("when done", one_line(as_typed(text)[:500])) for text in event.follow_up]
         elif self.activity:
             self.activity.handle(event)
 

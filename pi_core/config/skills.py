@@ -1,6 +1,7 @@
 """Agent Skills: the model sees a line about each, and reads the file when it needs it."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -24,6 +25,12 @@ class Skill(Struct):
         head = f'<skill name="{self.name}" location="{self.path}">'
         skill = f"{head}\nIts paths are relative to {self.path.parent}.\n\n{body}\n</skill>"
         return f"{skill}\n\n{request}".strip()
+
+
+def as_typed(prompt: str) -> str:
+    """The inverse of `Skill.expand`, for showing a prompt. Any other comes back as it is."""
+    skill = re.match(r'(?s)<skill name="([^"\s]+)" location=.*?\n</skill>\s*', prompt)
+    return f"/skill:{skill[1]} {prompt[skill.end() :]}".rstrip() if skill else prompt
 
 
 def skill_files(folder: Path, depth: int = 0, entered: set[str] | None = None) -> Iterator[Path]:

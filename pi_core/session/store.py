@@ -13,6 +13,7 @@ from pi_core.ai.messages import UserMessage, text_of
 from pi_core.ai.unicode import scrub
 from pi_core.config.errors import ConfigError
 from pi_core.config.paths import data_dir
+from pi_core.config.skills import as_typed
 from pi_core.session.entries import MessageEntry, SessionName
 from pi_core.session.reader import parse_entry, read_header
 
@@ -59,8 +60,14 @@ def list_sessions(cwd: Path) -> list[SessionInfo]:
     return list(iter_sessions(cwd))
 
 
+def latest_session(cwd: Path) -> Path | None:
+    return next((info.path for info in iter_sessions(cwd)), None)
+
+
 def find_session(reference: str, cwd: Path) -> Path:
     """The file that a path, a name or the start of an id means. An id may be another folder's."""
+    if not reference:
+        raise ConfigError("The session's id is empty. `pi sessions` lists the ids.")
     path = cwd / os.path.expanduser(reference)
     if os.path.isfile(path):
         return path
@@ -89,7 +96,7 @@ def _describe(path: Path, modified: float, cwd: str) -> SessionInfo | None:
         entries = (parse_entry(line)[0] for line in lines if b'"user"' in line)
         messages = (entry.message for entry in entries if isinstance(entry, MessageEntry))
         prompt = next((text_of(m.content) for m in messages if isinstance(m, UserMessage)), "")
-        return SessionInfo(path, header.id, _latest_name(data), prompt[:500], modified)
+        return SessionInfo(path, header.id, _latest_name(data), as_typed(prompt)[:500], modified)
 
 
 def _latest_name(data: mmap.mmap) -> str | None:

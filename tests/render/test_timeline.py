@@ -213,3 +213,20 @@ def test_changes_name_a_few_files_and_count_many():
         summaries.append(changes.summary())
     assert summaries[::2] == ["", "Changed a +4 -2", "Changed a, b, c +8 -4"]
     assert summaries[-1] == "Changed 4 files +10 -5"
+
+
+def test_a_call_can_follow_one_that_was_taken_back():
+    cut = CustomMessage("rule", "<system-interrupt>", display=False)
+    timeline = Timeline(CWD, [reply(call("read", path="a")), cut])
+    for event in streaming(call("read", path="b")):
+        timeline.handle(event)
+    assert shown(timeline) == ["· Read b"]
+
+
+def test_a_skills_text_and_the_middle_of_an_endless_line_fold():
+    skill = '<skill name="pdf" location="/s/SKILL.md">\nUse pdftotext.\n</skill>\n\nmerge these'
+    timeline = Timeline(CWD, [UserMessage(skill)])
+    assert shown(timeline) == ["› /skill:pdf merge these"]
+    assert "  Use pdftotext." in shown(timeline, unfolded=True)
+    (row,) = shown(Timeline(CWD, [UserMessage("x" * 100_000)]), width=2000)
+    assert "x … 99,000 characters · ctrl+o … x" in row

@@ -10,6 +10,7 @@ from pi_cli.tui.commands.sessions import may_leave, reopen
 from pi_cli.tui.dialogs import Menu
 from pi_cli.tui.picker import Item
 from pi_core.ai.messages import UserMessage, text_of
+from pi_core.config.skills import as_typed
 from pi_core.session.entries import Entry, message_of
 
 DEEPEST_INDENT = 8
@@ -17,7 +18,7 @@ DEEPEST_INDENT = 8
 
 def _prompt(entry: Entry) -> str | None:
     message = message_of(entry)
-    return text_of(message.content) if isinstance(message, UserMessage) else None
+    return as_typed(text_of(message.content)) if isinstance(message, UserMessage) else None
 
 
 def outline(entries: Iterable[Entry], leaf_id: str | None) -> list[Item[Entry]]:

@@ -52,7 +52,8 @@ class Checkpoints:
             with self._journal.locked():
                 yield
         except OSError as error:
-            raise ConfigError(f"Cannot use the checkpoints: {error}. Put that right and try again.") from None
+            cause = f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else error
+            raise ConfigError(f"Cannot use the checkpoints: {cause}. Put that right and try again.") from None
 
     def plan_undo(self, prompt_ids: Collection[str] | None = None) -> Plan | None:
         """Undo these prompts, or else the last one that changed files."""
@@ -118,11 +119,7 @@ class Checkpoints:
                     raise ConfigError(f"{show(path)} changed after the preview. Nothing was done; try again.")
                 if move.after and move.after.blob and move.after.blob not in contents:
                     raise ConfigError(f"The saved copy of {show(path)} is gone. Nothing was done.")
-            for path, move in sorted(plan.moves.items(), reverse=True):
-                _clear(os.path.join(self._root, path), move)
-            for path, move in sorted(plan.moves.items()):
-                if move.after:
-                    _put(os.path.join(self._root, path), move.after, contents.get(move.after.blob, b""))
+            _carry_out({os.path.join(self._root, path): move for path, move in plan.moves.items()}, contents)
             self._journal.announce(plan.moves)
             moment = time.time_ns()
             for step in plan.steps:
@@ -185,6 +182,31 @@ def _action(move: Change) -> Literal["restore", "recreate", "delete"]:
     return "restore" if _is_file(move.before) else "recreate"
 
 
+def _carry_out(moves: dict[bytes, Change], contents: dict[bytes, bytes]) -> None:
+    """Folders get their modes last, since a read-only one would stop the work inside it."""
+    modes = {}
+    for folder in {*map(os.path.dirname, moves)}:
+        if _is_real_folder(folder) and not os.access(folder, os.W_OK):
+            modes[folder] = os.stat(folder).st_mode
+            os.chmod(folder, modes[folder] | stat.S_IWUSR)
+    try:
+        for path, move in sorted(moves.items(), reverse=True):
+            _clear(path, move)
+        for path, move in sorted(moves.items()):
+            if move.after and stat.S_ISDIR(move.after.mode):
+                os.makedirs(path, 0o700, exist_ok=True)
+                modes[path] = move.after.mode
+            elif move.after:
+                _put(path, move.after, contents[move.after.blob])
+    finally:
+        for folder in sorted(filter(_is_real_folder, modes), reverse=True):
+            os.chmod(folder, stat.S_IMODE(modes[folder]))
+
+
+def _is_real_folder(path: bytes) -> bool:
+    return os.path.isdir(path) and os.path.realpath(path) == path
+
+
 def _clear(path: bytes, move: Change) -> None:
     if _is_file(move.before) and not _is_file(move.after):
         os.unlink(path)
@@ -195,11 +217,9 @@ def _clear(path: bytes, move: Change) -> None:
 
 def _put(path: bytes, entry: Entry, data: bytes) -> None:
     folder = os.path.dirname(path)
-    os.makedirs(folder if _is_file(entry) else path, exist_ok=True)
+    os.makedirs(folder, exist_ok=True)
     draft = os.path.join(folder, b".pi-undo-%d" % time.time_ns())
-    if stat.S_ISDIR(entry.mode):
-        os.chmod(path, stat.S_IMODE(entry.mode) | stat.S_IRWXU)
-    elif stat.S_ISLNK(entry.mode):
+    if stat.S_ISLNK(entry.mode):
         os.symlink(data, draft)
         os.replace(draft, path)
     else:

@@ -24,7 +24,6 @@ class Toolbox:
         if ripgrep := find_program("rg"):
             tools.append(Grep(ripgrep))
         self.tools = {tool.name: tool for tool in (*tools, Find(), Ls())}
-        self.defaults = list(self.tools)
 
     async def close(self) -> None:
         """End every process that its commands started."""

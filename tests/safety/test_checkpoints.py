@@ -260,3 +260,17 @@ async def test_without_git_work_goes_on_and_the_user_is_told(agent, project, mon
     (project / "git").chmod(0o755)
     assert not (await agent.edit("git", "ran", "./ran")).is_error and not (project / "ran").exists()
     assert agent.notices == ["Undo does not cover this change: git is not installed."]
+
+
+async def test_read_only_folders_do_not_stop_an_undo(start, project):
+    agent = start(mode="full")
+    (project / "old").mkdir()
+    (project / "old/a").write_text("a")
+    (project / "old").chmod(0o555)
+    before = tree(project)
+    await agent.bash("echo b > old/a; mkdir -p new/inner; touch new/inner/c; chmod 555 new/inner new")
+    after = tree(project)
+    agent.undo()
+    assert tree(project) == before
+    agent.redo()
+    assert tree(project) == after

@@ -57,4 +57,4 @@ def test_calls_declare_what_they_touch(toolbox, project, home):
 
 
 def test_the_default_tools_take_few_tokens(toolbox):
-    assert len(msgspec.json.encode([toolbox.tools[name].spec for name in toolbox.defaults])) / 4 < 1150
+    assert len(msgspec.json.encode([tool.spec for tool in toolbox.tools.values()])) / 4 < 1150

@@ -54,11 +54,8 @@ def _ending(request: Request) -> str:
 
 
 def _tour() -> Script:
-    tests = (
-        "python3 -B -m unittest"
-        if shutil.which("python3")
-        else f"{shlex.quote(sys.executable)} -B -m unittest"
-    )
+    python = "python3" if shutil.which("python3") else shlex.quote(sys.executable)
+    tests = f"{python} -B -m unittest"
     return Script(
         [
             Thinking("First the code and its tests."),

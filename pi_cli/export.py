@@ -17,13 +17,13 @@ from pi_core.config.errors import ConfigError
 from pi_core.config.files import write_private
 
 
-def export(messages: Iterable[AgentMessage], title: str, path: Path) -> None:
+def export(messages: Iterable[AgentMessage], title: str, cwd: Path, path: Path) -> None:
     """The suffix of `path` chooses the format. Only the user can read the file, as with the session."""
     formats = {".html": as_html, ".htm": as_html, ".md": as_markdown, ".markdown": as_markdown}
     write = formats.get(path.suffix.lower())
     if write is None:
         raise ConfigError(f"Cannot tell the format of {path}. End the name in .html or .md.")
-    entries = [entry for entry in Timeline(Path.cwd(), messages).entries if not entry.hidden]
+    entries = [entry for entry in Timeline(cwd, messages).entries if not entry.hidden]
     try:
         write_private(path, write(entries, one_line(title)).encode())
     except OSError as error:

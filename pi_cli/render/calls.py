@@ -28,6 +28,7 @@ class Call:
         self.result = ToolResult([])  # while it runs, the latest update
         self.seconds: float | None = None
         self._started = 0.0
+        self._was_held = False
         self._cwd = cwd
 
     @classmethod
@@ -40,11 +41,15 @@ class Call:
     def start(self) -> None:
         self.state, self._started = "running", time.monotonic()
 
+    def hold(self) -> None:
+        """It waits for the user's approval, which is no part of the time that it takes."""
+        self.state, self._was_held = "waiting", True
+
     def finish(self, result: ToolResult, is_error: bool, duration_ms: int | None = None) -> None:
         self.result = result
-        if duration_ms:
+        if duration_ms and not self._was_held:
             self.seconds = duration_ms / 1000
-        elif self.is_users and self.state == "running":
+        elif (self.is_users or self._was_held) and self.state == "running":
             self.seconds = time.monotonic() - self._started
         self.state = "failed" if is_error else "done"
         if self._detail("refused"):

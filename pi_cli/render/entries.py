@@ -225,9 +225,8 @@ class Calls(Entry):
         rows: list[Row] = []
         for call in self.calls:
             if call not in done[1:]:
-                subject = ", ".join(
-                    dict.fromkeys(each.subject for each in (done if call in done else [call]))
-                )
+                group = done if call in done else [call]
+                subject = ", ".join(dict.fromkeys(each.subject for each in group))
                 rows += title_rows(call, subject, width, theme, None if call.name == "read" else TITLE_ROWS)
                 rows += folded_rows(call, width, theme)
         return rows

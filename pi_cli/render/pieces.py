@@ -106,9 +106,8 @@ class Splitter:
         """Cut after a sentence if there is one, and before a word, which cannot open a block."""
         tokens = self._parse(window)[1]
         lead = "".join(f"{last.markup}\n" for last in tokens[-1:] if last.type == "fence")
-        found = re.match(r"(?s)(.*\.) [^\W\d][^\n]{0,500}\Z", window) or re.match(
-            r"(?s)(.*) [^\W\d][^\n]{0,500}\Z", window
-        )
+        tail = r" [^\W\d][^\n]{0,500}\Z"
+        found = re.match(rf"(?s)(.*\.){tail}", window) or re.match(rf"(?s)(.*){tail}", window)
         if found:
             return self._take(found[1], Piece("", lead, glue=" "))
         return self._take(window[:-1], Piece("", lead, glue=""))

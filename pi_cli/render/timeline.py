@@ -56,8 +56,7 @@ class Timeline:
     def hold(self, call_id: str, held: bool) -> None:
         """A call does not run while the user is asked about it."""
         if call := self._find(call_id):
-            call.start()
-            call.state = "waiting" if held else "running"
+            (call.hold if held else call.start)()
             self._open[call].changed()
 
     def handle(self, event: events.Event) -> None:

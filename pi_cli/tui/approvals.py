@@ -20,9 +20,8 @@ async def ask_approval(dock: Dock, approval: Approval) -> Answer:
 
     choices = [Item(Answer("once"), "Yes, once")]
     if approval.remember:
-        choices.append(
-            Item(Answer("session"), f"Yes, and allow {reveal(approval.remember)} for this session")
-        )
+        label = f"Yes, and allow {reveal(approval.remember)} for this session"
+        choices.append(Item(Answer("session"), label))
     choices.append(Item(Answer("no"), "No, and say what to do instead"))
     answer = await dock.ask(Question(reveal(approval.title), choices, body, "esc refuses", unasked=True))
     if answer and answer.choice == "no":

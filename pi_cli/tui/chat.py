@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import time
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -143,6 +144,9 @@ class Chat:
             if command := text.removeprefix("!").removeprefix("!").strip():
                 self.editor.take()
                 self.run(self.session.shell(command, hidden=text.startswith("!!")), "Running")
+        elif typed.startswith("/") and (prefix := re.match(r"(?i)/later\s+", text)):
+            self.editor.take()
+            await self.send(text[prefix.end() :], typed, True, images)
         elif work := typed.startswith("/") and self.command(text):
             self.editor.take()
             self.spawn(work)
@@ -157,7 +161,7 @@ class Chat:
 
         return invocation(self, line)
 
-    async def send(self, text: str, typed: str, later: bool, kept: Sequence[Image] = ()) -> None:
+    async def send(self, text: str, typed: str, later: bool, kept: list[Image]) -> None:
         """Prompt, steer or queue. More images are looked for in the `typed` part, not in pasted logs."""
         session = self.session
         try:
@@ -226,9 +230,8 @@ class Chat:
         """Say something in the status rule for a moment."""
         if self._flash:
             self._flash.cancel()
-        self._flash = (
-            asyncio.get_running_loop().call_later(FLASH_SECONDS, self.flash, "") if message else None
-        )
+        if message:
+            self._flash = asyncio.get_running_loop().call_later(FLASH_SECONDS, self.flash, "")
         self.dock.status.message = one_line(message)
         self.dock.update()
 

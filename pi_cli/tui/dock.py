@@ -90,9 +90,7 @@ class Dock(Widget):
         if len(self._rows) != len(before):
             self.styles.height = len(self._rows)
             self.refresh()
-        elif changed := [
-            y for y, (old, new) in enumerate(zip(before, self._rows, strict=True)) if old != new
-        ]:
+        elif changed := [y for y, row in enumerate(self._rows) if row != before[y]]:
             self.refresh(*(Region(0, y, width, 1) for y in changed))
 
     def on_mount(self) -> None:

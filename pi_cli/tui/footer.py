@@ -51,11 +51,8 @@ class Footer:
         context = "" if self._percent is None else f"{self._percent}% context"
         model = self._model
         for where, cost in ((place, self._cost), (place, ""), (self._folder, ""), ("", "")):
-            excess = (
-                cell_len(SEPARATOR.join(filter(None, (where, model, self._permissions, context, cost))))
-                - width
-            )
-            if excess <= 0:
+            text = SEPARATOR.join(filter(None, (where, model, self._permissions, context, cost)))
+            if (excess := cell_len(text) - width) <= 0:
                 break
         else:
             model = "…" + model[min(excess + 1, max(0, len(model) - 8)) :]

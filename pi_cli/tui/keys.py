@@ -119,9 +119,8 @@ class Keys:
             case "question_mark" if empty:
                 self._command("/keys")
             case "ctrl+b":
-                chat.flash(
-                    "Moved to the background" if chat.session.jobs.detach() else "No command is running"
-                )
+                moved = chat.session.jobs.detach()
+                chat.flash("Moved to the background" if moved else "No command is running")
             case "ctrl+g":
                 chat.spawn(chat.app.edit_draft())
             case "shift+tab":

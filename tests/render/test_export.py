@@ -44,7 +44,7 @@ def job():
 
 
 def exported(messages, path, title="Title"):
-    export(messages, title, path)
+    export(messages, title, path.parent, path)
     return path.read_text(encoding="utf-8")
 
 
@@ -89,7 +89,7 @@ def test_content_is_inert_wherever_it_comes_from(tmp_path, name, text):
 
 def test_a_bad_name_or_place_is_explained(tmp_path):
     with pytest.raises(ConfigError, match=r"\.html or \.md"):
-        export(job(), "Title", tmp_path / "out.pdf")
+        export(job(), "Title", tmp_path, tmp_path / "out.pdf")
     (tmp_path / "folder.md").mkdir()
     with pytest.raises(ConfigError, match="Cannot write"):
-        export(job(), "Title", tmp_path / "folder.md")
+        export(job(), "Title", tmp_path, tmp_path / "folder.md")

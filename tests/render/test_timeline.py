@@ -230,3 +230,12 @@ def test_a_skills_text_and_the_middle_of_an_endless_line_fold():
     assert "  Use pdftotext." in shown(timeline, unfolded=True)
     (row,) = shown(Timeline(CWD, [UserMessage("x" * 100_000)]), width=2000)
     assert "x … 99,000 characters · ctrl+o … x" in row
+
+
+def test_a_call_waits_for_its_approval_and_that_time_does_not_count():
+    timeline = after(events.ToolStart("a", "bash", {"command": "true"}))
+    timeline.hold("a", held=True)
+    assert shown(timeline) == ["· $ true"]
+    timeline.hold("a", held=False)
+    timeline.handle(events.ToolEnd("a", "bash", ToolResult([]), False, duration_ms=3_600_000))
+    assert "1h" not in shown(timeline)[0]

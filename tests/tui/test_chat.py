@@ -247,3 +247,13 @@ def test_the_users_commands_that_were_stopped_or_killed_still_say_so_after_a_res
 def test_a_providers_error_shows_its_message_and_no_json(chat):
     terminal = chat(Refusal(401, 'the "key" is wrong', "authentication_error"), args=["go"])
     assert "{" not in terminal.idle('(401): the "key" is wrong', "Check the key")
+
+
+def test_an_image_named_in_a_folded_paste_is_not_attached_by_later(chat, project):
+    Image.new("RGB", (4, 4)).save(project / "shot.png")
+    terminal = chat()
+    terminal.send("/later ")
+    terminal.paste("wrote shot.png\n" * 20)
+    terminal.say("")
+    sent = terminal.request(0).text
+    assert "wrote shot.png" in sent and "/later" not in sent and "image/png" not in sent

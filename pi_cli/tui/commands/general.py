@@ -39,9 +39,9 @@ async def keys(chat: Chat, argument: str) -> None:
     chat.transcript.follow()
 
 
-async def later(chat: Chat, text: str) -> None:
-    with chat.hold_keys():
-        await chat.send(text, text, later=True)
+async def later(chat: Chat, argument: str) -> None:
+    """With a text it is a message, which `Chat.submit` sends."""
+    raise ConfigError("/later needs the text to send. While pi works, Tab does the same.")
 
 
 async def search(chat: Chat, query: str) -> None:

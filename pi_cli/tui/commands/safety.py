@@ -48,9 +48,8 @@ async def ask_trust(chat: Chat) -> None:
         return risk + wrapped(reveal("\n".join(files)), width)
 
     choices = [Item(False, "No, go on without them"), Item(True, "Yes, trust them until they change")]
-    if await chat.dock.ask(
-        Question(f"Trust {short_path(root)}?", choices, body, "esc refuses", unasked=True)
-    ):
+    question = Question(f"Trust {short_path(root)}?", choices, body, "esc refuses", unasked=True)
+    if await chat.dock.ask(question):
         trust(root)
         await session.reload()
         chat.apply_theme()

@@ -117,6 +117,7 @@ async def export(chat: Chat, target: str) -> None:
     path = session.cwd / os.path.expanduser(target.strip("'\"") or f"pi-{session.id[:8]}.html")
     choices = [Item(False, "No"), Item(True, "Yes, replace it")]
     if not path.exists() or await chat.dock.ask(Question(f"Replace {short_path(path)}?", choices)):
-        await asyncio.to_thread(write, messages, session.name or f"pi session {session.id[:8]}", path)
+        title = session.name or f"pi session {session.id[:8]}"
+        await asyncio.to_thread(write, messages, title, session.cwd, path)
         chat.transcript.note(f"Exported to {short_path(path)}")
     return None

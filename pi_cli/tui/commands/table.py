@@ -87,10 +87,7 @@ def invocation(chat: Chat, line: str) -> Work | None:
     command = None if added else COMMANDS.get(ALIASES.get(name.lower(), name.lower()))
     if chat.busy and (command.idle_only if command else name in chat.session.extensions.commands()):
         raise ConfigError(f"/{name} has to wait until the agent is idle. Esc stops it.")
-    if command and command.needs_argument and not argument:
-        raise ConfigError(f"/{name} needs {command.argument}.")
     if not (command or added) and re.fullmatch(r"[\w:-]+", name) and not os.path.exists(f"/{name}"):
-        raise ConfigError(
-            f"There is no command /{name}. /help lists them; a space before it sends it as text."
-        )
+        fix = "/help lists them; a space before it sends it as text."
+        raise ConfigError(f"There is no command /{name}. {fix}")
     return command.run(chat, argument) if command else None

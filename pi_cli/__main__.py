@@ -1,22 +1,25 @@
 """The `pi` script. It sets the interpreter up for a quick start before anything else is imported."""
 
 import gc
+import io
 import os
 import sys
 
 from pi_cli.lazy_imports import defer_imports
 
 
-def _fill_closed_streams() -> None:
-    """Otherwise the next file to be opened, such as the session's, would get what is meant for them."""
+def _prepare_streams() -> None:
+    # A closed stream's number would go to the next file to be opened, such as the session's.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def main() -> None:
     gc.set_threshold(50_000, 20, 100)  # start-up makes many objects and next to no garbage
-    _fill_closed_streams()
+    _prepare_streams()
     defer_imports()
     try:
         from pi_cli.app import run_command_line

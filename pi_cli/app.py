@@ -169,7 +169,7 @@ def _require_terminal() -> None:
 
 def run_command_line(args: list[str]) -> int | str | None:
     """The exit status. Errors reach the user as a line, not a traceback."""
-    if not args or (args[0].startswith("-") and args[0] not in OWN_FLAGS):
+    if not args or " " in args[0] or (args[0].startswith("-") and args[0] not in OWN_FLAGS):
         args = ["chat", *args]
     group = typer.main.get_command(app)
     assert isinstance(group, TyperGroup)

@@ -5,15 +5,11 @@ import msgspec
 from pi_core.agent.events import MessageUpdate
 from pi_core.ai.events import BlockDelta, BlockEnd, BlockStart
 from pi_core.ai.messages import Json, Text, Thinking, ToolCall
-from pi_core.ai.unicode import scrub_json
+from pi_core.ai.unicode import encode_json
 
 
 def json_line(record: msgspec.Struct) -> bytes:
-    data = _delta_only(record) if isinstance(record, MessageUpdate) else record
-    try:
-        return msgspec.json.encode(data, enc_hook=str) + b"\n"
-    except UnicodeEncodeError:  # a file name that is not UTF-8
-        return msgspec.json.encode(scrub_json(msgspec.to_builtins(data, enc_hook=str))) + b"\n"
+    return encode_json(_delta_only(record) if isinstance(record, MessageUpdate) else record) + b"\n"
 
 
 def _delta_only(update: MessageUpdate) -> Json:

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import os
+import stat
 import sys
 from pathlib import Path
 from typing import Any, cast
@@ -11,7 +13,6 @@ from msgspec import structs
 
 from pi_cli.acp.thread import INTERNAL_ERROR, Thread
 from pi_cli.signals import Signals
-from pi_core.agent.tool import ToolError
 from pi_core.ai.messages import Content, Text
 from pi_core.config.errors import ConfigError
 from pi_core.config.settings import Mode
@@ -80,7 +81,7 @@ class Server:
                 case schema.TextContentBlock():
                     words.append(block.text)
                 case schema.ImageContentBlock():
-                    attachments.append(await _image(block.data))
+                    attachments.append(await asyncio.to_thread(decode_image, block.data))
                 case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as file):
                     attachments.append(Text(f'<file name="{file.uri}">\n{file.text}\n</file>'))
                 case schema.EmbeddedResourceContentBlock():
@@ -117,13 +118,6 @@ class Server:
         return thread
 
 
-async def _image(data: str) -> Content:
-    try:
-        return await asyncio.to_thread(decode_image, data)
-    except ToolError as error:
-        raise RequestError(RequestError.invalid_params().code, str(error)) from None
-
-
 def _modes(thread: Thread) -> schema.SessionModeState:
     modes = [schema.SessionMode(id=mode, name=mode.title(), description=text) for mode, text in MODES.items()]
     return schema.SessionModeState(current_mode_id=thread.session.guard.mode, available_modes=modes)
@@ -155,4 +149,6 @@ async def _serve(options: SessionOptions) -> int:
 
 
 def serve(options: SessionOptions) -> int:
+    if not all(stat.S_IFMT(os.fstat(stream).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK) for stream in (0, 1)):
+        raise ConfigError("`pi acp` talks to an editor through pipes. Give it to yours as its agent command.")
     return asyncio.run(_serve(options))

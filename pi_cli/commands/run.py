@@ -50,7 +50,9 @@ async def _run(options: SessionOptions, text: str, attachments: list[Content], a
             if signals.status:
                 return signals.status
             session.subscribe(lambda event: write(json_line(event)))
-        with _live_progress(session, last_lines) if os.isatty(2) else _warnings_only(session):
+        if not os.isatty(2):
+            session.subscribe(_say_notices)
+        with _live_progress(session, last_lines) if os.isatty(2) else contextlib.nullcontext():
             outcome = await session.prompt(text, attachments)
     reply = outcome.message
     if not as_json and reply and reply.text and reply.stop_reason in ("stop", "length"):
@@ -80,14 +82,9 @@ def _report_problems(session: Session) -> None:
         raise ConfigError(session.model_problem)
 
 
-@contextlib.contextmanager
-def _warnings_only(session: Session) -> Iterator[None]:
-    def report(event: Event) -> None:
-        if isinstance(event, Notice):
-            say(event.text)
-
-    session.subscribe(report)
-    yield
+def _say_notices(event: Event) -> None:
+    if isinstance(event, Notice):
+        say(event.text)
 
 
 @contextlib.contextmanager

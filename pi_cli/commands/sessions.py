@@ -7,21 +7,19 @@ from pathlib import Path
 
 from pi_cli.render.plain import one_line
 from pi_core.config.errors import ConfigError
-from pi_core.session.store import find_session, iter_sessions, list_sessions
+from pi_core.session.store import find_session, latest_session, list_sessions
 
 NONE_YET = "This folder has no sessions yet. `pi` starts one."
 
 
 def print_sessions() -> None:
     width = shutil.get_terminal_size().columns - 1 if sys.stdout.isatty() else 200
-    rows = [
-        f"{info.id[:8]}  {time.strftime('%Y-%m-%d %H:%M', time.localtime(info.modified))}  "
-        + " · ".join(filter(None, (info.name, info.first_prompt)))
-        for info in list_sessions(Path.cwd())
-    ]
-    if rows:
-        print("\n".join(one_line(row[:28] + " ".join(row[28:].split()))[:width] for row in rows))
-    else:
+    sessions = list_sessions(Path.cwd())
+    for info in sessions:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(info.modified))
+        title = " · ".join(filter(None, (info.name, info.first_prompt)))
+        print(f"{one_line(info.id[:8])}  {when}  {one_line(title)}"[:width])
+    if not sessions:
         print(NONE_YET, file=sys.stderr)
 
 
@@ -31,7 +29,7 @@ def export_session(file: Path | None, reference: str | None, force: bool) -> Non
     from pi_core.session.log import SessionLog
 
     cwd = Path.cwd()
-    source = find_session(reference, cwd) if reference else next((i.path for i in iter_sessions(cwd)), None)
+    source = find_session(reference, cwd) if reference else latest_session(cwd)
     if source is None:
         raise ConfigError(NONE_YET)
     conversation = Conversation(SessionLog.fork(source, cwd, None))
@@ -39,5 +37,5 @@ def export_session(file: Path | None, reference: str | None, force: bool) -> Non
     file = file or Path(f"pi-{short_id}.html")
     if file.exists() and not force:
         raise ConfigError(f"{file} exists. Choose another name, or pass --force to replace it.")
-    export(conversation.messages(), conversation.name or f"pi session {short_id}", file)
+    export(conversation.messages(), conversation.name or f"pi session {short_id}", cwd, file)
     print(file)

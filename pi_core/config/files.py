@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import stat
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -22,11 +23,14 @@ _COMMENT_OR_LAST_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*"?)|//[^\n]*|,(?=\s*[}\
 def read_text(path: Path) -> str | None:
     """The file's text with LF line ends, or `None` if there is no such file."""
     try:
-        if not path.is_file():
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
             return None
-        if path.stat().st_size > MAX_FILE_BYTES:
+        if status.st_size > MAX_FILE_BYTES:
             raise ConfigError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB. Shorten it.")
         return path.read_text(encoding="utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:

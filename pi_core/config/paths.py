@@ -8,7 +8,7 @@ import platformdirs
 
 def _single_folder() -> Path | None:
     folder = os.environ.get("PI_CODING_AGENT_DIR")
-    return Path(folder).expanduser().absolute() if folder else None
+    return Path(os.path.expanduser(folder)).absolute() if folder else None
 
 
 def config_dir() -> Path:

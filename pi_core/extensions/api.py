@@ -5,8 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from pi_core.agent.events import Event
 from pi_core.agent.tool import Tool, ToolResult
@@ -89,9 +88,7 @@ class Extension:
 
     def store(self, kind: str, data: object) -> None:
         """Keep JSON data in the session. The model does not see it."""
-        self._on_loop(
-            self._host.store, str(kind), msgspec.json.decode(msgspec.json.encode(data, enc_hook=str))
-        )
+        self._on_loop(self._host.store, str(kind), to_builtins(data, str_keys=True, enc_hook=str))
 
     def stored(self, kind: str) -> list[Any]:
         """What was stored under `kind` on the current branch, oldest first."""

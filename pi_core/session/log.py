@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 
-from pi_core.ai.unicode import scrub, scrub_json
+from pi_core.ai.unicode import encode_json, scrub
 from pi_core.config.errors import ConfigError
 from pi_core.config.files import make_private_dir, write_private
 from pi_core.session.entries import VERSION, Entry, Header, new_entry_id
@@ -100,10 +100,10 @@ class SessionLog:
         """Add a child of the leaf, which becomes the leaf."""
         entry = kind(*fields, id=entry_id or self.unused_id(), parent_id=self.leaf_id)
         try:
-            line = msgspec.json.encode(entry, enc_hook=str)
-        except UnicodeEncodeError:
-            entry = msgspec.convert(scrub_json(msgspec.to_builtins(entry, enc_hook=str)), kind)
             line = msgspec.json.encode(entry)
+        except UnicodeEncodeError:  # what is kept in memory must be what a resume would read
+            line = encode_json(entry)
+            entry = msgspec.json.decode(line, type=kind)
         if self.path:
             self._unsaved += line + b"\n"
         self.entries[entry.id] = entry

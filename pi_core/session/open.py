@@ -10,7 +10,7 @@ from pi_core.config.errors import ConfigError
 from pi_core.session.log import SessionLog
 from pi_core.session.options import SessionOptions
 from pi_core.session.session import Session
-from pi_core.session.store import find_session, iter_sessions, sessions_dir
+from pi_core.session.store import find_session, latest_session, sessions_dir
 
 __all__ = ["SessionOptions", "open_session"]
 
@@ -38,10 +38,10 @@ def _open_log(options: SessionOptions, warnings: list[str]) -> SessionLog:
     cwd = options.cwd
     folder = sessions_dir(cwd) if options.save else None
     path = None
-    if options.session:
+    if options.session is not None:
         path = find_session(str(options.session), cwd)
     elif options.resume or options.fork:
-        path = next((info.path for info in iter_sessions(cwd)), None)
+        path = latest_session(cwd)
     if path is None:
         return SessionLog.create(cwd, folder)
     try:

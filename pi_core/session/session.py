@@ -165,12 +165,8 @@ class Session:
     @property
     def tools(self) -> dict[str, Tool[Any]]:
         """Those that the model is offered."""
-        chosen, optional = self.options.tools, self.toolbox.tools.keys() - self.toolbox.defaults
-        return {
-            name: tool
-            for name, tool in self.all_tools.items()
-            if (name not in optional if chosen is None else name in chosen)
-        }
+        chosen = self.options.tools
+        return {name: tool for name, tool in self.all_tools.items() if chosen is None or name in chosen}
 
     def declare(self) -> None:
         """Bring the log's model, prompt and tools up to date."""

@@ -26,6 +26,7 @@ async def run_user_command(session: Session, command: str, hidden: bool, aborted
         cwd=session.cwd,
         call_id=call_id,
         interrupt=aborted,
+        mask=session.guard.mask,
         update=lambda partial: session.emit(ToolUpdate(call_id, "bash", args, partial)),
         max_bytes=result_bytes(session.model.context_window) if session.model else MAX_OUTPUT_BYTES,
     )

@@ -6,7 +6,8 @@ import pytest
 from acp import PROTOCOL_VERSION, RequestError, schema, spawn_agent_process
 
 from tests.support.llm import FakeLLM
-from tests.support.sessions import until
+from tests.support.machine import needs_sandbox
+from tests.support.sessions import start_pi, until
 from tests.support.terminal import PI
 from tests.support.wire import Refusal, Reply, Text, Thinking, say, use
 
@@ -41,6 +42,7 @@ def words(text):
     return [schema.TextContentBlock(text=text)]
 
 
+@needs_sandbox
 async def test_an_editor_sees_text_diffs_and_questions_and_can_load_the_session(config, project):
     (project / "a.py").write_text("x = 1\n")
     edit = use("edit", path="a.py", edits=[{"oldText": "1", "newText": "2"}])
@@ -91,3 +93,25 @@ async def test_with_no_key_the_editor_is_told_what_to_set(project):
     async with connected(Editor()) as agent:
         with pytest.raises(RequestError, match="ANTHROPIC_API_KEY"):
             await agent.new_session(cwd=str(project))
+
+
+def test_without_pipes_it_says_what_it_is_for():
+    process = start_pi("acp")
+    assert b"editor" in process.communicate(timeout=60)[1] and process.returncode == 2
+
+
+async def test_a_missing_folder_is_explained(config, project):
+    with FakeLLM().configure(config):
+        async with connected(Editor()) as agent:
+            with pytest.raises(RequestError, match="no folder"):
+                await agent.new_session(cwd=str(project / "gone"), mcp_servers=[])
+
+
+async def test_loading_a_session_that_is_answering_ends_its_prompt(config, project):
+    with FakeLLM(Reply([Text("and more " * 4000)], rate=100)).configure(config):
+        async with connected(editor := Editor()) as agent:
+            session_id = (await agent.new_session(cwd=str(project), mcp_servers=[])).session_id
+            answering = asyncio.create_task(agent.prompt(session_id=session_id, prompt=words("go")))
+            await until(lambda: editor.updates)
+            await agent.load_session(cwd=str(project), session_id=session_id, mcp_servers=[])
+            assert (await answering).stop_reason == "cancelled"

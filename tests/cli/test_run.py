@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from tests.support.llm import FakeLLM
+from tests.support.machine import needs_sandbox
 from tests.support.sessions import pi, records, session_files, start_pi
 from tests.support.terminal import PI, Terminal
 from tests.support.wire import APIS, Refusal, Reply, Text, say, use
@@ -16,6 +17,7 @@ ENDLESS = Reply([Text("FIRST " + "and more " * 4000)], rate=100)
 
 
 @pytest.mark.parametrize("api", APIS)
+@needs_sandbox
 def test_a_bug_is_read_edited_and_tested_with_default_settings(config, project, api):
     (project / "calc.sh").write_text("echo SUM=$((40 - 2))\n")
     edit = use("edit", path="calc.sh", edits=[{"oldText": "40 - 2", "newText": "40 + 2"}])
@@ -169,3 +171,16 @@ def test_output_that_cannot_be_written_fails_the_run(config, project, mode):
 def test_closed_standard_streams_do_no_harm(config, project):
     with FakeLLM().configure(config):
         assert subprocess.run(["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *PI, "run", "go"]).returncode == 0
+
+
+def test_sessions_are_listed_on_a_terminal_that_lacks_their_letters(config):
+    with FakeLLM().configure(config):
+        pi("run", "日本語")
+    assert "\\u65e5" in pi("sessions", env={**os.environ, "PYTHONIOENCODING": "ascii"}).stdout
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"), [(["fix the bug"], "chat needs a terminal"), (["run", "--session", "", "go"], "empty")]
+)
+def test_a_sentence_is_a_prompt_and_an_empty_id_is_no_new_session(args, cause):
+    assert cause in pi(*args).stderr

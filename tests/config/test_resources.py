@@ -1,5 +1,6 @@
 import pytest
 
+from pi_core.config.errors import ConfigError
 from pi_core.config.resources import Resources
 from pi_core.config.templates import Template
 
@@ -108,3 +109,11 @@ def test_links_and_aliases_cannot_multiply_a_projects_skills(project):
     for number in range(30):
         (folder / f"loop{number}").symlink_to(".")
     assert list(Resources(project, trusted=False).skills) == ["x"]
+
+
+def test_a_skill_whose_file_has_gone_is_not_sent_empty(config, project):
+    put(config / "skills/deploy/SKILL.md", SKILL)
+    resources = Resources(project, trusted=False)
+    (config / "skills/deploy/SKILL.md").unlink()
+    with pytest.raises(ConfigError, match="gone"):
+        resources.expand("/skill:deploy")

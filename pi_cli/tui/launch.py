@@ -5,13 +5,13 @@ import contextlib
 import gc
 import sys
 
-from pi_cli.lazy_imports import catch_up
 from pi_cli.render.entries import Answer
 from pi_cli.signals import Signals
 from pi_cli.theme import Theme
 from pi_cli.tui.app import ChatApp
 from pi_cli.tui.chat import Chat
 from pi_core.ai.messages import AssistantMessage, UserMessage, text_of
+from pi_core.lazy_imports import catch_up
 from pi_core.session.open import open_session
 from pi_core.session.options import SessionOptions
 

@@ -25,6 +25,8 @@ def explain(error: ProviderError, model: Model) -> str:
             fix = f"The server asks for a wait of {error.retry_after:,.0f} s. Wait, or choose another model."
         case "transient":
             fix = "Check the connection and the server, then try again."
+        case "invalid" if error.status is None:  # no server refused it, so the text has its own advice
+            return str(error)
         case "invalid":
             fix = f"Check the id and settings of {model.name}; `pi models` lists what can be used."
     return f"{error}\n{fix}"

@@ -1,6 +1,8 @@
 """Python 3.15's lazy imports, which remove most of the cost of starting. Earlier versions go without."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 # Only these packages' imports are deferred, so extensions and what they use are imported normally.
 _OURS = ("pi_cli", "pi_core")
@@ -14,9 +16,28 @@ _LAZY = frozenset((*_OURS, *_LIBRARIES.split()))
 
 
 def defer_imports() -> None:
+    """For the rest of the process."""
     if sys.version_info >= (3, 15):
         sys.set_lazy_imports_filter(lambda importer, *_: (importer or "").partition(".")[0] in _LAZY)
         sys.set_lazy_imports("all")
+
+
+@contextmanager
+def deferring_imports() -> Iterator[None]:
+    """For a block, in someone else's program. One that has its own policy keeps it."""
+    if (
+        sys.version_info >= (3, 15)
+        and sys.get_lazy_imports() == "normal"
+        and not sys.get_lazy_imports_filter()
+    ):
+        defer_imports()
+        try:
+            yield
+        finally:
+            sys.set_lazy_imports("normal")
+            sys.set_lazy_imports_filter(None)
+    else:
+        yield
 
 
 def catch_up() -> None:

@@ -10,7 +10,7 @@ from pi_cli.export_html import as_html
 from pi_cli.render.call_rows import MARKS
 from pi_cli.render.calls import Call, screen_lines
 from pi_cli.render.entries import Answer, Aside, Calls, Entry, Prompt
-from pi_cli.render.plain import clean, one_line
+from pi_cli.render.plain import clean, fenced, one_line
 from pi_cli.render.timeline import Timeline
 from pi_core.agent.messages import AgentMessage
 from pi_core.config.errors import ConfigError
@@ -54,11 +54,6 @@ def _escape(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>&#|~])", r"\\\1", text)
 
 
-def _fenced(text: str, language: str = "text") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"
-
-
 def _contained(text: str, parser: MarkdownIt) -> str:
     """Markdown as it is, unless a viewer would run it, fetch for it, or let it swallow what follows."""
     text = clean(text).strip("\n").rstrip()
@@ -68,7 +63,7 @@ def _contained(text: str, parser: MarkdownIt) -> str:
     tokens = parser.parse(text + "\n\n---", found)
     kinds = {each.type for token in tokens for each in (token, *(token.children or ()))}
     is_active = found.get("references") or kinds & {"html_block", "html_inline", "image"}
-    return _fenced(text, "markdown") if is_active or tokens[-1].type != "hr" else text
+    return fenced(text, "markdown") if is_active or tokens[-1].type != "hr" else text
 
 
 def _call(call: Call) -> Iterator[str]:
@@ -78,11 +73,11 @@ def _call(call: Call) -> Iterator[str]:
     title = "**Run**" if is_command else f"**{_escape(call.label)}** {_escape(call.subject)}"
     yield f"{MARKS[call.state]} {title}" + (f" · {_escape(status)}" if status else "")
     if is_command:
-        yield _fenced(call.subject, "sh")
+        yield fenced(call.subject, "sh")
     if call.state == "done" and call.diff:
         lines = (
             line.sign + line.text if len(line.sign) == 1 else line.text or "@@" for line in call.diff.lines
         )
-        yield _fenced("\n".join(lines), "diff")
+        yield fenced("\n".join(lines), "diff")
     elif call.output and (call.name, call.state) != ("read", "done"):  # nothing folds, so files stay out
-        yield _fenced("\n".join(screen_lines(call.output)))
+        yield fenced("\n".join(screen_lines(call.output)), "text")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from acp import schema
 
-from pi_cli.render.plain import one_line
+from pi_cli.render.plain import fenced, one_line
 from pi_core.agent.events import (
     Event,
     MessageUpdate,
@@ -98,8 +98,7 @@ def updates_for_message(message: AgentMessage, cwd: Path) -> Iterator[Update]:
 
 def output(text: str) -> list[Any]:
     """Editors render text as Markdown, so output goes in a fence that it cannot close."""
-    fence = "`" * (max(map(len, re.findall("`{3,}", text)), default=2) + 1)
-    return [schema.ContentToolCallContent(content=_text(f"{fence}\n{text}\n{fence}"))]
+    return [schema.ContentToolCallContent(content=_text(fenced(text)))]
 
 
 def diffs(patch: str, path: Path) -> list[Any]:

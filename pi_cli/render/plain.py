@@ -24,6 +24,12 @@ def one_line(text: str) -> str:
     return " ".join(clean(text).split())
 
 
+def fenced(text: str, language: str = "") -> str:
+    """`text` in a Markdown fence that it cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
 def without_json(error: str) -> str:
     """A provider's error, with the words of its JSON body in place of that body."""
     head, colon, rest = error.partition(": ")

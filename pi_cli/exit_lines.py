@@ -22,6 +22,8 @@ def exit_lines(session: Session, changes: Changes) -> list[str]:
 
 
 def cost_of(session: Session) -> str:
-    """Such as `$0.04`, with a plus sign if some price is unknown; empty if nothing is known to be spent."""
+    """Such as `$0.04`, with a plus sign if some price is unknown; empty if nothing has been spent."""
     totals = session.totals
-    return f"${totals.cost:.2f}{'' if totals.cost_known else '+'}" if totals.cost else ""
+    if not totals.cost:
+        return "" if totals.cost_known else "cost unknown"
+    return f"${totals.cost:.{2 if totals.cost >= 0.01 else 4}f}{'' if totals.cost_known else '+'}"

@@ -25,8 +25,8 @@ _TINTS = {
 }
 
 
-class UnknownThemeError(ConfigError):
-    """No file of that name is in this program's format."""
+class ForeignThemeError(ConfigError):
+    """The only file of that name is in the TypeScript pi's format."""
 
 
 class Colors(Struct, forbid_unknown_fields=True, rename="camel"):
@@ -138,11 +138,11 @@ def theme_or_default(
     warn: Callable[[str], None],
     background: ColorTriplet | None = None,
 ) -> Theme:
-    """An unknown name passes in silence: the TypeScript pi shares the setting, and has other themes."""
+    """A theme of the TypeScript pi passes in silence, since the two share the setting and the folder."""
     try:
         return load_theme(name, folders, background)
     except ConfigError as error:
-        if not isinstance(error, UnknownThemeError):
+        if not isinstance(error, ForeignThemeError):
             warn(str(error))
         return load_theme(background=background)
 
@@ -171,8 +171,9 @@ def _read(name: str, folders: Sequence[Path]) -> tuple[_ThemeFile, Path]:
             if "name" not in (data := read_json(path)):
                 return validate(data, _ThemeFile, path), path
             problem = f'{path} has a "name", so it is for the TypeScript pi, whose format differs.'
-    choices = ", ".join(theme_names(folders))
-    raise UnknownThemeError(problem or f"There is no theme {name!r}. Choose one of: {choices}.")
+    if problem:
+        raise ForeignThemeError(problem)
+    raise ConfigError(f"There is no theme {name!r}. Choose one of: {', '.join(theme_names(folders))}.")
 
 
 def _is_light(color: ColorTriplet) -> bool:

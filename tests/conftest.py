@@ -2,7 +2,6 @@ import os
 
 import pytest
 
-from pi_core.ai.stream import close_clients
 from pi_core.config.settings import save_settings
 from pi_core.session.open import SessionOptions, open_session
 
@@ -54,7 +53,6 @@ async def start(project):
     yield open_one
     for session in sessions:
         await session.close()
-    await close_clients()
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from pi_core.ai.event_queue import EventQueue
 from pi_core.ai.events import StreamEvent
 from pi_core.ai.messages import AssistantMessage
 from pi_core.ai.model import Model
-from pi_core.ai.providers.connection import connect, disconnect
+from pi_core.ai.providers.connection import connect
 from pi_core.ai.providers.exchange import exchange
 from pi_core.ai.reply import Reply
 from pi_core.ai.request import Context, Options, Request
@@ -75,8 +75,3 @@ async def warm_up(model: Model) -> None:
     if model.adapter is None:
         with contextlib.suppress(Exception):
             await connect(model)
-
-
-async def close_clients() -> None:
-    """Close the connections that this event loop keeps alive, without waiting for its end."""
-    await disconnect()

@@ -126,7 +126,7 @@ def test_a_terminal_gets_progress_an_inert_answer_and_the_resume_line(config):
     steps = use("bash", command="echo hi"), say("ANSWER \x1b]0;TITLE\x07")
     with FakeLLM(*steps).configure(config), Terminal([*PI, "run", "go"]) as terminal:
         assert terminal.wait() == 0
-        terminal.expect("✓ $ echo hi", "ANSWER", "pi chat --session")
+        terminal.expect("✓ $ echo hi", "ANSWER", "cost unknown", "pi chat --session")
         assert b"\x1b]0;TITLE" not in terminal.output
 
 

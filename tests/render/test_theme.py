@@ -98,7 +98,7 @@ def test_themes_of_the_typescript_pi_are_passed_over_in_silence_and_broken_ones_
     save(config, "{")
     chosen = [theme_or_default(name, [config], warnings.append) for name in names]
     assert [theme.name for theme in chosen] == ["nord", "system", "system", "system"]
-    assert len(warnings) == 1 and "mine.json" in warnings[0]
+    assert len(warnings) == 2 and "gone" in warnings[0] and "mine.json" in warnings[1]
     with pytest.raises(ConfigError, match=r"theirs\.json.*TypeScript"):
         load_theme("theirs", [config])
 

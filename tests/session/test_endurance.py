@@ -12,7 +12,6 @@ import pytest
 
 from pi_core import ProviderError, Script, UserMessage, call, events
 from pi_core.ai.messages import text_of
-from pi_core.ai.stream import close_clients
 from pi_core.session.entries import CompactionEntry, MessageEntry
 from tests.support import wire
 from tests.support.llm import FakeLLM
@@ -113,7 +112,6 @@ async def test_a_soak_of_faults_aborts_and_steering_loses_and_leaks_nothing(star
                 await session.prompt(new_text())
                 returned.extend(session.take_queue())
             await session.close()
-            await close_clients()
             before = before or descriptors()
             if len(llm.requests) >= TURNS:
                 break
@@ -123,7 +121,8 @@ async def test_a_soak_of_faults_aborts_and_steering_loses_and_leaks_nothing(star
     ]
     assert sorted(text_of(message.content) for message in logged + returned) == sorted(sent)
     assert any(isinstance(entry, CompactionEntry) for entry in entries) and returned
-    assert asyncio.all_tasks() == {asyncio.current_task()} and descriptors() <= before + 1
+    assert asyncio.all_tasks() == {asyncio.current_task()}
+    assert descriptors() <= before + 2 * len(wire.APIS)  # both ends of each API's kept-alive connection
 
 
 @pytest.mark.parametrize("eager", [False, True][: 1 + hasattr(asyncio, "eager_task_factory")])

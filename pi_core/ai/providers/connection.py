@@ -61,13 +61,8 @@ async def connect(model: Model) -> Connection:
         raise
 
 
-async def disconnect() -> None:
-    if kept := _pools.get(asyncio.get_running_loop()):
-        await kept[1].aclose()
-
-
 async def _keep_open(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[None]:
-    """A generator, because a loop closes those as it shuts down: nobody has to call `disconnect`."""
+    """A generator, because a loop closes those as it shuts down: callers have nothing to clean up."""
     try:
         yield
     finally:

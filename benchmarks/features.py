@@ -66,7 +66,7 @@ def commands(agent: Agent) -> Rows:
 
 
 def long_session(agent: Agent) -> Rows:
-    path = samples.session(agent.config, agent.project, API, 40_000, random.Random(0))
+    path = samples.session(agent.config / "long", agent.project, API, 40_000, random.Random(0))
     with agent.chat("--session", path) as screen:
         screen.ms_until("LASTWORD", since=0)
         yield "40,000 messages: open", screen.ms_since_launch()
@@ -90,7 +90,7 @@ def long_session(agent: Agent) -> Rows:
         screen.type("/compact")
         agent.llm.then = say("SUMMARY")
         yield "40,000 messages: compaction", screen.ms_until("Compacted", "\r")
-    path = samples.session(agent.config, agent.project, API, 4000, random.Random(0))
+    path = samples.session(agent.config / "long", agent.project, API, 4000, random.Random(0))
     for name in ("out.html", "out.md"):
         yield f"`pi export {name}`, 4,000 messages", agent.command("export", name, "--session", str(path)).ms
 

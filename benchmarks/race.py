@@ -111,7 +111,7 @@ def stream(heat: Heat) -> Figures:
 def resume(heat: Heat) -> Figures:
     """Chat: open a session of 4,000 messages, then the same as `stream`."""
     with agent_for(heat.program, heat.api, _long_answer(32_000, heat.rng)) as agent:
-        path = samples.session(agent.config, agent.project, heat.api, heat.scaled(4000), heat.rng)
+        path = samples.session(agent.config / "long", agent.project, heat.api, heat.scaled(4000), heat.rng)
         with agent.chat("--session", path) as screen:
             screen.ms_until("LASTWORD", since=0)
             return {

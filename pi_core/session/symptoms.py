@@ -20,6 +20,8 @@ def symptom(reply: AssistantMessage, estimate: int, tools: Container[str]) -> st
             "context size (Ollama: OLLAMA_CONTEXT_LENGTH), or set the model's contextWindow in models.json."
         )
     text = reply.text
+    if reply.stop_reason == "stop" and not text.strip():
+        return "The model ended its turn without an answer. Ask it to go on, or try another model."
     if reply.stop_reason == "stop" and "{" in text:
         starts = (0, text.find("<tool_call>"), text.find("```"))
         calls = (re.match(_PRINTED_CALL, text[start : start + 200]) for start in starts if start >= 0)

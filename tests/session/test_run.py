@@ -271,6 +271,12 @@ async def test_a_tool_call_printed_as_text_is_explained(start):
     assert "No tool ran" in seen(session, events.Notice)[0].text
 
 
+async def test_an_empty_reply_does_not_pass_in_silence(start):
+    session = start(Script(" "))
+    await session.prompt("go")
+    assert "without an answer" in seen(session, events.Notice)[0].text
+
+
 async def test_a_server_that_cuts_the_prompt_is_noticed(start, config):
     with FakeLLM(wire.Reply([wire.Text("ok")], input_tokens=4096)).configure(config, "openai-completions"):
         session = start()

@@ -1,6 +1,7 @@
 """`pi models`, `pi login` and `pi logout`."""
 
 import asyncio
+import getpass
 import sys
 from collections.abc import Sequence
 
@@ -43,7 +44,10 @@ def login(provider: str | None) -> None:
     provider = _choose(provider, list(registry.providers), "login")
     name = clean(registry.providers[provider].name)
     if sys.stdin.isatty():
-        key = clean_key(typer.prompt(f"{name} key", hide_input=True, err=True))
+        try:  # Typer would show its prompt before it turns the echo off, and a quick paste would show
+            key = clean_key(getpass.getpass(f"{name} key: "))
+        except EOFError:
+            raise typer.Abort from None
     else:
         key = clean_key(sys.stdin.buffer.read(2 * LONGEST_KEY).decode(errors="replace"))
     try:

@@ -14,10 +14,6 @@ POWERFUL = ("settings.json", "mcp.json", "extensions")  # these run code, set pe
 MAX_FILES = 2000
 
 
-def is_trusted(root: Path) -> bool:
-    return _trusted(root) is not None and not pending(root)
-
-
 def pending(root: Path) -> list[str]:
     """What awaits the user's trust: all of `.pi/` at first, later the powerful files that changed."""
     folder = root / ".pi"

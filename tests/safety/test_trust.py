@@ -1,6 +1,6 @@
 import pytest
 
-from pi_core.safety.trust import is_trusted, pending, trust
+from pi_core.safety.trust import pending, trust
 
 
 @pytest.fixture
@@ -12,20 +12,20 @@ def folder(project):
 
 
 def test_everything_awaits_trust_at_first(project, folder, tmp_path):
-    assert not is_trusted(project)
+    assert pending(project)
     assert pending(project) == [".pi/extensions/a.py", ".pi/prompts", ".pi/settings.json"]
     trust(project)
     (tmp_path / "link").symlink_to(project)
-    assert is_trusted(tmp_path / "link") and not pending(project) and not is_trusted(tmp_path)
+    assert not pending(tmp_path / "link") and not pending(project)
 
 
 @pytest.mark.parametrize("name", ["settings.json", "mcp.json", "extensions/a.py", "extensions/b.py"])
 def test_a_change_to_a_powerful_file_asks_again(project, folder, name):
     trust(project)
     (folder / "prompts/a.md").write_text("reworded")
-    assert is_trusted(project)
+    assert not pending(project)
     (folder / name).write_text("changed")
-    assert not is_trusted(project) and pending(project) == [f".pi/{name}"]
+    assert pending(project) == [f".pi/{name}"]
 
 
 def test_a_change_behind_a_link_asks_again(project, folder):

@@ -12,7 +12,6 @@ def folder(project):
 
 
 def test_everything_awaits_trust_at_first(project, folder, tmp_path):
-    assert pending(project)
     assert pending(project) == [".pi/extensions/a.py", ".pi/prompts", ".pi/settings.json"]
     trust(project)
     (tmp_path / "link").symlink_to(project)

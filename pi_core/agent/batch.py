@@ -37,19 +37,19 @@ class Batch:
         ]
         self._slots = asyncio.Semaphore(MAX_SIDE_BY_SIDE)
 
-    async def results(self) -> AsyncIterator[tuple[ToolCall, ToolResult]]:
-        """Results in call order. Neighbours that only read run side by side."""
-        for side_by_side, group in groupby(self._calls, lambda pair: self.is_read_only(pair[0])):
+    async def results(self) -> AsyncIterator[tuple[ToolCall, ToolResult, bool]]:
+        """Each call in order, its result, and whether it only reads. Such neighbours run side by side."""
+        for read_only, group in groupby(self._calls, lambda pair: self._is_read_only(pair[0])):
             calls = list(group)
-            if side_by_side and len(calls) > 1:
+            if read_only and len(calls) > 1:
                 tasks = [(call, asyncio.create_task(self._run(call, fault))) for call, fault in calls]
                 for call, task in tasks:
-                    yield call, await task
+                    yield call, await task, read_only
             else:
                 for call, fault in calls:
-                    yield call, await self._run(call, fault)
+                    yield call, await self._run(call, fault), read_only
 
-    def is_read_only(self, call: ToolCall) -> bool:
+    def _is_read_only(self, call: ToolCall) -> bool:
         tool = self._supervisor.tools.get(call.name)
         try:
             return tool is None or tool.is_read_only(tool.parse(call.arguments))

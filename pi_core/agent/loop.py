@@ -128,8 +128,8 @@ class Run:
     async def _run_calls(self, batch: Batch, results: list[ToolResultMessage]) -> Stop | None:
         self.notice_interrupts()
         stop = None
-        async for call, result in batch.results():
-            repetition = self._repeats.record(call, result, batch.is_read_only(call))
+        async for call, result, read_only in batch.results():
+            repetition = self._repeats.record(call, result, read_only)
             content = result.content if repetition == "fine" else [*result.content, Text(NUDGE)]
             results.append(
                 ToolResultMessage(call.id, call.name, content, result.is_error, result.details, result.usage)

@@ -43,7 +43,7 @@ def read_json(path: Path) -> Json:
     for _ in range(2):  # a comment may stand between a comma and its bracket
         text = _COMMENT_OR_LAST_COMMA.sub(lambda match: match[1] or "", text)
     try:
-        data = scrub_json(json.loads((text.strip() and text) or "{}"))
+        data = scrub_json(json.loads(text if text.strip() else "{}"))
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid JSON: {error}. Correct it or remove it.") from None
     if not isinstance(data, dict):

@@ -7,7 +7,7 @@ from pi_core.agent.messages import CustomMessage
 from pi_core.ai.arguments import parse_partial
 from pi_core.ai.events import BlockDelta, BlockEvent
 from pi_core.ai.messages import Json, ToolCall
-from pi_core.tools.edit_guard import EditCheck
+from pi_core.tools.edit_guard import edit_miss
 from pi_core.tools.paths import resolve
 
 
@@ -44,7 +44,7 @@ class EditWatch:
         self._cwd = cwd
         self._may_read = may_read
         self._is_read_only = is_read_only
-        self._checks: dict[int, EditCheck | None] = {}  # by content index; None stands down
+        self._files: dict[int, Path | None] = {}  # by content index; None stands down
         self._tested: set[tuple[int, int]] = set()
 
     def see(self, event: BlockEvent) -> None:
@@ -54,24 +54,24 @@ class EditWatch:
             return
         if (path := settled_path(call)) is None or event.partial.stop_reason != "pending":
             return
-        if index not in self._checks:
+        if index not in self._files:
             earlier = [block for block in event.partial.content[:index] if isinstance(block, ToolCall)]
-            self._checks[index] = self._check_for(path, earlier)
-        if (check := self._checks[index]) is None:
+            self._files[index] = self._file_to_check(path, earlier)
+        if (file := self._files[index]) is None:
             return
         for number, edit in enumerate(edits_of(call)):
             if (index, number) not in self._tested and _is_settled(edit, "oldText"):
                 self._tested.add((index, number))
-                if reason := check.miss(edit["oldText"]):
+                if reason := edit_miss(file, edit["oldText"]):
                     self.doomed = path, reason
                     return
 
-    def _check_for(self, path: str, earlier: list[ToolCall]) -> EditCheck | None:
+    def _file_to_check(self, path: str, earlier: list[ToolCall]) -> Path | None:
         # Cutting the reply would also cost an earlier change, which might be what makes this edit work.
         if not all(self._is_read_only(call.name) for call in earlier) or "\0" in path:
             return None
         file = resolve(path, self._cwd)
-        return EditCheck(file) if self._may_read(file) else None
+        return file if self._may_read(file) else None
 
 
 def doomed_edit_note(path: str, reason: str) -> CustomMessage:

@@ -53,7 +53,8 @@ class SessionLog:
         version = read_header(lines, source).version
         body = upgrade(lines, version) if version < VERSION else lines.read()
         log._load(io.BytesIO(body))
-        log._unsaved += body if body.endswith(b"\n") or not body else body + b"\n"
+        if folder:
+            log._unsaved += body if body.endswith(b"\n") or not body else body + b"\n"
         return log
 
     @classmethod

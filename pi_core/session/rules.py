@@ -2,6 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -109,6 +110,7 @@ def _parse_scope(text: str, path: Path) -> Scope:
     return Scope(match[1].lower(), match[2], match[3])
 
 
+@cache  # asked for on every update of a call
 def _spellings(glob: str) -> list[str]:
     """Plain `fnmatch` patterns for a glob with `{a,b}` and `**/`."""
     if choice := re.search(r"\{([^{}]*)\}", glob):

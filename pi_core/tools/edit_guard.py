@@ -9,20 +9,16 @@ from pi_core.tools.matcher import Document
 MAX_CHECKED_BYTES = 1024 * 1024  # a check holds up the stream, so larger files are left to the tool
 
 
-class EditCheck:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-
-    def miss(self, old_text: str) -> str | None:
-        """Why no edit with this text can work on the file as it is now, or `None`."""
-        try:
-            if self._path.stat().st_size > MAX_CHECKED_BYTES:
-                return None
-            document = Document(load(self._path))
-        except (OSError, ToolError):
-            return None  # the tool itself explains a file that it cannot edit
-        try:
-            document.locate(old_text)
-        except ToolError as error:
-            return str(error)
-        return None
+def edit_miss(path: Path, old_text: str) -> str | None:
+    """Why no edit with this text can work on the file as it is now, or `None`."""
+    try:
+        if path.stat().st_size > MAX_CHECKED_BYTES:
+            return None
+        document = Document(load(path))
+    except (OSError, ToolError):
+        return None  # the tool itself explains a file that it cannot edit
+    try:
+        document.locate(old_text)
+    except ToolError as error:
+        return str(error)
+    return None

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from pi_core.agent.tool import ToolError
-from pi_core.tools.edit_guard import EditCheck
+from pi_core.tools.edit_guard import edit_miss
 from pi_core.tools.matcher import Document
 
 BOM = b"\xef\xbb\xbf"
@@ -31,7 +31,7 @@ CASES = {
 @pytest.mark.parametrize(("before", "old", "new", "after"), CASES.values(), ids=CASES)
 async def test_only_the_match_changes(use, project, before, old, new, after):
     (project / "f").write_bytes(before)
-    assert EditCheck(project / "f").miss(old) is None
+    assert edit_miss(project / "f", old) is None
     await use("edit", path="f", oldText=old, newText=new)
     assert (project / "f").read_bytes() == after
 
@@ -99,16 +99,15 @@ async def test_a_miss_in_a_large_file_shows_the_place(use, project):
     (project / "f").write_text("".join(f"value_{n} = compute({n})\n" for n in range(100_000)))
     with pytest.raises(ToolError, match=r"77778\|value_77777 = compute\(77777\)"):
         await use("edit", path="f", oldText="value_77777 = compote(77777)", newText="")
-    assert EditCheck(project / "f").miss("absent") is None
+    assert edit_miss(project / "f", "absent") is None
 
 
 def test_the_guard_judges_the_file_as_it_is_now(project):
-    check = EditCheck(project / "f")
-    assert check.miss("new") is None
+    assert edit_miss(project / "f", "new") is None
     (project / "f").write_text("old")
-    assert "not in the file" in check.miss("new")
+    assert "not in the file" in edit_miss(project / "f", "new")
     (project / "f").write_text("new")
-    assert check.miss("new") is None
+    assert edit_miss(project / "f", "new") is None
 
 
 def test_random_edits_of_retyped_text_keep_all_other_lines():
@@ -140,7 +139,7 @@ def test_random_exact_edits_agree_with_replace_and_with_the_guard(project):
             result = Document(data).edited([(old, new)])
         except ToolError:
             result = None
-        assert (EditCheck(project / "f").miss(old) is None) == (result is not None), seed
+        assert (edit_miss(project / "f", old) is None) == (result is not None), seed
         if old in text:
             expected = text.replace(old, new).replace("\n", ending).encode()
             assert result == (expected if text.find(old) == text.rfind(old) else None), seed

@@ -19,6 +19,7 @@ from pi_core.safety.approval import Answer, Approval
 from pi_core.session.open import open_session
 from pi_core.session.options import SessionOptions
 from pi_core.session.session import Session
+from pi_core.system.imports import importing
 
 
 def run(options: SessionOptions, words: list[str], *, as_json: bool) -> int:
@@ -90,11 +91,16 @@ def _say_notices(event: Event) -> None:
 @contextlib.contextmanager
 def _live_progress(session: Session, last_lines: list[str]) -> Iterator[None]:
     """Afterwards, `last_lines` holds what to print below the answer."""
-    from pi_cli.ask import ask_on_terminal
-    from pi_cli.exit_lines import exit_lines
-    from pi_cli.progress import Progress
-    from pi_cli.render.changes import Changes
-    from pi_cli.theme import theme_or_default
+    with importing("pi_cli.ask"):
+        from pi_cli.ask import ask_on_terminal
+    with importing("pi_cli.exit_lines"):
+        from pi_cli.exit_lines import exit_lines
+    with importing("pi_cli.progress"):
+        from pi_cli.progress import Progress
+    with importing("pi_cli.render.changes"):
+        from pi_cli.render.changes import Changes
+    with importing("pi_cli.theme"):
+        from pi_cli.theme import theme_or_default
 
     theme = theme_or_default(session.settings.theme, session.resources.folders, say)
 

@@ -1,6 +1,7 @@
 """Unified diffs as rows: line numbers, two lines of context, tints and changed words."""
 
 import re
+from difflib import SequenceMatcher
 from itertools import accumulate, groupby
 from typing import Literal
 
@@ -107,8 +108,6 @@ def changed_words(lines: list[DiffLine]) -> dict[int, list[Span]]:
 
 
 def _compare(old: str, new: str) -> tuple[list[Span], list[Span]]:
-    from difflib import SequenceMatcher
-
     if max(len(old), len(new)) > MAX_COMPARED:
         return [], []
     before, after = (re.findall(r"\w+\s*|\s+|.\s*", text) for text in (old, new))

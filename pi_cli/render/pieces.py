@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
+from pi_core.system.imports import importing
+
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
@@ -32,7 +34,8 @@ class Piece(Struct, frozen=True):
 @cache
 def parser() -> "MarkdownIt":
     """Parses blocks only. HTML and link definitions stay the text that they are."""
-    from markdown_it import MarkdownIt
+    with importing("markdown_it"):
+        from markdown_it import MarkdownIt
 
     options = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable(["table", "strikethrough"])
     return options.disable(["reference", "inline", "text_join"])

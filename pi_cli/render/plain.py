@@ -2,6 +2,7 @@
 
 import json
 import re
+import traceback
 
 # Controls other than tab and newline, marks that reorder or break lines, and half surrogates.
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -47,8 +48,6 @@ def without_json(error: str) -> str:
 
 def bug_report(error: Exception) -> str:
     """What went wrong and where, without the local variables, which may hold keys."""
-    import traceback
-
     frame = traceback.extract_tb(error.__traceback__)[-1]
     place = f"{frame.filename.rpartition('/')[2]}:{frame.lineno}"
     return f"A bug in pi: {type(error).__name__}: {str(error)[:300]} ({place})"

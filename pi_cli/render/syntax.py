@@ -8,6 +8,7 @@ from rich.segment import Segment
 
 from pi_cli.render.rows import split_lines, text_of
 from pi_cli.theme import Theme
+from pi_core.system.imports import importing
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
@@ -40,7 +41,8 @@ _ROLES = {
 @cache
 def _aliases() -> dict[str, str]:
     """By language name, file suffix or file name. Pygments' own look-up scans plug-ins on each miss."""
-    from pygments.lexers import get_all_lexers
+    with importing("pygments.lexers"):
+        from pygments.lexers import get_all_lexers
 
     lexers = [(names, patterns) for _, names, patterns, _ in get_all_lexers(plugins=False) if names]
     by_file = {file.removeprefix("*.").lower(): names[0] for names, files in lexers[::-1] for file in files}
@@ -49,7 +51,8 @@ def _aliases() -> dict[str, str]:
 
 @cache
 def _lexer(alias: str) -> "Lexer":
-    from pygments.lexers import get_lexer_by_name
+    with importing("pygments.lexers"):
+        from pygments.lexers import get_lexer_by_name
 
     return get_lexer_by_name(alias)
 

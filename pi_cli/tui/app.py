@@ -13,6 +13,7 @@ from textual.widget import Widget
 
 from pi_cli.render.plain import one_line
 from pi_cli.tui.chat import Chat
+from pi_cli.tui.desktop import copy_locally, edit_elsewhere
 from pi_cli.tui.driver import TerminalDriver
 from pi_cli.tui.keyboard import Background
 from pi_cli.tui.keys import Keys
@@ -110,8 +111,6 @@ class ChatApp(App[None]):
         self._write(f"\x1b]9;{text}\a\a")
 
     async def copy(self, text: str) -> None:
-        from pi_cli.tui.desktop import copy_locally
-
         if await asyncio.to_thread(copy_locally, text):
             self.chat.flash("Copied")
         else:
@@ -120,8 +119,6 @@ class ChatApp(App[None]):
 
     async def edit_draft(self) -> None:
         """The agent works on while the user's editor has the terminal."""
-        from pi_cli.tui.desktop import edit_elsewhere
-
         if self._in_editor:
             return
         draft = self.chat.editor.draft

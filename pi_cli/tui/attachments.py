@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from pi_core.ai.messages import Image
+from pi_core.tools.images import load_image
 
 _SUFFIX = r"\.(?:png|jpe?g|gif|webp|bmp)"
 _PATH = rf"""'([^'\n]+{_SUFFIX})'|"([^"\n]+{_SUFFIX})"|(?<!\S)[@(`]?((?:\\ |\S)+{_SUFFIX})\b"""
@@ -21,6 +22,4 @@ def image_paths(text: str, cwd: Path) -> list[Path]:
 
 def load_images(paths: list[Path]) -> list[Image]:
     """Raises `ToolError` for one that cannot be used."""
-    from pi_core.tools.images import load_image
-
     return [image for image in map(load_image, paths) if image]

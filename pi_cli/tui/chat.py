@@ -15,6 +15,7 @@ from pi_cli.render.activity import TICK_SECONDS, WAITING, Activity
 from pi_cli.render.changes import Changes
 from pi_cli.render.plain import bug_report, one_line, without_json
 from pi_cli.theme import Theme, theme_or_default
+from pi_cli.tui.approvals import ask_approval
 from pi_cli.tui.attachments import image_paths, load_images
 from pi_cli.tui.dock import BUSY_HINT, IDLE_HINT, Dock
 from pi_cli.tui.editor import Editor, is_shell_command
@@ -31,6 +32,7 @@ from pi_core.config.errors import ConfigError
 from pi_core.config.paths import data_dir
 from pi_core.config.skills import as_typed
 from pi_core.session.session import Session
+from pi_core.system.imports import importing
 
 if TYPE_CHECKING:
     from pi_cli.tui.app import ChatApp
@@ -157,7 +159,8 @@ class Chat:
             self.run(self.session.retry())
 
     def command(self, line: str) -> Coroutine[Any, Any, None] | None:
-        from pi_cli.tui.commands.table import invocation
+        with importing("pi_cli.tui.commands.table"):
+            from pi_cli.tui.commands.table import invocation
 
         return invocation(self, line)
 
@@ -281,8 +284,6 @@ class Chat:
         self.dock.update()
 
     async def _approve(self, approval: Approval) -> Answer:
-        from pi_cli.tui.approvals import ask_approval
-
         try:
             async with self._asking:
                 self.refresh()
@@ -294,6 +295,7 @@ class Chat:
             self._keep_ticking()
 
     def _commands(self) -> list[Item[str]]:
-        from pi_cli.tui.commands import table
+        with importing("pi_cli.tui.commands"):
+            from pi_cli.tui.commands import table
 
         return table.completions(self.session)

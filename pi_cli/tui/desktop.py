@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from pi_core.config.errors import ConfigError
@@ -38,8 +39,6 @@ def copy_locally(text: str) -> bool:
 
 async def edit_elsewhere(text: str) -> str:
     """`text` after the user has changed it in `$VISUAL` or `$EDITOR`."""
-    import tempfile
-
     command = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory(prefix="pi-") as folder:
         path = Path(folder, "message.md")

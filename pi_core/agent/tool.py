@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct, field
 
 from pi_core.agent.interrupt import Interrupt
+from pi_core.agent.schema import repaired, schema_of
 from pi_core.ai.messages import Content, Image, Json, Record, Text, ToolSpec, Usage, text_of
 
 MAX_OUTPUT_BYTES = 50 * 1024
@@ -102,13 +103,9 @@ class Tool(ABC, Generic[Args]):
 
     @cached_property
     def spec(self) -> ToolSpec:
-        from pi_core.agent.schema import schema_of
-
         return ToolSpec(self.name, self.description, schema_of(self.args_type))
 
     def parse(self, arguments: Json) -> Args:
-        from pi_core.agent.schema import repaired
-
         schema = self.spec.parameters
         try:
             return msgspec.convert(repaired(arguments, schema), self.args_type, strict=False)

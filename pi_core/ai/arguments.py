@@ -7,6 +7,7 @@ import msgspec
 
 from pi_core.ai.messages import Json
 from pi_core.ai.unicode import scrub_json
+from pi_core.system.imports import importing
 
 ALWAYS_PARSE_BELOW = 8192
 
@@ -37,7 +38,8 @@ def parse_partial(text: str) -> Json:
     for ending in ('"}', '"}]}') if len(text) > ALWAYS_PARSE_BELOW else ():
         with contextlib.suppress(ValueError):
             return parse_complete(text.rstrip("\\") + ending)
-    from partial_json_parser import ensure_json
+    with importing("partial_json_parser"):
+        from partial_json_parser import ensure_json
 
     try:
         return parse_complete(ensure_json(text))

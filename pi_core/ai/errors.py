@@ -5,6 +5,8 @@ import time
 from collections.abc import Mapping
 from typing import Literal
 
+from pi_core.system.imports import importing
+
 ErrorKind = Literal["transient", "overflow", "auth", "quota", "invalid"]
 
 
@@ -66,7 +68,8 @@ def asked_delay(headers: Mapping[str, str], body: str) -> float | None:
             return float(text) / scale
     if not after:
         return None
-    from email.utils import mktime_tz, parsedate_tz
+    with importing("email.utils"):
+        from email.utils import mktime_tz, parsedate_tz
 
     date = parsedate_tz(after)
     return max(mktime_tz(date) - time.time(), 0) if date and date[0] < 10_000 else None

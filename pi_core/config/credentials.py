@@ -6,6 +6,7 @@ import os
 import re
 import signal
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pi_core.ai.messages import Json
@@ -30,8 +31,6 @@ def unset_variables(text: str, env: Mapping[str, str] = os.environ) -> list[str]
 def resolve_value(text: str, env: Mapping[str, str] = os.environ) -> str:
     """The output of `!command`; else the text with `$NAME`, `${NAME}`, `$$` and `$!` filled in."""
     if text.startswith("!"):
-        from concurrent.futures import ThreadPoolExecutor
-
         with ThreadPoolExecutor(1) as thread:  # this thread may be running an event loop
             return thread.submit(asyncio.run, run_command(text[1:])).result()
     if unset := unset_variables(text, env):

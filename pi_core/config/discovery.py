@@ -13,6 +13,7 @@ from pi_core.ai.providers.http import proxy_for
 from pi_core.config.errors import ConfigError
 from pi_core.config.models_file import ModelEntry, ProviderEntry, checked_url
 from pi_core.config.providers import CHAT
+from pi_core.system.imports import importing
 
 NAMES = {"ollama": "Ollama", "llama.cpp": "llama.cpp", "lmstudio": "LM Studio", "local": "Local server"}
 PROBE_SECONDS = 2
@@ -42,7 +43,8 @@ def server_url(text: str) -> str:
 
 def probe(url: str) -> tuple[str, ProviderEntry] | None:
     """The kind of server at `url` and its entry for `models.json`; `None` if it serves no model."""
-    import httpx2
+    with importing("httpx2"):
+        import httpx2
 
     root = url.removesuffix("/v1")
     try:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import stat
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,7 @@ import msgspec
 from pi_core.ai.messages import Json
 from pi_core.ai.unicode import scrub_json
 from pi_core.config.errors import ConfigError
+from pi_core.system.imports import importing
 
 T = TypeVar("T")
 MAX_FILE_BYTES = 4 * 1024 * 1024
@@ -69,8 +71,6 @@ def make_private_dir(path: Path) -> Path:
 
 def write_private(path: Path, data: bytes) -> None:
     """Replace the file atomically with one that only its owner can read. A link to it survives."""
-    import tempfile
-
     path = path.resolve()
     descriptor, draft = tempfile.mkstemp(dir=make_private_dir(path.parent), prefix=f".{path.name}.")
     try:
@@ -86,7 +86,8 @@ def write_private(path: Path, data: bytes) -> None:
 
 def update_json(path: Path, change: Callable[[Json], object]) -> None:
     """Apply `change` to the file's object under a lock. Unknown keys stay; a broken file is left alone."""
-    from filelock import FileLock
+    with importing("filelock"):
+        from filelock import FileLock
 
     try:
         with FileLock(make_private_dir(path.parent) / f".{path.name}.lock", timeout=5):

@@ -7,6 +7,7 @@ from pathlib import Path
 from pi_core.ai.messages import Json
 from pi_core.config.errors import ConfigError
 from pi_core.config.files import read_text
+from pi_core.system.imports import importing
 
 MAX_FRONT_MATTER = 64 * 1024
 # People write `description: Fix: a bug` and `argument-hint: [a] [b]`, which YAML would refuse.
@@ -34,7 +35,8 @@ def read_document(path: Path) -> tuple[Json, str]:
         return {}, text
     if len(parts[1]) > MAX_FRONT_MATTER:
         raise ConfigError(f"{path}: the front matter is over the limit of {MAX_FRONT_MATTER >> 10} KB.")
-    import yaml
+    with importing("yaml"):
+        import yaml
 
     try:
         # Every value stays a string, so that `name: no` or `condition: 404` mean what they say.

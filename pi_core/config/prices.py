@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import calendar
 import contextlib
 import importlib.util
 import os
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +17,7 @@ from msgspec import Struct, field
 from pi_core.ai.model import Price, Tier
 from pi_core.config.files import write_private
 from pi_core.config.paths import data_dir
+from pi_core.system.imports import importing
 
 if TYPE_CHECKING:
     from genai_prices import types
@@ -61,8 +64,6 @@ class PriceList:
         return extract if extract.source == _installed_source() and time.time() < extract.expires else None
 
     def _build(self) -> _Extract:
-        import calendar
-
         infos = [info for info in self._provider().models if not info.deprecated]
         options = [option for info in infos if isinstance(info.prices, list) for option in info.prices]
         dates = [getattr(option.constraint, "start_date", None) for option in options]
@@ -77,7 +78,8 @@ class PriceList:
             write_private(self._path, msgspec.json.encode(extract))
 
     def _provider(self) -> types.Provider:
-        from genai_prices.data import providers
+        with importing("genai_prices.data"):
+            from genai_prices.data import providers
 
         return next(provider for provider in providers if provider.id == self._catalog)
 
@@ -91,9 +93,8 @@ def _installed_source() -> str:
 
 
 def _listing(info: types.ModelInfo) -> Listing:
-    from datetime import UTC, datetime
-
-    from genai_prices.types import TimeOfDateConstraint
+    with importing("genai_prices.types"):
+        from genai_prices.types import TimeOfDateConstraint
 
     options = info.prices if isinstance(info.prices, list) else []
     prices = info.prices[0].prices if isinstance(info.prices, list) else info.prices

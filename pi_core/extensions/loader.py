@@ -3,8 +3,10 @@
 import contextlib
 import os
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from pi_core.config.resources import split_command
 from pi_core.extensions.api import Extension, Host
 from pi_core.extensions.hooks import Hook, HookFailed, Hooks
 from pi_core.extensions.mcp_servers import McpServers
+from pi_core.system.imports import importing
 
 ENTRY_POINT_GROUP = "pi.extensions"
 
@@ -88,8 +91,6 @@ def _set_up(loaded: Any, extension: Extension) -> None:
 
 def _import_file(path: Path) -> object:
     """Compiled afresh each time: a cached file would go stale, and would change a trusted folder."""
-    from importlib.util import module_from_spec, spec_from_file_location
-
     name = f"pi_extension_{path.stem}"
     spec = spec_from_file_location(name, path)
     if spec is None:
@@ -101,15 +102,14 @@ def _import_file(path: Path) -> object:
 
 
 def _line(error: BaseException, source: str) -> str:
-    import traceback
-
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == source]
     return f", line {lines[-1]}" if lines else ""
 
 
 def _installed() -> Iterator[tuple[str, Callable[[], object]]]:
     if any(map(_declares_extensions, sys.path)):
-        from importlib.metadata import entry_points
+        with importing("importlib.metadata"):
+            from importlib.metadata import entry_points
 
         yield from ((point.value, point.load) for point in entry_points(group=ENTRY_POINT_GROUP))
 

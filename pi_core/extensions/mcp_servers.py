@@ -5,6 +5,7 @@ import contextlib
 import importlib
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -14,6 +15,7 @@ from pi_core.agent.tool import Tool
 from pi_core.ai.messages import Json, Record
 from pi_core.config.errors import ConfigError
 from pi_core.config.files import read_json, validate
+from pi_core.system.imports import importing
 
 FIRST_REQUEST_WAIT = 10  # seconds; a slower server's tools join a later request
 
@@ -108,10 +110,15 @@ class McpServers:
 
     async def _keep_connected(self, server: Server) -> None:
         try:
-            client = await asyncio.to_thread(importlib.import_module, "pi_core.extensions.mcp_client")
+            client = await asyncio.to_thread(_import_client)
             await client.serve(server, self._cwd)
         except Exception as error:
             server.state, server.tools, server.error = "failed", [], str(error)
             self._notify(f"The MCP server {server.name} failed: {server.error}. Check its entry in mcp.json.")
         finally:
             server.settled.set()
+
+
+def _import_client() -> ModuleType:
+    with importing("pi_core.extensions.mcp_client"):
+        return importlib.import_module("pi_core.extensions.mcp_client")

@@ -14,6 +14,7 @@ from pi_core.config.errors import ConfigError
 from pi_core.safety.journal import Change, Journal, Step, show
 from pi_core.safety.places import Places
 from pi_core.safety.snapshot import Entry, Scan, Snapshot, contents_of, read, same
+from pi_core.tools.diff import unified_diff
 
 MAX_DIFF_BYTES = 2 << 20
 
@@ -139,8 +140,6 @@ class Checkpoints:
 
     def _diff(self, changes: dict[bytes, Change], from_disk: bool = True) -> str:
         """One side of each change is on disk, the other in the store."""
-        from pi_core.tools.diff import unified_diff
-
         sides = {
             path: (change.before, change.after) if from_disk else (change.after, change.before)
             for path, change in sorted(changes.items())

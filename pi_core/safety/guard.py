@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -18,6 +18,7 @@ from pi_core.ai.messages import Text
 from pi_core.config.settings import Mode, PermissionSettings
 from pi_core.safety import commands
 from pi_core.safety.approval import Answer, Approval
+from pi_core.safety.checkpoints import Checkpoints
 from pi_core.safety.explanations import UNANSWERED, blocked_hint, describe, unanswered_notice
 from pi_core.safety.masks import Masks, refuse_masks
 from pi_core.safety.places import Places
@@ -26,9 +27,6 @@ from pi_core.safety.recorder import Recorder
 from pi_core.safety.rules import Rule, parse_rule
 from pi_core.safety.sandbox import Environment, Sandbox, with_environment
 from pi_core.safety.subjects import Command, File, Subject, examine, files_of
-
-if TYPE_CHECKING:
-    from pi_core.safety.checkpoints import Checkpoints
 
 STRICTEST_FIRST: tuple[Mode, ...] = ("plan", "ask", "auto", "full")
 
@@ -78,9 +76,7 @@ class Guard:
         return {"plan": "plan", "full": "full access"}.get(self.mode, "ask")
 
     @cached_property
-    def checkpoints(self) -> "Checkpoints":
-        from pi_core.safety.checkpoints import Checkpoints
-
+    def checkpoints(self) -> Checkpoints:
         return Checkpoints(self._cwd)
 
     def begin_prompt(self, session_id: str, prompt_id: str, text: str) -> None:

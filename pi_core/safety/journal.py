@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -247,8 +248,6 @@ class Journal:
                     break
         for folder in self.folder.parent.iterdir():
             if folder.stat().st_mtime < time.time() - MAX_IDLE_SECONDS:
-                import shutil
-
                 shutil.rmtree(folder, ignore_errors=True)
 
     def _blobs_in_use(self) -> set[bytes]:

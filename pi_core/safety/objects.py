@@ -1,5 +1,6 @@
 """File contents, kept by git in an object store that only pi uses."""
 
+import hashlib
 import os
 import subprocess
 from collections.abc import Iterable, Iterator
@@ -14,8 +15,6 @@ OPTIONS = ("-c", "core.compression=1", "-c", "core.fsmonitor=false", "-c", "core
 
 
 def blob_id(data: bytes) -> bytes:
-    import hashlib
-
     return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest().encode()
 
 

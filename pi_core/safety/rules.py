@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from pi_core.config.errors import ConfigError
 from pi_core.safety.places import within
+from pi_core.system.imports import importing
 
 KINDS = {"bash": "bash", "unsandboxed": "unsandboxed", "read": "read", "write": "write", "edit": "write"}
 
@@ -53,7 +54,8 @@ class Rule(Struct, frozen=True):
 
 @cache
 def _matcher(pattern: str) -> Callable[[str], bool]:
-    from pathspec import GitIgnoreSpec
+    with importing("pathspec"):
+        from pathspec import GitIgnoreSpec
 
     return GitIgnoreSpec.from_lines([re.sub(r"^\./", "/", pattern)]).match_file
 

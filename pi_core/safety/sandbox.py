@@ -1,8 +1,10 @@
 """Starting commands inside the operating system's sandbox."""
 
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
@@ -12,6 +14,7 @@ from typing import Any
 from pi_core.agent.tool import Spawn
 from pi_core.safety.confinement import Confinement
 from pi_core.safety.places import Places, within
+from pi_core.system.imports import importing
 
 Environment = dict[str, str]
 SHARED_TEMP = ("/tmp", "/var/tmp", "/dev/shm")  # many programs use these whatever TMPDIR says
@@ -38,9 +41,11 @@ PROOF = "echo a > open/file && ! echo b > file && ! read line < hidden && echo c
 
 def _start(confinement: Confinement, *args: Any, **options: Any) -> "subprocess.Popen[bytes]":
     if sys.platform == "darwin":
-        from pi_core.safety.seatbelt import spawn
+        with importing("pi_core.safety.seatbelt"):
+            from pi_core.safety.seatbelt import spawn
     else:
-        from pi_core.safety.landlock import spawn
+        with importing("pi_core.safety.landlock"):
+            from pi_core.safety.landlock import spawn
     return spawn(confinement, *args, **options)
 
 
@@ -66,8 +71,6 @@ class Sandbox:
         return self._problems[read_only, network]
 
     def _prove(self, read_only: bool, network: bool) -> str | None:
-        import tempfile
-
         if not read_only and self._holds_private(self._places.root):
             return "the project holds the home folder or pi's own files"
         try:
@@ -104,14 +107,10 @@ class Sandbox:
 
     @cached_property
     def _scratch(self) -> str:
-        import tempfile
-
         return tempfile.mkdtemp(prefix="pi-", dir=self._temp if os.path.isdir(self._temp) else None)
 
     @cached_property
     def _caches(self) -> list[str]:
-        import shutil
-
         home = Path(self._places.home)
         for name, program in CACHES.items():
             if not (home / name).exists() and shutil.which(program):
@@ -123,6 +122,4 @@ class Sandbox:
 
     def close(self) -> None:
         if scratch := self.__dict__.pop("_scratch", None):
-            import shutil
-
             shutil.rmtree(scratch, ignore_errors=True)

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
+from pi_core.system.imports import importing
+
 if TYPE_CHECKING:
     from tree_sitter import Node
 
@@ -84,8 +86,10 @@ def _after_options(words: list[str], with_value: list[str]) -> list[str]:
 
 def parse(command: str, folder: str, depth: int = 0) -> Script:
     """Every command in the line, those in substitutions, `sh -c` and `eval` included."""
-    import tree_sitter_bash
-    from tree_sitter import Language, Parser
+    with importing("tree_sitter_bash"):
+        import tree_sitter_bash
+    with importing("tree_sitter"):
+        from tree_sitter import Language, Parser
 
     root = Parser(Language(tree_sitter_bash.language())).parse(command.encode(errors="replace")).root_node
     script = Script([], not root.has_error and "\0" not in command)

@@ -1,5 +1,6 @@
 """Which projects' `.pi/` folders may load, and whether what was trusted is still what is there."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from itertools import islice
@@ -60,8 +61,6 @@ def _digests(folder: Path) -> dict[str, str]:
 
 
 def _digest(path: Path) -> str:
-    import hashlib
-
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

@@ -3,6 +3,7 @@
 import fcntl
 import io
 import os
+import uuid
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -36,8 +37,6 @@ class SessionLog:
     @classmethod
     def create(cls, cwd: Path, folder: Path | None, parent: Path | None = None) -> "SessionLog":
         """A new session in `folder`. With a `parent` file, it records where it came from."""
-        import uuid
-
         origin = scrub(str(parent)) if parent else None
         header = Header(version=VERSION, id=str(uuid.uuid4()), cwd=scrub(str(cwd)), parent_session=origin)
         name = f"{header.timestamp.replace(':', '-').replace('.', '-')}_{header.id}.jsonl"

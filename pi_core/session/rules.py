@@ -12,6 +12,7 @@ from pi_core.ai.messages import Record
 from pi_core.config.errors import ConfigError
 from pi_core.config.files import validate
 from pi_core.config.markdown import markdown_files, read_document
+from pi_core.system.imports import importing
 
 if TYPE_CHECKING:
     from regex import Pattern
@@ -89,7 +90,8 @@ def _read_rule(path: Path) -> Rule | None:
 
 
 def _compile(condition: str, path: Path) -> "Pattern[str]":
-    import regex  # unlike `re`, it can give up on a search that takes too long
+    with importing("regex"):
+        import regex  # unlike `re`, it can give up on a search that takes too long
 
     try:
         return regex.compile(condition)

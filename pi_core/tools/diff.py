@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pi_core.ai.messages import Json
+from pi_core.system.imports import importing
 
 CONTEXT = 3
 MAX_COMPARISONS = 50_000_000  # the exact method takes a bit of memory for each pair of lines
@@ -38,7 +39,8 @@ def _changes_within(old: list[str], new: list[str], area: Change) -> Iterator[Ch
         yield from _changes_within(old, new, Change(start, start + i, new_start, new_start + j))
         yield from _changes_within(old, new, Change(start + i, end, new_start + j, new_end))
     elif not set(left).isdisjoint(right):
-        from rapidfuzz.distance import Indel
+        with importing("rapidfuzz.distance"):
+            from rapidfuzz.distance import Indel
 
         i = j = 0
         for block in Indel.opcodes(left, right).as_matching_blocks():

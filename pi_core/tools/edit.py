@@ -11,6 +11,7 @@ from pi_core.ai.messages import Json
 from pi_core.tools.diff import change_details
 from pi_core.tools.disk import load, save
 from pi_core.tools.limits import byte_budget, first_lines
+from pi_core.tools.matcher import Document
 from pi_core.tools.paths import explained, resolve
 from pi_core.tools.seen import EVERYTHING, Seen, version_of
 
@@ -65,8 +66,6 @@ class Edit(Tool[EditArgs]):
 
 
 def _plan(args: EditArgs, path: Path) -> tuple[bytes, bytes]:
-    from pi_core.tools.matcher import Document
-
     with explained("edit", args.path):
         before = load(path)
     try:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from pi_core.agent.tool import ToolError
 from pi_core.ai.messages import Image, Text
+from pi_core.system.imports import importing
 from pi_core.tools.disk import open_regular
 from pi_core.tools.paths import explained, printable
 
@@ -45,7 +46,8 @@ def decode_image(base64_text: str) -> Image | Text:
 
 
 def _prepare(file: BinaryIO, name: str) -> Image:
-    import PIL.Image
+    with importing("PIL.Image"):
+        import PIL.Image
 
     warnings.filterwarnings("ignore", module=r"PIL\.")  # they would be printed over the screen
     size = file.seek(0, io.SEEK_END)
@@ -66,14 +68,15 @@ def _prepare(file: BinaryIO, name: str) -> Image:
 
 
 def _shrink(picture: "Picture") -> tuple[bytes, str]:
-    from PIL import ImageOps
+    with importing("PIL.ImageOps"):
+        from PIL.ImageOps import exif_transpose
 
     if picture.mode not in ("RGB", "RGBA", "L"):
         picture = picture.convert("RGBA")
     side = MAX_SIDE
     while True:
         picture.thumbnail((side, side))
-        upright = ImageOps.exif_transpose(picture)
+        upright = exif_transpose(picture)
         for kind in ("JPEG",) if picture.format == "JPEG" else ("PNG", "JPEG"):
             buffer = io.BytesIO()
             (upright.convert("RGB") if kind == "JPEG" else upright).save(buffer, kind, quality=85)

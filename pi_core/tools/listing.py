@@ -11,6 +11,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from pi_core.agent.tool import Arguments, Reads, Tool, ToolContext, ToolError, ToolResult
+from pi_core.system.imports import importing
 from pi_core.tools.limits import SEARCH_SECONDS, TOO_SLOW, listed
 from pi_core.tools.paths import explained, printable, resolve
 from pi_core.tools.walk import Ignored, entries, walk
@@ -35,7 +36,8 @@ def alternatives(glob: str) -> list[str]:
 
 def glob_matcher(glob: str) -> Callable[[str], bool]:
     """Tests relative paths. As in .gitignore, a glob without a slash matches at any depth."""
-    from pathspec import GitIgnoreSpec
+    with importing("pathspec"):
+        from pathspec import GitIgnoreSpec
 
     patterns = [re.sub(r"^\./", "/", re.sub("^#", r"\\#", one)) for one in alternatives(glob)]
     try:

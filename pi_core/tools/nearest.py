@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from pi_core.system.imports import importing
 from pi_core.tools.limits import CUT
 
 MAX_SHOWN_LINES = 30
@@ -12,7 +13,8 @@ MIN_SCORE = 50
 
 def describe_nearest(text: str, old: str) -> str:
     """The most similar lines of `text`, numbered, and where they first differ from `old`."""
-    from rapidfuzz import fuzz
+    with importing("rapidfuzz"):
+        from rapidfuzz import fuzz
 
     lines, wanted = text.split("\n"), old.removesuffix("\n").split("\n")
     sample = "\n".join(line[:MAX_LINE_CHARS] for line in wanted[:MAX_SHOWN_LINES])
@@ -39,7 +41,8 @@ def describe_nearest(text: str, old: str) -> str:
 
 def _candidates(text: str, lines: list[str], wanted: list[str]) -> Iterator[tuple[int, int]]:
     """Rows where `wanted` may begin, each with a column of interest, going by its longest lines."""
-    from rapidfuzz import fuzz, process
+    with importing("rapidfuzz"):
+        from rapidfuzz import fuzz, process
 
     for index in sorted(range(len(wanted)), key=lambda index: -len(wanted[index].strip()))[:MAX_PROBES]:
         probe = wanted[index][:MAX_LINE_CHARS]

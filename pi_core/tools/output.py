@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 import time
 from codecs import getincrementaldecoder
 from collections.abc import Callable
@@ -39,8 +40,6 @@ def _tail(lines: list[str], budget: int) -> str:
 
 
 def _new_spill_file() -> Path:
-    import tempfile
-
     for old in Path(tempfile.gettempdir()).glob("pi-output-*.log"):
         with suppress(OSError):
             if time.time() - old.lstat().st_mtime > SPILL_LIFE_SECONDS:

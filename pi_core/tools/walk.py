@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pi_core.config.errors import ConfigError
 from pi_core.config.files import read_text
 from pi_core.config.paths import project_root
+from pi_core.system.imports import importing
 
 
 class Rule(NamedTuple):
@@ -48,7 +49,8 @@ class Ignored:
             return self
         if not text:
             return self
-        from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+        with importing("pathspec.patterns.gitignore.spec"):
+            from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
         rules = []
         for line in reversed(text.split("\n")):

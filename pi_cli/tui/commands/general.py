@@ -15,6 +15,7 @@ from pi_core.ai.messages import AssistantMessage
 from pi_core.config.errors import ConfigError
 from pi_core.config.paths import config_dir
 from pi_core.config.settings import save_settings
+from pi_core.system.imports import importing
 
 KEYS = {
     "enter": "send; while busy, interrupt and steer",
@@ -111,7 +112,8 @@ async def theme(chat: Chat, name: str) -> None:
 
 
 async def reload(chat: Chat, argument: str) -> None:
-    from pi_cli.tui.commands.safety import ask_trust
+    with importing("pi_cli.tui.commands.safety"):
+        from pi_cli.tui.commands.safety import ask_trust
 
     await chat.session.reload()
     await ask_trust(chat)

@@ -16,6 +16,7 @@ from pi_cli.tui.picker import Item
 from pi_core.session.open import open_session
 from pi_core.session.session import Session
 from pi_core.session.store import SessionInfo, find_session, list_sessions
+from pi_core.system.imports import importing
 
 BAR_CELLS = 20
 
@@ -109,7 +110,8 @@ async def context(chat: Chat, argument: str) -> None:
 
 
 async def export(chat: Chat, target: str) -> None:
-    from pi_cli.export import export as write
+    with importing("pi_cli.export"):
+        from pi_cli.export import export as write
 
     session = chat.session
     if not (messages := session.messages()):

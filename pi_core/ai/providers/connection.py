@@ -16,6 +16,7 @@ from pi_core.ai.errors import ProviderError
 from pi_core.ai.model import APIS, Model
 from pi_core.ai.providers.http import open_client
 from pi_core.lazy_imports import deferring_imports
+from pi_core.system.imports import importing
 
 if TYPE_CHECKING:
     import httpx2
@@ -80,12 +81,13 @@ def _build(model: Model) -> Connection:
     if was_collecting:
         gc.disable()
     try:
-        wire = cast("Wire", importlib.import_module(name))
-        for module in _LOADED_BY_FIRST_REQUEST:
-            with contextlib.suppress(ImportError):
-                importlib.import_module(module)
-        http = open_client(model.base_url)
-        return Connection(wire, wire.connect(model.base_url, http), http)
+        with importing(name):  # making the first clients imports much of the SDK too
+            wire = cast("Wire", importlib.import_module(name))
+            for module in _LOADED_BY_FIRST_REQUEST:
+                with contextlib.suppress(ImportError), importing(module):
+                    importlib.import_module(module)
+            http = open_client(model.base_url)
+            return Connection(wire, wire.connect(model.base_url, http), http)
     finally:
         if is_new:
             gc.freeze()

@@ -19,6 +19,7 @@ from pi_core.ai.providers.http import Call, current_call, headers_for, open_clie
 from pi_core.ai.reply import ENDED_EARLY, Reply
 from pi_core.ai.request import Options, Request
 from pi_core.ai.unicode import encode_json
+from pi_core.system.imports import importing
 
 DRAIN_SECONDS = 1
 CHECK_SECONDS = 15
@@ -105,7 +106,8 @@ async def check_credentials(model: Model, path: str, credentials: Credentials) -
 
 def _explain(error: Exception, call: Call, model: Model, credentials: Credentials) -> ProviderError:
     """Any failure of a call as a `ProviderError` that holds no secret."""
-    import httpx2
+    with importing("httpx2"):
+        import httpx2
 
     provider, response = model.provider_name or model.provider, call.response
     # Two of the SDKs wrap what the transport and our hooks raise.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ipaddress
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from msgspec import Struct
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.model import Credentials, Model
 from pi_core.ai.request import Headers
+from pi_core.system.imports import importing
 
 if TYPE_CHECKING:
     import httpx2
@@ -45,8 +47,6 @@ current_call: ContextVar[Call] = ContextVar("current_call")
 
 def is_local(url: str) -> bool:
     """Whether the host is this machine or on its private network."""
-    import ipaddress
-
     host = urlsplit(url).hostname or ""
     try:
         return not ipaddress.ip_address(host).is_global
@@ -58,7 +58,8 @@ def proxy_for(url: str) -> str | None:
     """The one proxy that the variables name for a remote host, so that the others need not work."""
     if is_local(url):
         return None
-    from urllib.request import getproxies, proxy_bypass
+    with importing("urllib.request"):
+        from urllib.request import getproxies, proxy_bypass
 
     parts, proxies = urlsplit(url), getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")
@@ -69,7 +70,8 @@ def proxy_for(url: str) -> str | None:
 
 def open_client(base_url: str) -> httpx2.AsyncClient:
     """Follows no redirect. Raises `ProviderError` if the environment names a bad proxy or certificate."""
-    import httpx2
+    with importing("httpx2"):
+        import httpx2
 
     timeout = httpx2.Timeout(None if is_local(base_url) else SILENCE_SECONDS, connect=CONNECT_SECONDS)
     limits = httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS)

@@ -1,0 +1,17 @@
+"""Imports that are put off until first use, and so may happen on any thread."""
+
+import sys
+import threading
+from contextlib import AbstractContextManager, nullcontext
+
+_IMPORT_LOCK = threading.RLock()
+
+
+def importing(module: str) -> AbstractContextManager[object]:
+    """Every import inside a function stands in `with importing("its.module"):`, which a test checks.
+
+    Python locks each module separately. Two threads that enter one package by different modules, as two
+    libraries with a common dependency do, can take those locks in opposite orders and fail. So first imports
+    take turns. A module that is already there does not wait behind another library.
+    """
+    return nullcontext() if module in sys.modules else _IMPORT_LOCK

@@ -4,8 +4,8 @@ import random
 from pathlib import Path
 
 from pi_core import AssistantMessage, Text, ToolCall, ToolResultMessage, UserMessage
-from pi_core.session.entries import MessageEntry
-from pi_core.session.log import SessionLog
+from pi_core.log.entries import MessageEntry
+from pi_core.log.file import SessionLog
 
 WORDS = [
     "the",

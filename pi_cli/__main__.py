@@ -5,7 +5,7 @@ import io
 import os
 import sys
 
-from pi_core.lazy_imports import defer_imports
+from pi_cli.lazy_imports import defer_imports
 
 
 def _prepare_streams() -> None:

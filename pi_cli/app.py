@@ -11,7 +11,7 @@ from typer.core import TyperGroup
 
 from pi_cli.options import QuickCommand, with_session_options
 from pi_cli.stderr import say
-from pi_core.config.errors import ConfigError
+from pi_core.errors import ConfigError
 from pi_core.session.options import SessionOptions
 from pi_core.version import __version__
 
@@ -78,7 +78,7 @@ def run(
     max_cost: Annotated[float | None, Option(min=0, metavar="USD", help="Stop once this is spent.")] = None,
 ) -> int:
     """Answer one prompt and exit. @FILE attaches a file."""
-    from pi_cli.commands.run import run
+    from pi_cli.run.command import run
 
     options.max_turns, options.max_cost = max_turns, max_cost
     return run(options, words or [], as_json=mode == "json")

@@ -21,10 +21,10 @@ from pi_core.ai.reply import Reply
 from pi_core.ai.request import Context, Options, Request
 from pi_core.ai.scripted import Script, call
 from pi_core.ai.stream import stream
-from pi_core.config.errors import ConfigError
-from pi_core.config.registry import Registry
+from pi_core.errors import ConfigError
 from pi_core.extensions.api import Extension
 from pi_core.extensions.function_tool import FunctionTool
+from pi_core.models.registry import Registry
 from pi_core.safety.approval import Answer, Approval
 from pi_core.session.open import open_session
 from pi_core.session.options import SessionOptions

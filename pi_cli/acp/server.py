@@ -12,13 +12,13 @@ from acp import PROTOCOL_VERSION, Agent, Client, RequestError, run_agent, schema
 from msgspec import structs
 
 from pi_cli.acp.thread import INTERNAL_ERROR, Thread
-from pi_cli.signals import Signals
 from pi_core.ai.messages import Content, Text
-from pi_core.config.errors import ConfigError
 from pi_core.config.settings import Mode
-from pi_core.extensions.mcp_servers import ServerSettings
+from pi_core.errors import ConfigError
+from pi_core.mcp.servers import ServerSettings
 from pi_core.session.open import open_session
 from pi_core.session.options import SessionOptions
+from pi_core.system.signals import Signals
 from pi_core.tools.images import decode_image
 from pi_core.version import __version__
 

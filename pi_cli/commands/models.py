@@ -13,9 +13,9 @@ from rich.text import Text
 from pi_cli.render.plain import clean
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.model import Model
-from pi_core.config.credentials import LONGEST_KEY, clean_key
-from pi_core.config.errors import ConfigError
-from pi_core.config.registry import Registry
+from pi_core.errors import ConfigError
+from pi_core.models.key_file import LONGEST_KEY, clean_key
+from pi_core.models.registry import Registry
 
 UNLIMITED_WIDTH = 10_000
 

@@ -6,10 +6,10 @@ import time
 from pathlib import Path
 
 from pi_cli.render.plain import one_line
-from pi_core.config.errors import ConfigError
-from pi_core.session.conversation import Conversation
-from pi_core.session.log import SessionLog
-from pi_core.session.store import find_session, latest_session, list_sessions
+from pi_core.errors import ConfigError
+from pi_core.log.conversation import Conversation
+from pi_core.log.file import SessionLog
+from pi_core.log.store import find_session, latest_session, list_sessions
 from pi_core.system.imports import importing
 
 NONE_YET = "This folder has no sessions yet. `pi` starts one."
@@ -27,8 +27,8 @@ def print_sessions() -> None:
 
 
 def export_session(file: Path | None, reference: str | None, force: bool) -> None:
-    with importing("pi_cli.export"):
-        from pi_cli.export import export
+    with importing("pi_cli.export.writer"):
+        from pi_cli.export.writer import export
     cwd = Path.cwd()
     source = find_session(reference, cwd) if reference else latest_session(cwd)
     if source is None:

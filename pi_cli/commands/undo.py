@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from pi_cli.render.plain import counted, one_line, reveal
-from pi_core.config.errors import ConfigError
-from pi_core.safety.checkpoints import Checkpoints, Plan
+from pi_core.errors import ConfigError
+from pi_core.undo.checkpoints import Checkpoints, Plan
 
 MAX_LINES = 200
 

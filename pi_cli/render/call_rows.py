@@ -10,7 +10,7 @@ from pi_cli.render.diff import FileDiff, count_marks, diff_rows
 from pi_cli.render.plain import clean, counted
 from pi_cli.render.rows import Line, Row, clip, width_of, wrap
 from pi_cli.render.syntax import highlight
-from pi_cli.theme import Theme
+from pi_cli.render.theme import Theme
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 MARKS = {"waiting": "·", "done": "✓", "failed": "✗", "stopped": "■", "refused": "⊘"}

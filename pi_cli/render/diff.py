@@ -11,7 +11,7 @@ from rich.segment import Segment
 from pi_cli.render.plain import reveal
 from pi_cli.render.rows import Line, Row, stress, wrap
 from pi_cli.render.syntax import highlight
-from pi_cli.theme import Theme
+from pi_cli.render.theme import Theme
 
 CONTEXT = 2
 PAGE = 100  # lines that are highlighted and compared together

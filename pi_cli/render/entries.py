@@ -17,7 +17,7 @@ from pi_cli.render.markdown import markdown_rows
 from pi_cli.render.pieces import MAX_PIECE, Piece, Splitter
 from pi_cli.render.plain import clean, counted, duration, one_line
 from pi_cli.render.rows import Row, cells, clip, indent, under, wrap
-from pi_cli.theme import Theme
+from pi_cli.render.theme import Theme
 from pi_core.config.skills import as_typed
 
 MARGIN = (Segment("  "),)

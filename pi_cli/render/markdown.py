@@ -13,7 +13,7 @@ from pi_cli.render.pieces import Piece, has_gap, parser
 from pi_cli.render.plain import clean, one_line
 from pi_cli.render.rows import Line, Markup, Row, indent, split_lines, text_of, width_of, wrap
 from pi_cli.render.syntax import highlight
-from pi_cli.theme import Theme
+from pi_cli.render.theme import Theme
 
 if TYPE_CHECKING:
     from markdown_it.token import Token

@@ -7,7 +7,7 @@ from rich.segment import Segment, Segments
 
 from pi_cli.render.entries import Answer, Prompt
 from pi_cli.render.rows import Row
-from pi_cli.theme import Theme
+from pi_cli.render.theme import Theme
 
 
 def as_text(rows: Iterable[Row], console: Console) -> str:

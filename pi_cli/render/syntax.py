@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.segment import Segment
 
 from pi_cli.render.rows import split_lines, text_of
-from pi_cli.theme import Theme
+from pi_cli.render.theme import Theme
 from pi_core.system.imports import importing
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from pi_cli.tui.driver import TerminalDriver
 from pi_cli.tui.keyboard import Background
 from pi_cli.tui.keys import Keys
 from pi_cli.tui.transcript import Transcript
-from pi_core.config.errors import ConfigError
+from pi_core.errors import ConfigError
 from pi_core.session.session import Session
 
 ASK_FOR_BACKGROUND = "\x1b]11;?\a"

@@ -14,7 +14,7 @@ from rich.color_triplet import ColorTriplet
 from pi_cli.render.activity import TICK_SECONDS, WAITING, Activity
 from pi_cli.render.changes import Changes
 from pi_cli.render.plain import bug_report, one_line, without_json
-from pi_cli.theme import Theme, theme_or_default
+from pi_cli.render.theme import Theme, theme_or_default
 from pi_cli.tui.approvals import ask_approval
 from pi_cli.tui.attachments import image_paths, load_images
 from pi_cli.tui.dock import BUSY_HINT, IDLE_HINT, Dock
@@ -28,9 +28,9 @@ from pi_core.agent.loop import Outcome
 from pi_core.agent.tool import ToolError
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.messages import Image, UserMessage, blocks_of, text_of
-from pi_core.config.errors import ConfigError
 from pi_core.config.paths import data_dir
 from pi_core.config.skills import as_typed
+from pi_core.errors import ConfigError
 from pi_core.session.session import Session
 from pi_core.system.imports import importing
 
@@ -159,8 +159,8 @@ class Chat:
             self.run(self.session.retry())
 
     def command(self, line: str) -> Coroutine[Any, Any, None] | None:
-        with importing("pi_cli.tui.commands.table"):
-            from pi_cli.tui.commands.table import invocation
+        with importing("pi_cli.tui.actions.table"):
+            from pi_cli.tui.actions.table import invocation
 
         return invocation(self, line)
 
@@ -295,7 +295,7 @@ class Chat:
             self._keep_ticking()
 
     def _commands(self) -> list[Item[str]]:
-        with importing("pi_cli.tui.commands"):
-            from pi_cli.tui.commands import table
+        with importing("pi_cli.tui.actions"):
+            from pi_cli.tui.actions import table
 
         return table.completions(self.session)

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from pi_core.config.errors import ConfigError
+from pi_core.errors import ConfigError
 
 _COPIERS = (
     ("WAYLAND_DISPLAY", "wl-copy"),

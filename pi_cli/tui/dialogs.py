@@ -10,7 +10,7 @@ from rich.segment import Segment
 
 from pi_cli.render.plain import one_line
 from pi_cli.render.rows import Line
-from pi_cli.theme import Theme
+from pi_cli.render.theme import Theme
 from pi_cli.tui.draft import Draft
 from pi_cli.tui.field import CURSOR, field_rows
 from pi_cli.tui.lines import INDENT, MARK, rule

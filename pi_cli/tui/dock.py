@@ -9,7 +9,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from pi_cli.render.rows import Line, clip
-from pi_cli.theme import Theme
+from pi_cli.render.theme import Theme
 from pi_cli.tui.dialogs import Dialog, Wait
 from pi_cli.tui.editor import Editor, is_shell_command
 from pi_cli.tui.field import field_rows, find_cursor

@@ -5,7 +5,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from pi_cli.render.rows import Line
-from pi_cli.theme import Theme
+from pi_cli.render.theme import Theme
 from pi_cli.tui.draft import Draft
 from pi_cli.tui.lines import INDENT, MARK
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from rich.cells import cell_len
 from rich.segment import Segment
 
-from pi_cli.exit_lines import cost_of
+from pi_cli.render.exit_lines import cost_of
 from pi_cli.render.plain import one_line
 from pi_cli.render.rows import Line
-from pi_cli.theme import Theme
+from pi_cli.render.theme import Theme
 from pi_core.config.paths import project_root
 from pi_core.session.session import Session
 

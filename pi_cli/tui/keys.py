@@ -4,7 +4,7 @@ import time
 
 from pi_cli.tui.chat import Chat
 from pi_cli.tui.dialogs import TYPING_PAUSE, Dialog
-from pi_core.config.errors import ConfigError
+from pi_core.errors import ConfigError
 
 EXIT_HINT = "ctrl+c again to exit"
 DOUBLE_ESCAPE_SECONDS = 0.6

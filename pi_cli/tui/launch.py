@@ -5,18 +5,18 @@ import contextlib
 import gc
 import sys
 
-from pi_cli.exit_lines import exit_lines
+from pi_cli.lazy_imports import catch_up
 from pi_cli.render.entries import Answer
+from pi_cli.render.exit_lines import exit_lines
 from pi_cli.render.printing import print_exchange
-from pi_cli.signals import Signals
-from pi_cli.theme import Theme
+from pi_cli.render.theme import Theme
 from pi_cli.tui.app import ChatApp
 from pi_cli.tui.chat import Chat
 from pi_core.ai.messages import AssistantMessage, UserMessage, text_of
-from pi_core.lazy_imports import catch_up
 from pi_core.session.open import open_session
 from pi_core.session.options import SessionOptions
 from pi_core.system.imports import importing
+from pi_core.system.signals import Signals
 
 THREAD_TURN_SECONDS = 0.001  # how long a thread that imports or searches can keep a key waiting
 
@@ -72,18 +72,18 @@ def _warm_up_markdown(theme: Theme) -> None:
 async def _settle_in(chat: Chat, pick_session: bool) -> None:
     """The questions that come before the first prompt. Usually there are none."""
     if chat.session.setup.untrusted:
-        with importing("pi_cli.tui.commands.safety"):
-            from pi_cli.tui.commands.safety import ask_trust
+        with importing("pi_cli.tui.actions.safety"):
+            from pi_cli.tui.actions.safety import ask_trust
 
         await chat.spawn(ask_trust(chat))
     if pick_session:
-        with importing("pi_cli.tui.commands.sessions"):
-            from pi_cli.tui.commands.sessions import resume
+        with importing("pi_cli.tui.actions.sessions"):
+            from pi_cli.tui.actions.sessions import resume
 
         await chat.spawn(resume(chat, ""))
     if chat.session.model is None:
-        with importing("pi_cli.tui.commands.models"):
-            from pi_cli.tui.commands.models import find_a_model
+        with importing("pi_cli.tui.actions.models"):
+            from pi_cli.tui.actions.models import find_a_model
 
         await chat.spawn(find_a_model(chat))
 

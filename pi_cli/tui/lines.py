@@ -6,7 +6,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from pi_cli.render.rows import Line, clip, width_of, wrap
-from pi_cli.theme import Theme
+from pi_cli.render.theme import Theme
 
 MARK, INDENT = "› ", "  "
 

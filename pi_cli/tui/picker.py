@@ -9,7 +9,7 @@ from rich.segment import Segment
 
 from pi_cli.render.plain import clean
 from pi_cli.render.rows import Line, clip, width_of
-from pi_cli.theme import Theme
+from pi_cli.render.theme import Theme
 from pi_cli.tui.lines import INDENT, MARK
 
 T = TypeVar("T")

@@ -20,8 +20,8 @@ from textual.widget import Widget
 from pi_cli.render.entries import Entry, Note
 from pi_cli.render.pieces import parser
 from pi_cli.render.rows import Row, fit, stress, under, width_of
+from pi_cli.render.theme import Theme
 from pi_cli.render.timeline import Timeline
-from pi_cli.theme import Theme
 from pi_cli.tui.transcript_pages import START, Pages, Place
 from pi_cli.tui.transcript_search import Matches
 from pi_core.agent.events import Event

@@ -11,7 +11,7 @@ from pi_cli.render.entries import Entry, Note, Part
 from pi_cli.render.plain import bug_report
 from pi_cli.render.rows import Row
 from pi_cli.render.source import source_of
-from pi_cli.theme import Theme
+from pi_cli.render.theme import Theme
 
 MAX_CACHED_PARTS = 200
 Place = tuple[int, int, int]  # entry, part, row; part -1 is the blank row before an entry

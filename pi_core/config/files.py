@@ -14,7 +14,7 @@ import msgspec
 
 from pi_core.ai.messages import Json
 from pi_core.ai.unicode import scrub_json
-from pi_core.config.errors import ConfigError
+from pi_core.errors import ConfigError
 from pi_core.system.imports import importing
 
 T = TypeVar("T")

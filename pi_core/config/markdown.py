@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from pi_core.ai.messages import Json
-from pi_core.config.errors import ConfigError
 from pi_core.config.files import read_text
+from pi_core.errors import ConfigError
 from pi_core.system.imports import importing
 
 MAX_FRONT_MATTER = 64 * 1024

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from pi_core.config.errors import ConfigError
 from pi_core.config.files import read_text
 from pi_core.config.markdown import markdown_files
 from pi_core.config.paths import config_dir, project_root
 from pi_core.config.skills import read_skill, skill_files, skills_section
 from pi_core.config.templates import read_template
+from pi_core.errors import ConfigError
 
 T = TypeVar("T")
 INSTRUCTION_FILES = ("agents.override.md", "agents.md", "claude.md")  # a folder's first wins

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pi_core.config.errors import ConfigError
 from pi_core.config.markdown import list_folder, read_document, text_field
+from pi_core.errors import ConfigError
 
 MAX_DEPTH = 5
 MAX_DESCRIPTION = 1024

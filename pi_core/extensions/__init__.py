@@ -1,1 +1,1 @@
-"""Python extensions and MCP servers."""
+"""Python extensions."""

@@ -13,12 +13,12 @@ from typing import Any
 from pi_core.agent.interrupt import Interrupt
 from pi_core.agent.tool import Tool, ToolError
 from pi_core.ai.model import Model
-from pi_core.config.errors import ConfigError
 from pi_core.config.markdown import list_folder
 from pi_core.config.resources import split_command
+from pi_core.errors import ConfigError
 from pi_core.extensions.api import Extension, Host
 from pi_core.extensions.hooks import Hook, HookFailed, Hooks
-from pi_core.extensions.mcp_servers import McpServers
+from pi_core.mcp.servers import McpServers
 from pi_core.system.imports import importing
 
 ENTRY_POINT_GROUP = "pi.extensions"

@@ -1,1 +1,1 @@
-"""Permissions, the sandbox, secrets, checkpoints and project trust."""
+"""The permission decision, secrets and project trust."""

@@ -7,9 +7,9 @@ from itertools import islice, pairwise, takewhile
 
 from msgspec import Struct
 
-from pi_core.safety.places import within
+from pi_core.config.places import within
 from pi_core.safety.shell import Part, Script
-from pi_core.safety.snapshot import contents_of
+from pi_core.undo.snapshot import contents_of
 
 # These change nothing and run nothing, whatever their arguments.
 HARMLESS = """

@@ -15,18 +15,18 @@ from msgspec.structs import replace
 from pi_core.agent.interrupt import Interrupted
 from pi_core.agent.tool import Access, Calls, Reads, Runs, Tool, ToolContext, ToolError, ToolResult, Writes
 from pi_core.ai.messages import Text
+from pi_core.config.places import Places
 from pi_core.config.settings import Mode, PermissionSettings
 from pi_core.safety import commands
 from pi_core.safety.approval import Answer, Approval
-from pi_core.safety.checkpoints import Checkpoints
 from pi_core.safety.explanations import UNANSWERED, blocked_hint, describe, unanswered_notice
 from pi_core.safety.masks import Masks, refuse_masks
-from pi_core.safety.places import Places
 from pi_core.safety.policy import Allow, Deny, Permissions, decide
-from pi_core.safety.recorder import Recorder
 from pi_core.safety.rules import Rule, parse_rule
-from pi_core.safety.sandbox import Environment, Sandbox, with_environment
 from pi_core.safety.subjects import Command, File, Subject, examine, files_of
+from pi_core.sandbox.sandbox import Environment, Sandbox, with_environment
+from pi_core.undo.checkpoints import Checkpoints
+from pi_core.undo.recorder import Recorder
 
 STRICTEST_FIRST: tuple[Mode, ...] = ("plan", "ask", "auto", "full")
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from pi_core.agent.tool import ToolError, ToolResult
 from pi_core.ai.messages import Text
 from pi_core.config.files import MAX_FILE_BYTES
-from pi_core.safety.places import Places, is_env_file
+from pi_core.config.places import Places, is_env_file
 from pi_core.tools.limits import CUT
 
 LONG = 12  # a shorter value may be an ordinary word, so it is masked only beside its name

@@ -5,9 +5,9 @@ import re
 from msgspec import Struct
 
 from pi_core.agent.tool import Calls
+from pi_core.config.places import Places, within
 from pi_core.config.settings import Mode
 from pi_core.safety import commands
-from pi_core.safety.places import Places, within
 from pi_core.safety.rules import Rule
 from pi_core.safety.shell import SHELLS, WRAPPERS, Part
 from pi_core.safety.subjects import Command, File, Subject

@@ -8,8 +8,8 @@ from functools import cache
 
 from msgspec import Struct
 
-from pi_core.config.errors import ConfigError
-from pi_core.safety.places import within
+from pi_core.config.places import within
+from pi_core.errors import ConfigError
 from pi_core.system.imports import importing
 
 KINDS = {"bash": "bash", "unsandboxed": "unsandboxed", "read": "read", "write": "write", "edit": "write"}

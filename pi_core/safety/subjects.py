@@ -6,8 +6,8 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from pi_core.agent.tool import Calls, Runs, ToolError
+from pi_core.config.places import Places
 from pi_core.safety import commands
-from pi_core.safety.places import Places
 from pi_core.safety.shell import Part, Script, parse
 
 MAX_COMMAND_CHARACTERS = 128 * 1024  # Linux's limit for one argument

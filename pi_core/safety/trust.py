@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from pi_core.config.errors import ConfigError
 from pi_core.config.files import read_json, update_json
 from pi_core.config.paths import data_dir
+from pi_core.errors import ConfigError
 from pi_core.tools.paths import printable
 
 POWERFUL = ("settings.json", "mcp.json", "extensions")  # these run code, set permissions or pick the provider

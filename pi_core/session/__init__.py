@@ -1,1 +1,1 @@
-"""A conversation on disk, and everything that keeps it going."""
+"""The facade that front ends hold, and the wiring behind it."""

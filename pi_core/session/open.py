@@ -6,11 +6,11 @@ from pathlib import Path
 from msgspec import structs
 
 from pi_core.ai.model import THINKING_LEVELS, Model
-from pi_core.config.errors import ConfigError
-from pi_core.session.log import SessionLog
+from pi_core.errors import ConfigError
+from pi_core.log.file import SessionLog
+from pi_core.log.store import find_session, latest_session, sessions_dir
 from pi_core.session.options import SessionOptions
 from pi_core.session.session import Session
-from pi_core.session.store import find_session, latest_session, sessions_dir
 
 __all__ = ["SessionOptions", "open_session"]
 

@@ -11,7 +11,7 @@ from pi_core.session.options import SessionOptions
 
 
 @cache
-def prompt_text(name: Literal["system", "plan", "task", "summary"]) -> str:
+def prompt_text(name: Literal["system", "plan", "task"]) -> str:
     return (Path(__file__).parent / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 

@@ -16,12 +16,17 @@ from pi_core.ai.events import BlockEvent
 from pi_core.ai.messages import AssistantMessage, Text, ToolCall, UserMessage, text_of
 from pi_core.ai.model import Model
 from pi_core.ai.request import Options, Request
-from pi_core.session.budget import compaction_threshold, fit_result, ran_out_of_window, result_bytes
-from pi_core.session.compaction import Compaction
-from pi_core.session.edit_watch import EditWatch, doomed_edit_note
-from pi_core.session.retry import explain, next_delay
-from pi_core.session.rule_watch import RuleWatch, armed_rules, injection
-from pi_core.session.symptoms import symptom
+from pi_core.turn_hooks.compaction.attempt import Compaction
+from pi_core.turn_hooks.compaction.budget import (
+    compaction_threshold,
+    fit_result,
+    ran_out_of_window,
+    result_bytes,
+)
+from pi_core.turn_hooks.edit_guard import EditWatch, doomed_edit_note
+from pi_core.turn_hooks.retry import explain, next_delay
+from pi_core.turn_hooks.stream_rules.watch import RuleWatch, armed_rules, injection
+from pi_core.turn_hooks.symptoms import symptom
 
 if TYPE_CHECKING:
     from pi_core.session.session import Session

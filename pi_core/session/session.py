@@ -16,11 +16,11 @@ from pi_core.ai.model import Model, ThinkingLevel
 from pi_core.ai.stream import warm_up
 from pi_core.ai.tokens import estimate_tokens
 from pi_core.ai.unicode import scrub
-from pi_core.config.errors import ConfigError
+from pi_core.errors import ConfigError
+from pi_core.log.conversation import Conversation
+from pi_core.log.entries import SessionName
+from pi_core.log.file import SessionLog
 from pi_core.safety.guard import Guard
-from pi_core.session.conversation import Conversation
-from pi_core.session.entries import SessionName
-from pi_core.session.log import SessionLog
 from pi_core.session.options import SessionOptions
 from pi_core.session.prompt import prompt_sections
 from pi_core.session.setup import Setup

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 
 from pi_core.config.paths import project_root
-from pi_core.config.registry import Registry
 from pi_core.config.resources import Resources
 from pi_core.config.settings import load_settings
 from pi_core.extensions.api import Host
 from pi_core.extensions.loader import Extensions
+from pi_core.log.conversation import Conversation
+from pi_core.models.registry import Registry
 from pi_core.safety.trust import pending
-from pi_core.session.conversation import Conversation
 from pi_core.session.options import SessionOptions
-from pi_core.session.rules import load_rules
+from pi_core.turn_hooks.stream_rules.rules import load_rules
 
 
 class Setup:

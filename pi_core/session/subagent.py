@@ -12,8 +12,8 @@ from pi_core.agent.events import Event, Notice, ToolStart
 from pi_core.agent.interrupt import Interrupted
 from pi_core.agent.loop import Outcome
 from pi_core.agent.tool import Access, Arguments, Calls, Tool, ToolContext, ToolResult
-from pi_core.session.log import SessionLog
-from pi_core.session.store import sessions_dir
+from pi_core.log.file import SessionLog
+from pi_core.log.store import sessions_dir
 
 if TYPE_CHECKING:
     from pi_core.session.session import Session

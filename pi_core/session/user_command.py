@@ -10,8 +10,8 @@ from pi_core.agent.interrupt import Interrupt
 from pi_core.agent.messages import ShellMessage
 from pi_core.agent.tool import MAX_OUTPUT_BYTES, ToolContext, ToolError, ToolResult
 from pi_core.ai.unicode import scrub
-from pi_core.session.budget import result_bytes
-from pi_core.session.entries import new_entry_id
+from pi_core.log.entries import new_entry_id
+from pi_core.turn_hooks.compaction.budget import result_bytes
 
 if TYPE_CHECKING:
     from pi_core.session.session import Session

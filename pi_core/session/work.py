@@ -11,10 +11,10 @@ from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.loop import Outcome, Run
 from pi_core.agent.messages import AgentMessage
 from pi_core.ai.messages import Content
-from pi_core.config.errors import ConfigError
-from pi_core.session.compaction import Compaction
+from pi_core.errors import ConfigError
 from pi_core.session.recovery import Recovery
 from pi_core.session.user_command import run_user_command
+from pi_core.turn_hooks.compaction.attempt import Compaction
 
 if TYPE_CHECKING:
     from pi_core.session.session import Session

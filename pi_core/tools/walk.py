@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pi_core.config.errors import ConfigError
 from pi_core.config.files import read_text
 from pi_core.config.paths import project_root
+from pi_core.errors import ConfigError
 from pi_core.system.imports import importing
 
 

@@ -20,7 +20,7 @@ from pi_core.ai.messages import (
 )
 from pi_core.ai.request import Context
 from pi_core.ai.stream import stream
-from pi_core.config.registry import Registry
+from pi_core.models.registry import Registry
 from tests.support import wire
 from tests.support.llm import KEY, FakeLLM
 from tests.support.models import ask, fake_model, opening, result_of, write_providers

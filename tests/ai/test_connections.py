@@ -10,7 +10,7 @@ import time
 import pytest
 
 from pi_core.ai.providers.http import proxy_for
-from pi_core.config.registry import Registry
+from pi_core.models.registry import Registry
 from tests.support.llm import KEY, FakeLLM
 from tests.support.models import ask, fake_model, write_providers
 from tests.support.wire import APIS

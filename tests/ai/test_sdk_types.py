@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 from typing_extensions import get_type_hints, is_typeddict
 
 from pi_core.ai.messages import Image, SystemMessage, Text, UserMessage
-from pi_core.config.registry import Registry
+from pi_core.models.registry import Registry
 from tests.support import rules, wire
 from tests.support.llm import KEY, FakeLLM
 from tests.support.models import ask, fake_model, opening, result_of, vendor_model, write_providers

@@ -1,8 +1,8 @@
 import pytest
 
-from pi_core.config.errors import ConfigError
 from pi_core.config.resources import Resources
 from pi_core.config.templates import Template
+from pi_core.errors import ConfigError
 
 SKILL = "---\nname: deploy\ndescription: >\n  Ship it\n  safely\n---\nSKILL BODY\n"
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from pi_core.config.errors import ConfigError
 from pi_core.config.paths import config_dir, data_dir
 from pi_core.config.settings import load_settings, save_settings
+from pi_core.errors import ConfigError
 
 
 def test_a_file_as_people_save_it_loads(config):

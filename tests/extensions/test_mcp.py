@@ -18,7 +18,7 @@ SERVER = {"command": sys.executable, "args": [str(Path(__file__).with_name("serv
 
 @pytest.fixture
 def servers(config, monkeypatch):
-    monkeypatch.setattr("pi_core.extensions.mcp_servers.FIRST_REQUEST_WAIT", 60)  # for a busy machine
+    monkeypatch.setattr("pi_core.mcp.servers.FIRST_REQUEST_WAIT", 60)  # for a busy machine
     return lambda **listed: (config / "mcp.json").write_text(json.dumps({"mcpServers": listed}))
 
 

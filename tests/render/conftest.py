@@ -1,6 +1,6 @@
 import pytest
 
-from pi_cli.theme import load_theme
+from pi_cli.render.theme import load_theme
 
 
 @pytest.fixture

@@ -3,11 +3,11 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
-from pi_cli.export import export
+from pi_cli.export.writer import export
 from pi_core.agent.messages import CompactionSummary, CustomMessage, ShellMessage
 from pi_core.ai.messages import Thinking, UserMessage
 from pi_core.ai.scripted import call
-from pi_core.config.errors import ConfigError
+from pi_core.errors import ConfigError
 from pi_core.tools.diff import change_details
 from tests.support.shown import reply, result
 

@@ -1,5 +1,5 @@
-from pi_cli.progress import Progress
-from pi_cli.theme import load_theme
+from pi_cli.render.theme import load_theme
+from pi_cli.run.progress import Progress
 from pi_core.agent import events
 from tests.support.llm import FakeLLM
 from tests.support.terminal import PI, Terminal

@@ -5,8 +5,8 @@ from msgspec import structs
 from rich.color_triplet import ColorTriplet
 from rich.style import Style
 
-from pi_cli.theme import load_theme, theme_names, theme_or_default
-from pi_core.config.errors import ConfigError
+from pi_cli.render.theme import load_theme, theme_names, theme_or_default
+from pi_core.errors import ConfigError
 
 
 def save(folder, text, name="mine"):

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from pi_cli.render.changes import Changes
+from pi_cli.render.theme import load_theme
 from pi_cli.render.timeline import Timeline
-from pi_cli.theme import load_theme
 from pi_core.agent import events
 from pi_core.agent.messages import CompactionSummary, CustomMessage, ShellMessage
 from pi_core.agent.tool import ToolResult

@@ -5,7 +5,7 @@ from textual import events as inputs
 from textual.app import App
 
 from pi_cli.render.entries import Answer, Part, Table
-from pi_cli.theme import load_theme
+from pi_cli.render.theme import load_theme
 from pi_cli.tui.transcript import Transcript
 from pi_core.agent import events
 from pi_core.ai.events import BlockDelta

@@ -5,9 +5,9 @@ import stat
 
 import pytest
 
-from pi_core.config.errors import ConfigError
-from pi_core.safety import journal, snapshot
-from pi_core.safety.checkpoints import FileChange
+from pi_core.errors import ConfigError
+from pi_core.undo import journal, snapshot
+from pi_core.undo.checkpoints import FileChange
 
 
 def tree(folder):

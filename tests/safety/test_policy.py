@@ -3,9 +3,9 @@ import random
 import pytest
 
 from pi_core.agent.tool import Calls, Runs
-from pi_core.config.errors import ConfigError
+from pi_core.config.places import Places
+from pi_core.errors import ConfigError
 from pi_core.safety.commands import Precious
-from pi_core.safety.places import Places
 from pi_core.safety.policy import Permissions, decide
 from pi_core.safety.rules import parse_rule
 from pi_core.safety.subjects import File, examine

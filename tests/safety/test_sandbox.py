@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from pi_core.safety.confinement import Confinement
-from pi_core.safety.seatbelt import command_line
+from pi_core.system.confinement import Confinement
+from pi_core.system.seatbelt import command_line
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="concerns Landlock")
 
@@ -117,7 +117,7 @@ async def test_a_project_that_holds_pis_files_has_no_sandbox_and_says_so(start, 
 
 @on_linux
 async def test_a_sandbox_that_does_not_confine_counts_as_absent(agent, monkeypatch):
-    monkeypatch.setattr("pi_core.safety.landlock._confine_thread", lambda confinement: None)
+    monkeypatch.setattr("pi_core.system.landlock._confine_thread", lambda confinement: None)
     await agent.bash("touch a")
     assert len(agent.questions) == 1 and "not confined" in agent.notices[0]
 

@@ -12,7 +12,7 @@ import pytest
 
 from pi_core import ProviderError, Script, UserMessage, call, events
 from pi_core.ai.messages import text_of
-from pi_core.session.entries import CompactionEntry, MessageEntry
+from pi_core.log.entries import CompactionEntry, MessageEntry
 from tests.support import wire
 from tests.support.llm import FakeLLM
 from tests.support.sessions import as_text, records, results, start_pi

@@ -2,7 +2,7 @@ import asyncio
 
 from pi_core import FunctionTool, Script, call, events
 from pi_core.ai.messages import text_of
-from pi_core.session.store import list_sessions
+from pi_core.log.store import list_sessions
 from tests.support import wire
 from tests.support.llm import FakeLLM
 from tests.support.sessions import as_text, results, seen, until

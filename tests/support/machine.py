@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from pi_core.safety.landlock import CREATE_RULESET
+from pi_core.system.landlock import CREATE_RULESET
 
 HAS_SANDBOX = sys.platform != "linux" or ctypes.CDLL(None).syscall(CREATE_RULESET, None, None, 1) >= 2
 NO_SANDBOX = "commands would ask first: Landlock needs Linux 5.19 or newer"

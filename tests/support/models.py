@@ -6,8 +6,8 @@ from pi_core.ai.messages import SystemMessage, Text, ToolResultMessage, ToolSpec
 from pi_core.ai.request import Context, Options
 from pi_core.ai.stream import stream
 from pi_core.config.paths import config_dir
-from pi_core.config.providers import BUILT_IN
-from pi_core.config.registry import Registry
+from pi_core.models.providers import BUILT_IN
+from pi_core.models.registry import Registry
 from tests.support.llm import KEY
 
 READ = ToolSpec("read", "Read a file.", {"type": "object", "properties": {"path": {"type": "string"}}})

@@ -8,8 +8,8 @@ from PIL import Image
 
 from pi_core.ai import messages
 from pi_core.ai.messages import AssistantMessage, UserMessage
-from pi_core.session.entries import MessageEntry
-from pi_core.session.log import SessionLog
+from pi_core.log.entries import MessageEntry
+from pi_core.log.file import SessionLog
 from tests.support.machine import needs_sandbox
 from tests.support.terminal import DOWN, ESC, PAGE_UP, TAB, UP, ctrl, wait_for
 from tests.support.wire import Refusal, Reply, Text, say, use

@@ -3,7 +3,7 @@ import random
 import pytest
 from rich.cells import cell_len
 
-from pi_cli.theme import load_theme
+from pi_cli.render.theme import load_theme
 from pi_cli.tui.draft import Draft
 from pi_cli.tui.field import CURSOR, field_rows
 

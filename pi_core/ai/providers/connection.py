@@ -15,7 +15,6 @@ from msgspec import Struct
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.model import APIS, Model
 from pi_core.ai.providers.http import open_client
-from pi_core.lazy_imports import deferring_imports
 from pi_core.system.imports import importing
 
 if TYPE_CHECKING:
@@ -73,7 +72,6 @@ async def _keep_open(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[None]:
                 await building.result().http.aclose()
 
 
-@deferring_imports()
 def _build(model: Model) -> Connection:
     name = f"{__package__}.{model.api.replace('-', '_')}"
     # An SDK is thousands of lasting objects. Collecting among them stalls the loop, now and at exit.

@@ -1,0 +1,1 @@
+"""A conversation as a file to read or share."""

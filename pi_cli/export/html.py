@@ -1,0 +1,94 @@
+"""A conversation as one HTML page that runs nothing and fetches nothing."""
+
+from html import escape
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+
+from pi_cli.render.call_rows import MARKS
+from pi_cli.render.calls import Call, screen_lines
+from pi_cli.render.diff import FileDiff, Span, changed_words
+from pi_cli.render.entries import Answer, Aside, Calls, Entry, Prompt
+from pi_cli.render.plain import clean
+from pi_cli.render.syntax import tokens
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+
+
+def as_html(entries: list[Entry], title: str) -> str:
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True, "highlight": _highlight})
+    parser.enable(["table", "strikethrough"]).disable("image")  # an image becomes a link to it
+    body = "\n".join(_entry(entry, parser) for entry in entries)
+    return f"""<!doctype html>
+<html>
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<meta http-equiv="x-dns-prefetch-control" content="off">
+<meta name="referrer" content="no-referrer">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{escape(title)}</title>
+<style>
+{Path(__file__).with_name("page.css").read_text(encoding="utf-8")}</style>
+</head>
+<body>
+<h1 class="title">{escape(title)}</h1>
+{body}
+</body>
+</html>
+"""
+
+
+def _highlight(code: str, language: str, attributes: str) -> str:
+    runs = tokens(code.removesuffix("\n"), language)
+    return "".join(_span(role, text) if role else escape(text) for text, role in runs)
+
+
+def _span(kind: str, text: str) -> str:
+    return f'<span class="{kind}">{escape(text)}</span>'
+
+
+def _entry(entry: Entry, parser: MarkdownIt) -> str:
+    match entry:
+        case Prompt():
+            return f'<div class="prompt">{escape(clean(entry.text).strip())}</div>'
+        case Calls():
+            return "\n".join(map(_call, entry.calls))
+        case Aside():
+            summary = f"<summary>{escape(entry.title)}</summary>"
+            return f'<details class="aside">{summary}{parser.render(clean(entry.text))}</details>'
+        case Answer():
+            return f'<div class="answer">{parser.render(clean(entry.text))}</div>'
+        case _:
+            return f'<p class="note">{escape(clean(entry.text))}</p>'
+
+
+def _call(call: Call) -> str:
+    counts, diff = call.counts, call.diff if call.state == "done" else None
+    status = escape(call.status)
+    if counts:
+        status = f"{_span('success', f'+{counts[0]}')} {_span('error', f'-{counts[1]}')}"
+    title = f'<span class="subject"><b>{escape(call.label)}</b> {escape(call.subject)}</span>'
+    summary = f'{_span("mark", MARKS[call.state])}{title}<span class="status">{status}</span>'
+    output = "\n".join(screen_lines(call.output)) or "No output"
+    body = _diff(diff) if diff else f"<pre>\n{escape(output)}</pre>"
+    opened = " open" if diff or call.state == "failed" or call.is_users else ""
+    return f'<details class="call {call.state}"{opened}><summary>{summary}</summary>{body}</details>'
+
+
+def _diff(diff: FileDiff) -> str:
+    words = changed_words(diff.lines)
+    rows = []
+    for index, line in enumerate(diff.lines):
+        kind = {"+": "added", "-": "removed", " ": "same"}.get(line.sign, "muted")
+        number = "⋮" if line.sign == "gap" else line.number or ""
+        rows.append(f'<tr class="{kind}"><th>{number}<td>{_stressed(line.text, words.get(index, []))}')
+    return f'<div class="diff"><table>{"".join(rows)}</table></div>'
+
+
+def _stressed(text: str, spans: list[Span]) -> str:
+    pieces, done = [], 0
+    for start, end in spans:
+        pieces += [escape(text[done:start]), f"<mark>{escape(text[start:end])}</mark>"]
+        done = end
+    return "".join(pieces) + escape(text[done:])

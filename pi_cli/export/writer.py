@@ -1,0 +1,83 @@
+"""A conversation as a file to read or share: Markdown here, HTML in `export_html`."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+
+from pi_cli.export.html import as_html
+from pi_cli.render.call_rows import MARKS
+from pi_cli.render.calls import Call, screen_lines
+from pi_cli.render.entries import Answer, Aside, Calls, Entry, Prompt
+from pi_cli.render.plain import clean, fenced, one_line
+from pi_cli.render.timeline import Timeline
+from pi_core.agent.messages import AgentMessage
+from pi_core.config.files import write_private
+from pi_core.errors import ConfigError
+
+
+def export(messages: Iterable[AgentMessage], title: str, cwd: Path, path: Path) -> None:
+    """The suffix of `path` chooses the format. Only the user can read the file, as with the session."""
+    formats = {".html": as_html, ".htm": as_html, ".md": as_markdown, ".markdown": as_markdown}
+    write = formats.get(path.suffix.lower())
+    if write is None:
+        raise ConfigError(f"Cannot tell the format of {path}. End the name in .html or .md.")
+    entries = [entry for entry in Timeline(cwd, messages).entries if not entry.hidden]
+    try:
+        write_private(path, write(entries, one_line(title)).encode())
+    except OSError as error:
+        raise ConfigError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+def as_markdown(entries: list[Entry], title: str) -> str:
+    parser = MarkdownIt("commonmark").enable("table")
+    blocks, speaker = [f"# {_escape(title)}"], ""
+    for entry in entries:
+        is_users = isinstance(entry, Prompt) or (isinstance(entry, Calls) and entry.calls[0].is_users)
+        if speaker != (speaker := "You" if is_users else "pi"):
+            blocks.append(f"## {speaker}")
+        match entry:
+            case Calls():
+                blocks += [block for call in entry.calls for block in _call(call)]
+            case Aside():
+                quote = re.sub("(?m)^", "> ", _contained(entry.text, parser))
+                blocks += [f"*{entry.title}*", quote]
+            case Answer() | Prompt():
+                blocks.append(_contained(entry.text, parser))
+            case _:
+                blocks.append(f"*{_escape(one_line(entry.text))}*")
+    return "\n\n".join(blocks) + "\n"
+
+
+def _escape(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>&#|~])", r"\\\1", text)
+
+
+def _contained(text: str, parser: MarkdownIt) -> str:
+    """Markdown as it is, unless a viewer would run it, fetch for it, or let it swallow what follows."""
+    text = clean(text).strip("\n").rstrip()
+    if not re.search(r"<|!\[|\]:|```|~~~", text):
+        return text
+    found: dict[str, object] = {}  # a link definition could turn another message's text into an image
+    tokens = parser.parse(text + "\n\n---", found)
+    kinds = {each.type for token in tokens for each in (token, *(token.children or ()))}
+    is_active = found.get("references") or kinds & {"html_block", "html_inline", "image"}
+    return fenced(text, "markdown") if is_active or tokens[-1].type != "hr" else text
+
+
+def _call(call: Call) -> Iterator[str]:
+    counts = call.counts
+    status = f"+{counts[0]} -{counts[1]}" if counts else call.status
+    is_command = call.name == "bash"
+    title = "**Run**" if is_command else f"**{_escape(call.label)}** {_escape(call.subject)}"
+    yield f"{MARKS[call.state]} {title}" + (f" · {_escape(status)}" if status else "")
+    if is_command:
+        yield fenced(call.subject, "sh")
+    if call.state == "done" and call.diff:
+        lines = (
+            line.sign + line.text if len(line.sign) == 1 else line.text or "@@" for line in call.diff.lines
+        )
+        yield fenced("\n".join(lines), "diff")
+    elif call.output and (call.name, call.state) != ("read", "done"):  # nothing folds, so files stay out
+        yield fenced("\n".join(screen_lines(call.output)), "text")

@@ -1,0 +1,1 @@
+"""`pi run`: one prompt, for scripts and pipes."""

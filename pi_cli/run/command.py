@@ -1,0 +1,117 @@
+"""`pi run`: one prompt to completion. Stdout holds the answer, or the events, and nothing else."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Iterator
+
+from pi_cli.render.plain import clean
+from pi_cli.run.json_events import json_line
+from pi_cli.run.prompt_input import read_prompt
+from pi_cli.stderr import say
+from pi_core.agent.events import Event, Notice
+from pi_core.ai.messages import Content
+from pi_core.errors import ConfigError
+from pi_core.safety.approval import Answer, Approval
+from pi_core.session.open import open_session
+from pi_core.session.options import SessionOptions
+from pi_core.session.session import Session
+from pi_core.system.imports import importing
+from pi_core.system.signals import Signals
+
+
+def run(options: SessionOptions, words: list[str], *, as_json: bool) -> int:
+    text, attachments = read_prompt(words)
+    with contextlib.redirect_stdout(sys.stderr):  # an extension's print() is not the answer
+        return asyncio.run(_run(options, text, attachments, as_json))
+
+
+async def _run(options: SessionOptions, text: str, attachments: list[Content], as_json: bool) -> int:
+    session = open_session(options)
+    signals = Signals(session.abort)
+
+    def write(data: bytes) -> None:
+        try:
+            _write_stdout(data)
+        except BrokenPipeError:
+            signals.receive(signal.SIGPIPE)
+        except OSError as error:
+            if not signals.status:
+                signals.status = 1
+                say(f"Cannot write the output: {error.strerror}. Send it somewhere else.")
+                session.abort()
+
+    last_lines: list[str] = []
+    async with session:
+        _report_problems(session)
+        if as_json:
+            write(json_line(session.log.header))
+            if signals.status:
+                return signals.status
+            session.subscribe(lambda event: write(json_line(event)))
+        if not os.isatty(2):
+            session.subscribe(_say_notices)
+        with _live_progress(session, last_lines) if os.isatty(2) else contextlib.nullcontext():
+            outcome = await session.prompt(text, attachments)
+    reply = outcome.message
+    if not as_json and reply and reply.text and reply.stop_reason in ("stop", "length"):
+        write(f"{clean(reply.text) if os.isatty(1) else reply.text}\n".encode())
+    if outcome.error:
+        say(outcome.error)
+    with contextlib.suppress(OSError):  # the terminal may be gone
+        sys.stderr.writelines(f"{line}\n" for line in last_lines)
+    return signals.status or int(outcome.status != "done")
+
+
+def _write_stdout(data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(1, rest) :]
+        except BlockingIOError:  # some callers hand over a non-blocking pipe
+            os.set_blocking(1, True)
+
+
+def _report_problems(session: Session) -> None:
+    for warning in session.warnings:
+        say(warning)
+    if session.setup.untrusted:
+        say("This project's .pi/ folder is not trusted, so it was not loaded. Pass --approve to load it.")
+    if session.model is None:
+        raise ConfigError(session.model_problem)
+
+
+def _say_notices(event: Event) -> None:
+    if isinstance(event, Notice):
+        say(event.text)
+
+
+@contextlib.contextmanager
+def _live_progress(session: Session, last_lines: list[str]) -> Iterator[None]:
+    """Afterwards, `last_lines` holds what to print below the answer."""
+    with importing("pi_cli.run.ask"):
+        from pi_cli.run.ask import ask_on_terminal
+    with importing("pi_cli.render.exit_lines"):
+        from pi_cli.render.exit_lines import exit_lines
+    with importing("pi_cli.run.progress"):
+        from pi_cli.run.progress import Progress
+    with importing("pi_cli.render.changes"):
+        from pi_cli.render.changes import Changes
+    with importing("pi_cli.render.theme"):
+        from pi_cli.render.theme import theme_or_default
+
+    theme = theme_or_default(session.settings.theme, session.resources.folders, say)
+
+    async def ask(approval: Approval) -> Answer:
+        with progress.paused():
+            return await ask_on_terminal(approval)
+
+    changes = Changes()
+    session.guard.ask = ask
+    with Progress(theme, session.cwd) as progress:
+        session.subscribe(changes.handle)
+        session.subscribe(progress.handle)
+        yield
+    last_lines += exit_lines(session, changes)

@@ -1,0 +1,72 @@
+"""Builds `pi run`'s prompt from its words, its `@files` and piped input."""
+
+import os
+import select
+import sys
+from pathlib import Path
+from typing import BinaryIO
+
+from pi_cli.stderr import say
+from pi_core.agent.tool import ToolError
+from pi_core.ai.messages import Content, Text
+from pi_core.errors import ConfigError
+from pi_core.tools.images import load_image
+
+MAX_INPUT_BYTES = 16 * 1024 * 1024
+STDIN_PATIENCE = 2  # seconds
+
+
+def read_prompt(words: list[str]) -> tuple[str, list[Content]]:
+    """The text and its attachments."""
+    text = " ".join(word for word in words if not _names_file(word))
+    attachments = [_attach(Path(os.path.expanduser(word[1:]))) for word in words if _names_file(word)]
+    piped = _read_stdin()
+    if not text.strip():
+        text = piped
+    elif piped.strip():
+        attachments.insert(0, Text(f"<stdin>\n{piped}\n</stdin>"))
+    if not (text.strip() or attachments):
+        raise ConfigError(
+            'There is no prompt. Give one, as in `pi run "explain this project"`, or pipe it in.'
+        )
+    return text, attachments
+
+
+def _names_file(word: str) -> bool:
+    """A sentence may begin with @ too."""
+    return word.startswith("@") and len(word) > 1 and (" " not in word or os.path.exists(word[1:]))
+
+
+def _attach(path: Path) -> Content:
+    try:
+        if path.is_file() and (image := load_image(path)):
+            return image
+        with path.open("rb") as file:
+            return Text(f'<file name="{path}">\n{_read_text(file, str(path))}\n</file>')
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot attach {path}: {error.strerror}. Give the path of a file after @."
+        ) from None
+    except ToolError as error:
+        raise ConfigError(str(error)) from None
+
+
+def _read_stdin() -> str:
+    if sys.stdin.isatty():
+        return ""
+    if not select.select([sys.stdin], [], [], STDIN_PATIENCE)[0]:
+        say("Waiting for piped input. If none is coming, run pi with </dev/null.")
+    return _read_text(sys.stdin.buffer, "The piped input")
+
+
+def _read_text(file: BinaryIO, name: str) -> str:
+    data = file.read(MAX_INPUT_BYTES + 1)
+    if len(data) > MAX_INPUT_BYTES:
+        raise ConfigError(
+            f"{name} is over the limit of {MAX_INPUT_BYTES >> 20} MB. Name the file in the prompt instead."
+        )
+    if b"\0" in data:
+        raise ConfigError(
+            f"{name} is binary or UTF-16. Give UTF-8 text; an image can be attached with @FILE."
+        )
+    return data.decode("utf-8-sig", "backslashreplace").replace("\r\n", "\n").rstrip("\n")

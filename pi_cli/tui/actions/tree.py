@@ -1,0 +1,100 @@
+"""Going back: within the session's tree, or into a copy of it."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable
+
+from pi_cli.tui.actions.safety import confirm_restore
+from pi_cli.tui.actions.sessions import may_leave, reopen
+from pi_cli.tui.chat import Chat
+from pi_cli.tui.dialogs import Menu
+from pi_cli.tui.picker import Item
+from pi_core.ai.messages import UserMessage, text_of
+from pi_core.config.skills import as_typed
+from pi_core.log.entries import Entry, message_of
+
+DEEPEST_INDENT = 8
+
+
+def _prompt(entry: Entry) -> str | None:
+    message = message_of(entry)
+    return as_typed(text_of(message.content)) if isinstance(message, UserMessage) else None
+
+
+def outline(entries: Iterable[Entry], leaf_id: str | None) -> list[Item[Entry]]:
+    """The user's messages, indented where they fork, and the end of each branch."""
+    children: defaultdict[str | None, list[Entry]] = defaultdict(list)
+    turn_of: dict[str | None, str | None] = {None: None}  # the prompt that each entry belongs to
+    ends: dict[str | None, Entry] = {}
+    for entry in entries:
+        turn = turn_of.get(entry.parent_id)
+        if _prompt(entry) is not None:
+            children[turn].append(entry)
+            turn = entry.id
+        turn_of[entry.id] = turn
+        if message_of(entry):
+            ends[turn] = entry
+    items: list[Item[Entry]] = []
+    pending: list[tuple[Entry | None, int, bool]] = [(None, 0, False)]
+    while pending:
+        prompt, depth, is_fork = pending.pop()
+        indent, below = "  " * min(depth, DEEPEST_INDENT), children[prompt.id if prompt else None]
+        if prompt:
+            here = "now" if prompt.id == turn_of.get(leaf_id) else ""
+            lead = indent[:-2] + "├ " if is_fork else indent
+            items.append(Item(prompt, lead + (_prompt(prompt) or "")[:500], here))
+            if not below and not here and ends[prompt.id] is not prompt:
+                items.append(Item(ends[prompt.id], f"{indent}└ (the end of this branch)"))
+        pending += [(child, depth + (len(below) > 1), len(below) > 1) for child in reversed(below)]
+    return items
+
+
+def _place(entry: Entry) -> str | None:
+    """Going to a prompt means going to just before it, with its text in the editor."""
+    return entry.id if _prompt(entry) is None else entry.parent_id
+
+
+def _go(chat: Chat, entry: Entry) -> None:
+    chat.session.branch(_place(entry))
+    chat.show_branch()
+    if isinstance(message := message_of(entry), UserMessage):
+        chat.take_back([message])
+
+
+async def tree(chat: Chat, argument: str) -> None:
+    session = chat.session
+    items = outline(session.log.entries.values(), session.log.leaf_id)
+    if not items:
+        return chat.flash("There are no messages yet")
+    current = next((item.value for item in items if item.detail), items[-1].value)
+    if entry := await chat.dock.ask(Menu("Tree", items, current, "enter goes back there · esc closes")):
+        left = session.prompts_left_by(_place(entry))
+        with chat.hold_keys():
+            plan = await asyncio.to_thread(session.guard.checkpoints.plan_undo, left) if left else None
+        done: str | None = ""
+        if plan and plan.files:
+            choices = "Yes, restore the files", "No, only go back in the conversation"
+            done = await confirm_restore(chat, plan, "Restore the files too?", *choices)
+        if done is not None:
+            _go(chat, entry)
+            if done:
+                chat.transcript.note(done)
+    return None
+
+
+async def fork(chat: Chat, argument: str) -> None:
+    log = chat.session.log
+    if not log.saved:
+        return chat.flash("Only a saved session can be forked")
+    branch = log.branch()
+    prompts = [Item(entry, text[:500]) for entry in branch if (text := _prompt(entry)) is not None]
+    if not prompts:
+        return chat.flash("There are no messages yet")
+    items = [*prompts, Item(branch[-1], "(here, with everything so far)")]
+    entry = await chat.dock.ask(Menu("Fork from", items, branch[-1]))
+    if entry and await may_leave(chat):
+        log.save()
+        await chat.switch(reopen(chat.session, log.path, fork=True))
+        _go(chat, entry)
+        chat.flash(f"Forked as {chat.session.id[:8]}")
+    return None

@@ -1,0 +1,157 @@
+"""The append-only JSONL tree that is the truth about a session."""
+
+import fcntl
+import io
+import os
+import uuid
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+import msgspec
+
+from pi_core.ai.unicode import encode_json, scrub
+from pi_core.config.files import make_private_dir, write_private
+from pi_core.errors import ConfigError
+from pi_core.log.entries import VERSION, Entry, Header, new_entry_id
+from pi_core.log.reader import read_entries, read_header, upgrade
+
+E = TypeVar("E", bound=Entry)
+
+
+class SessionLog:
+    """Entries wait in memory until `save`, and stay there while the disk refuses them.
+
+    So the file always holds a prefix of the entries, and none points at an unsaved parent.
+    """
+
+    def __init__(self, header: Header, path: Path | None) -> None:
+        self.header = header
+        self.path = path  # None keeps the session in memory only
+        self.entries: dict[str, Entry] = {}
+        self.leaf_id: str | None = None
+        self.damaged = 0  # lines that could not be read
+        self.saved = False  # whether the file exists
+        self._descriptor: int | None = None
+        self._unsaved = bytearray()
+
+    @classmethod
+    def create(cls, cwd: Path, folder: Path | None, parent: Path | None = None) -> "SessionLog":
+        """A new session in `folder`. With a `parent` file, it records where it came from."""
+        origin = scrub(str(parent)) if parent else None
+        header = Header(version=VERSION, id=str(uuid.uuid4()), cwd=scrub(str(cwd)), parent_session=origin)
+        name = f"{header.timestamp.replace(':', '-').replace('.', '-')}_{header.id}.jsonl"
+        log = cls(header, folder and folder / name)
+        log._unsaved += msgspec.json.encode(header) + b"\n"
+        return log
+
+    @classmethod
+    def fork(cls, source: Path, cwd: Path, folder: Path | None) -> "SessionLog":
+        """A new session that starts as a copy of every line of `source`."""
+        log = cls.create(cwd, folder, source)
+        lines = io.BytesIO(source.read_bytes())
+        version = read_header(lines, source).version
+        body = upgrade(lines, version) if version < VERSION else lines.read()
+        log._load(io.BytesIO(body))
+        if folder:
+            log._unsaved += body if body.endswith(b"\n") or not body else body + b"\n"
+        return log
+
+    @classmethod
+    def resume(cls, path: Path) -> "SessionLog":
+        """Open `path` as its only writer. Raises `BlockingIOError` if it already has one."""
+        descriptor = _lock(path, 0)
+        try:
+            with open(descriptor, "rb", closefd=False, buffering=1 << 16) as file:
+                log = cls(read_header(file, path), path)
+                if log.header.version < VERSION:
+                    file.seek(0)
+                    write_private(path, upgrade(file, log.header.version))
+                    log = cls.resume(path)
+                    os.close(descriptor)
+                    return log
+                log._load(file)
+                file.seek(-1, os.SEEK_END)
+                log._unsaved += b"" if file.read(1) == b"\n" else b"\n"
+        except (OSError, ConfigError):
+            os.close(descriptor)
+            raise
+        log._descriptor, log.saved = descriptor, True
+        return log
+
+    def _load(self, file: BinaryIO) -> None:
+        self.entries, self.damaged = read_entries(file)
+        self.leaf_id = next(reversed(self.entries), None)
+
+    def branch(self, leaf_id: str | None = None) -> list[Entry]:
+        """The entries from the root to `leaf_id`, by default the current leaf."""
+        path = []
+        entry_id = leaf_id or self.leaf_id
+        while entry_id is not None:
+            path.append(self.entries[entry_id])
+            entry_id = path[-1].parent_id
+        return path[::-1]
+
+    def unused_id(self) -> str:
+        while (entry_id := new_entry_id()) in self.entries:
+            pass
+        return entry_id
+
+    def append(self, kind: type[E], *fields: Any, entry_id: str | None = None) -> E:
+        """Add a child of the leaf, which becomes the leaf."""
+        entry = kind(*fields, id=entry_id or self.unused_id(), parent_id=self.leaf_id)
+        try:
+            line = msgspec.json.encode(entry)
+        except UnicodeEncodeError:  # what is kept in memory must be what a resume would read
+            line = encode_json(entry)
+            entry = msgspec.json.decode(line, type=kind)
+        if self.path:
+            self._unsaved += line + b"\n"
+        self.entries[entry.id] = entry
+        self.leaf_id = entry.id
+        return entry
+
+    def save(self, *, sync: bool = False) -> str | None:
+        """Write what is waiting; with `sync`, safe from a power cut too. Returns what went wrong, if any."""
+        if self.path is None:
+            return None
+        try:
+            if self._descriptor is None or not os.fstat(self._descriptor).st_nlink:
+                self._create_file(self.path)
+            assert self._descriptor is not None
+            while self._unsaved:
+                del self._unsaved[: os.write(self._descriptor, self._unsaved)]
+            if sync:
+                os.fsync(self._descriptor)
+        except OSError as error:
+            return (
+                f"Cannot save the session to {self.path}: {error.strerror}. Free some space or make the "
+                "folder writable, then go on; --no-session runs without saving."
+            )
+        return None
+
+    def _create_file(self, path: Path) -> None:
+        """Make the file, or make it again, from its open descriptor, if someone deleted it."""
+        earlier = b""
+        if self._descriptor is not None:
+            earlier = os.pread(self._descriptor, os.fstat(self._descriptor).st_size, 0)
+        make_private_dir(path.parent)
+        descriptor = _lock(path, os.O_CREAT | os.O_EXCL)
+        self.close()
+        self._unsaved[:0] = earlier
+        self._descriptor, self.saved = descriptor, True
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+
+def _lock(path: Path, flags: int) -> int:
+    """The lock is on the file itself, so that it goes when its process does."""
+    descriptor = os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor

@@ -1,0 +1,1 @@
+"""The catalogue: providers, model families, prices, local servers and keys."""

@@ -1,0 +1,125 @@
+"""Starting commands inside the operating system's sandbox."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from pi_core.agent.tool import Spawn
+from pi_core.config.places import Places, within
+from pi_core.system.confinement import Confinement
+from pi_core.system.imports import importing
+
+Environment = dict[str, str]
+SHARED_TEMP = ("/tmp", "/var/tmp", "/dev/shm")  # many programs use these whatever TMPDIR says
+DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts"]
+# Package managers' caches under the home folder, each with the program that needs it to exist.
+CACHES = {
+    ".cache": "sh",
+    ".npm": "npm",
+    ".cargo/registry": "cargo",
+    ".cargo/git": "cargo",
+    "go/pkg": "go",
+    ".m2/repository": "mvn",
+    ".local/share/pnpm/store": "pnpm",
+    ".bun/install/cache": "bun",
+    ".yarn/berry": "yarn",
+}
+OTHER_CACHES = ".cargo/.package-cache .cargo/.package-cache-mutate .cargo/.global-cache Library/Caches"
+CACHE_VARIABLES = """
+    XDG_CACHE_HOME PIP_CACHE_DIR UV_CACHE_DIR npm_config_cache NPM_CONFIG_CACHE YARN_CACHE_FOLDER GOCACHE
+    GOMODCACHE CARGO_TARGET_DIR
+"""
+PROOF = "echo a > open/file && ! echo b > file && ! read line < hidden && echo confined"
+
+
+def _start(confinement: Confinement, *args: Any, **options: Any) -> "subprocess.Popen[bytes]":
+    if sys.platform == "darwin":
+        with importing("pi_core.system.seatbelt"):
+            from pi_core.system.seatbelt import spawn
+    else:
+        with importing("pi_core.system.landlock"):
+            from pi_core.system.landlock import spawn
+    return spawn(confinement, *args, **options)
+
+
+def with_environment(spawn: Spawn, change: Callable[[Environment], Environment]) -> Spawn:
+    def start(*args: Any, env: Environment | None = None, **options: Any) -> "subprocess.Popen[bytes]":
+        return spawn(*args, env=change(dict(os.environ) if env is None else env), **options)
+
+    return start
+
+
+class Sandbox:
+    def __init__(self, places: Places) -> None:
+        self._places = places
+        self._problems: dict[tuple[bool, bool], str | None] = {}
+
+    def known_problem(self, read_only: bool, network: bool) -> str | None:
+        return self._problems.get((read_only, network))
+
+    def problem(self, read_only: bool, network: bool) -> str | None:
+        """Why commands cannot be confined, if so. The first call runs one to find out."""
+        if (read_only, network) not in self._problems:
+            self._problems[read_only, network] = self._prove(read_only, network)
+        return self._problems[read_only, network]
+
+    def _prove(self, read_only: bool, network: bool) -> str | None:
+        if not read_only and self._holds_private(self._places.root):
+            return "the project holds the home folder or pi's own files"
+        try:
+            with tempfile.TemporaryDirectory(prefix="pi-") as name:
+                folder = Path(name).resolve()
+                (folder / "open").mkdir()
+                (folder / "hidden").write_text("secret\n")
+                trial = Confinement([f"{folder}/open"], [f"{folder}/hidden"], [], network, read_only)
+                pipe = subprocess.PIPE
+                shell = _start(trial, ["/bin/sh", "-c", PROOF], cwd=folder, env={}, stdout=pipe, stderr=pipe)
+                confined = shell.communicate()[0] == b"confined\n" and not (folder / "file").exists()
+        except OSError as error:
+            return error.strerror or str(error)
+        return None if confined else "a trial command was not confined"
+
+    def spawner(self, read_only: bool, network: bool) -> Spawn:
+        """A stand-in for `Popen` that confines what it starts."""
+        places = self._places
+        # Landlock cannot grant a folder without all that is in it, so new files then need another place.
+        own_temp = read_only or self._holds_private(self._temp)
+        writable = [*DEVICES, *([self._scratch] if own_temp else [])]
+        if not read_only:
+            shared = [path for path in map(os.path.realpath, SHARED_TEMP) if not self._holds_private(path)]
+            writable += [places.root, *places.git_folders, self._temp, *shared, *self._caches]
+        spawn = partial(_start, Confinement(writable, places.private, places.shareable, network, read_only))
+        return with_environment(spawn, lambda env: env | {"TMPDIR": self._scratch}) if own_temp else spawn
+
+    def _holds_private(self, folder: str) -> bool:
+        return any(within(path, folder) for path in self._places.private)
+
+    @cached_property
+    def _temp(self) -> str:
+        return os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
+
+    @cached_property
+    def _scratch(self) -> str:
+        return tempfile.mkdtemp(prefix="pi-", dir=self._temp if os.path.isdir(self._temp) else None)
+
+    @cached_property
+    def _caches(self) -> list[str]:
+        home = Path(self._places.home)
+        for name, program in CACHES.items():
+            if not (home / name).exists() and shutil.which(program):
+                with suppress(OSError):  # a command could not create it from inside
+                    (home / name).mkdir(parents=True)
+        moved = filter(os.path.isabs, (os.environ.get(name, "") for name in CACHE_VARIABLES.split()))
+        folders = (os.path.realpath(home / name) for name in (*CACHES, *OTHER_CACHES.split(), *moved))
+        return [folder for folder in folders if not within(str(home), folder)]
+
+    def close(self) -> None:
+        if scratch := self.__dict__.pop("_scratch", None):
+            shutil.rmtree(scratch, ignore_errors=True)

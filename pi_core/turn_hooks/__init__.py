@@ -1,0 +1,1 @@
+"""The policies that watch a run, one module each. `session/turn_hooks.py` lists them."""

@@ -1,0 +1,1 @@
+"""Replacing the old part of a conversation with a summary."""

@@ -1,0 +1,138 @@
+"""Replaces the old part of a conversation with a summary. A failure changes nothing."""
+
+import asyncio
+import itertools
+from pathlib import Path
+
+from pi_core.agent.events import CompactionEnd, CompactionReason, CompactionResult, CompactionStart, Emit
+from pi_core.agent.interrupt import Interrupt, Interrupted
+from pi_core.ai.errors import ProviderError
+from pi_core.ai.messages import Message, SystemMessage, Usage, UserMessage
+from pi_core.ai.model import Model
+from pi_core.ai.request import Context, Options
+from pi_core.ai.stream import stream
+from pi_core.ai.tokens import BYTES_PER_TOKEN, estimate_tokens, text_tokens
+from pi_core.ai.unicode import scrub
+from pi_core.log.conversation import Conversation
+from pi_core.log.entries import CompactionEntry, UsageEntry
+from pi_core.log.totals import add_usage
+from pi_core.session.setup import Setup
+from pi_core.turn_hooks.compaction.budget import cut_point, tokens_to_keep, unread_tokens
+from pi_core.turn_hooks.compaction.summary import facts, transcript
+from pi_core.turn_hooks.retry import next_delay
+
+PROMPT_FILE = Path(__file__).with_name("prompt.md")
+MAX_SUMMARY_TOKENS = 16_000
+MAX_FACTS_CHARS = 16_000
+SMALLEST_WINDOW = 4096
+SMALLEST_PIECE_BYTES = 2000
+
+
+class CompactionFailed(Exception):
+    pass
+
+
+class Compaction:
+    """One attempt. Making it plans the cut; `run` asks for the summary and logs it."""
+
+    def __init__(
+        self, conversation: Conversation, model: Model, setup: Setup, reason: CompactionReason
+    ) -> None:
+        view = conversation.view
+        self._conversation = conversation
+        self._model = model
+        self._setup = setup
+        self._reason = reason
+        self._usage = Usage()
+        self._window = model.context_window
+        said = view.estimate - estimate_tokens(view.declared)
+        keep = tokens_to_keep(model.context_window, said, setup.settings.compaction)
+        if reason == "threshold":  # a model that gets a summary in place of its results asks for them again
+            keep = max(keep, min(unread_tokens(view.context.messages), model.context_window // 4))
+        cut = cut_point(view.context.messages, keep)
+        self._dropped: list[Message] = [
+            message for message in view.context.messages[:cut] if not isinstance(message, SystemMessage)
+        ]
+        self._first_kept_id = view.entry_ids[cut] if cut < len(view.entry_ids) else None
+        self.dropped_tokens = sum(map(estimate_tokens, self._dropped))
+
+    def stay_under(self, tokens: int) -> None:
+        """An overflow has shown that the real window is smaller than this."""
+        self._window = min(self._window, max(tokens, SMALLEST_WINDOW))
+
+    async def run(self, emit: Emit, aborted: Interrupt, instructions: str = "") -> str | None:
+        """Returns what went wrong, if anything. Raises `Interrupted` on abort."""
+        if not self._dropped and self._reason == "overflow":
+            fixed = estimate_tokens(self._conversation.view.declared)
+            return f"There is nothing to compact. The instructions and tools take about {fixed:,} tokens."
+        if not self._dropped:
+            return "There is nothing to compact yet."
+        emit(CompactionStart(self._reason))
+        end = CompactionEnd(self._reason, aborted=False, will_retry=False)
+        try:
+            end.result = self._commit(await aborted.race(self._summarise(scrub(instructions))))
+            end.will_retry = self._reason == "overflow"
+        except (CompactionFailed, ProviderError) as error:
+            end.error_message = f"Compaction failed, and the conversation is unchanged: {error}"
+        except Interrupted:
+            end.aborted = True
+            raise
+        finally:
+            if end.result is None and self._usage.total_tokens:
+                model = self._model
+                self._conversation.append(UsageEntry, "compaction", model.provider, model.id, self._usage)
+            emit(end)
+        return end.error_message
+
+    async def _summarise(self, instructions: str) -> str:
+        """Fold the transcript into the summary, in pieces that fit the summariser's window."""
+        rest = "\n\n".join(transcript(self._dropped)).encode()
+        piece_bytes = self._window // 3 * BYTES_PER_TOKEN
+        summary = ""
+        while rest:
+            try:
+                summary = await self._ask(summary, rest[:piece_bytes].decode(errors="ignore"), instructions)
+                rest = rest[piece_bytes:]
+            except ProviderError as error:
+                piece_bytes = min(piece_bytes, len(rest)) // 2
+                if error.kind != "overflow" or piece_bytes < SMALLEST_PIECE_BYTES:
+                    raise
+        return summary
+
+    async def _ask(self, earlier: str, piece: str, instructions: str) -> str:
+        limit = min(MAX_SUMMARY_TOKENS, self._window // 4, self._model.max_tokens)
+        parts = (
+            earlier and f"<earlier-summary>\n{earlier}\n</earlier-summary>",
+            f"<transcript>\n{piece}\n</transcript>",
+            f"Write the summary, in under {limit // 4} words. {instructions}".strip(),
+        )
+        request = UserMessage("\n\n".join(filter(None, parts)))
+        context = Context([SystemMessage(PROMPT_FILE.read_text(encoding="utf-8").strip()), request])
+        options = self._setup.extensions.hooks.add_to(Options(max_tokens=limit))
+        for attempt in itertools.count(1):
+            replies = stream(self._model, context, options)
+            try:
+                reply = await replies.result()
+            finally:
+                replies.abort()
+            self._usage = add_usage(self._usage, reply.usage)
+            if replies.error is None:
+                break
+            if (delay := next_delay(replies.error, attempt, self._setup.settings.retry)) is None:
+                raise replies.error
+            await asyncio.sleep(delay)
+        if reply.stop_reason != "stop" or not reply.text.strip():
+            raise CompactionFailed("the summary was " + ("cut off." if reply.text.strip() else "empty."))
+        return reply.text.strip()
+
+    def _commit(self, summary: str) -> CompactionResult:
+        conversation = self._conversation
+        dropped = itertools.takewhile(lambda e: e.id != self._first_kept_id, conversation.log.branch())
+        summary += facts(dropped, min(MAX_FACTS_CHARS, self._window // 2))
+        if self._reason != "manual" and text_tokens(summary) >= self.dropped_tokens:
+            raise CompactionFailed("the summary was no shorter than what it would replace.")
+        before, entry_id = conversation.view.tokens, conversation.log.unused_id()
+        first_kept = self._first_kept_id or entry_id
+        fields = summary, first_kept, before, conversation.view.declared, self._usage
+        conversation.append(CompactionEntry, *fields, entry_id=entry_id)
+        return CompactionResult(summary, first_kept, before, conversation.view.tokens)

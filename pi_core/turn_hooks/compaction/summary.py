@@ -1,0 +1,63 @@
+"""The texts of a compaction: what the summariser reads, and the facts that we add to its summary."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from pi_core.ai.messages import AssistantMessage, Message, ToolResultMessage, UserMessage, text_of
+from pi_core.log.entries import Entry, MessageEntry
+
+TOOL_TEXT_CHARS = 2000
+MAX_FILES = 60
+FACTS_MARK = "\n\n<session-facts>\n"
+_HEADINGS = {"read": "Files read", "edit": "Files changed", "write": "Files changed"}
+
+
+def clip(text: str, limit: int) -> str:
+    """Both ends of a long text, which is where commands and their outcomes are."""
+    return text if len(text) <= limit else f"{text[: limit // 2]}\n[…]\n{text[len(text) - limit // 2 :]}"
+
+
+def transcript(messages: Iterable[Message]) -> Iterator[str]:
+    for message in messages:
+        match message:
+            case UserMessage():
+                # An earlier summary's facts are worked out afresh, so they are not summarised.
+                yield f"[User] {text_of(message.content).partition(FACTS_MARK)[0]}"
+            case AssistantMessage():
+                if message.text:
+                    yield f"[Agent] {message.text}"
+                for call in message.calls:
+                    arguments = msgspec.json.encode(call.arguments).decode()
+                    yield f"[Call] {call.name} {clip(arguments, TOOL_TEXT_CHARS)}"
+            case ToolResultMessage():
+                label = "Error" if message.is_error else "Result"
+                yield f"[{label}] {clip(text_of(message.content), TOOL_TEXT_CHARS)}"
+
+
+def facts(dropped: Iterable[Entry], limit: int) -> str:
+    """What must survive whatever the summariser writes: the request in hand, and the files touched."""
+    requests: list[str] = []
+    answered = False
+    paths: dict[str, str] = {}
+    files: dict[str, dict[str, None]] = {heading: {} for heading in _HEADINGS.values()}
+    for message in (entry.message for entry in dropped if isinstance(entry, MessageEntry)):
+        if isinstance(message, UserMessage):
+            requests = [*([] if answered else requests), text_of(message.content)]
+            answered = False
+        elif isinstance(message, AssistantMessage):
+            answered = message.stop_reason == "stop"
+            paths = {call.id: str(call.arguments.get("path")) for call in message.calls}
+        elif isinstance(message, ToolResultMessage) and not message.is_error:
+            heading = _HEADINGS.get(message.tool_name)
+            if heading and message.tool_call_id in paths:
+                files[heading][paths[message.tool_call_id]] = None
+    lines = [
+        f"{heading}: {clip(', '.join(list(names)[-MAX_FILES:]), limit // 4)}"
+        for heading, names in files.items()
+        if names
+    ]
+    if requests:
+        request = clip("\n\n".join(requests), limit // 2)
+        lines.append(f"The user's last request in the summarised part:\n{request}")
+    return FACTS_MARK + "\n".join(lines) + "\n</session-facts>"

@@ -1,0 +1,1 @@
+"""Rules that cost no context until a reply breaks them."""

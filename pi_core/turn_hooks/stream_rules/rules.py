@@ -1,0 +1,121 @@
+"""Stream rules as users write them: Markdown files with a pattern in their front matter."""
+
+import re
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct, field
+
+from pi_core.ai.messages import Record
+from pi_core.config.files import validate
+from pi_core.config.markdown import markdown_files, read_document
+from pi_core.errors import ConfigError
+from pi_core.system.imports import importing
+
+if TYPE_CHECKING:
+    from regex import Pattern
+
+Source = Literal["text", "thinking", "tool"]
+InterruptMode = Literal["always", "prose-only", "tool-only", "never"]
+
+
+class _FrontMatter(Record):
+    condition: str | list[str] = field(default_factory=list)
+    ttsr_trigger: str | list[str] = field(default_factory=list, name="ttsr_trigger")
+    scope: str | list[str] = field(default_factory=list)
+    globs: str | list[str] | None = None
+    interrupt_mode: InterruptMode = "always"
+    enabled: bool = True
+
+
+class Scope(Struct):
+    source: str
+    tool: str | None = None
+    glob: str | None = None
+
+
+class Rule(Struct):
+    name: str
+    path: Path
+    body: str
+    patterns: "list[Pattern[str]]"
+    scopes: list[Scope]
+    globs: list[str]
+    interrupt_mode: InterruptMode
+
+    def watches(self, source: Source, tool: str | None, paths: list[str]) -> bool:
+        """`paths` are the spellings of the file that a call names."""
+
+        def names(glob: str) -> bool:
+            return any(fnmatchcase(path, one) for path in paths for one in _spellings(glob))
+
+        return (not self.globs or any(map(names, self.globs))) and any(
+            scope.source == source and scope.tool in (None, tool) and (not scope.glob or names(scope.glob))
+            for scope in self.scopes
+        )
+
+    def interrupts(self, source: Source) -> bool:
+        return self.interrupt_mode in ("always", "tool-only" if source == "tool" else "prose-only")
+
+
+def load_rules(folders: list[Path], warnings: list[str]) -> list[Rule]:
+    """The rules in each folder's `rules/`. Of two with one name, the later folder's wins."""
+    rules: dict[str, Rule | None] = {}
+    for path in (path for folder in folders for path in markdown_files(folder / "rules")):
+        try:
+            rules[path.stem] = _read_rule(path)
+        except ConfigError as error:
+            warnings.append(f"Skipped a rule: {error}")
+    return [rule for rule in rules.values() if rule]
+
+
+def _read_rule(path: Path) -> Rule | None:
+    data, body = read_document(path)
+    front = validate(data, _FrontMatter, path)
+    if not front.enabled:
+        return None
+    given = front.condition or front.ttsr_trigger
+    conditions = list(filter(None, [given] if isinstance(given, str) else given))
+    if not conditions:
+        raise ConfigError(f"{path} has no `condition` in its front matter. Add a regular expression.")
+    scopes = [_parse_scope(text, path) for text in _items(front.scope)]
+    if file_globs := [text for text in conditions if re.fullmatch(r"([\w.*-]+/)*\*+\.[\w.{},]+", text)]:
+        scopes += [Scope("tool", tool, glob) for glob in file_globs for tool in ("edit", "write")]
+        conditions = [text for text in conditions if text not in file_globs] or [""]
+    patterns = [_compile(text, path) for text in conditions]
+    scopes = scopes or [Scope("text"), Scope("tool")]
+    return Rule(path.stem, path, body, patterns, scopes, _items(front.globs or []), front.interrupt_mode)
+
+
+def _compile(condition: str, path: Path) -> "Pattern[str]":
+    with importing("regex"):
+        import regex  # unlike `re`, it can give up on a search that takes too long
+
+    try:
+        return regex.compile(condition)
+    except (regex.error, ValueError, OverflowError, RecursionError) as error:
+        raise ConfigError(f"{path}: the condition {condition!r} is no regular expression: {error}.") from None
+
+
+def _items(value: str | list[str]) -> list[str]:
+    """A list, or a string of items with commas between them; not those inside braces."""
+    items = re.split(r",(?![^{]{0,200}})", value) if isinstance(value, str) else value
+    return [item.strip() for item in items if item.strip()]
+
+
+def _parse_scope(text: str, path: Path) -> Scope:
+    match = re.fullmatch(r"(text|thinking|tool)(?::([\w-]+))?(?:\((.+)\))?", text, re.IGNORECASE)
+    if not match:
+        raise ConfigError(f"{path}: unknown scope {text!r}. Use text, thinking, tool or tool:NAME(GLOB).")
+    return Scope(match[1].lower(), match[2], match[3])
+
+
+@cache  # asked for on every update of a call
+def _spellings(glob: str) -> list[str]:
+    """Plain `fnmatch` patterns for a glob with `{a,b}` and `**/`."""
+    if choice := re.search(r"\{([^{}]*)\}", glob):
+        head, tail = glob[: choice.start()], glob[choice.end() :]
+        return [one for part in choice[1].split(",") for one in _spellings(head + part + tail)]
+    return [glob, glob.replace("**/", "")]

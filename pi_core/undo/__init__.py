@@ -1,0 +1,1 @@
+"""Snapshots of the project, the journal of what each prompt changed, and restoring."""

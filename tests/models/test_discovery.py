@@ -1,0 +1,115 @@
+import json
+
+import pytest
+
+from pi_core.ai.model import Price
+from pi_core.errors import ConfigError
+from pi_core.models.discovery import local_urls
+from pi_core.models.registry import Registry
+from tests.support.llm import FakeLLM
+from tests.support.models import ask, write_providers
+
+
+def listing(*ids, **fields):
+    return {"data": [{"id": name, **fields} for name in ids]}
+
+
+LLAMA_CPP = {
+    "/v1/models": listing("smol", owned_by="llamacpp", meta={"n_ctx": 16_384}),
+    "/props": {"default_generation_settings": {"n_ctx": 8192}},
+}
+OLLAMA = {
+    "/v1/models": listing("idle:8b", "nomic-embed-text", "loaded:latest"),
+    "/api/ps": {"models": [{"name": "loaded:latest", "context_length": 32_768}]},
+    "/api/show": {"capabilities": ["completion", "vision"], "model_info": {"llama.context_length": 131_072}},
+}
+LM_STUDIO = {
+    "/v1/models": listing("qwen"),
+    "/api/v0/models": listing(
+        "qwen", state="loaded", loaded_context_length=12_000, max_context_length=99_999
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("pages", "windows"),
+    [
+        (LLAMA_CPP, {"llama.cpp/smol": 8192}),
+        (OLLAMA, {"ollama/loaded:latest": 32_768, "ollama/idle:8b": 4096}),
+        (
+            OLLAMA | {"/api/show": {"parameters": "num_ctx  9000"}},
+            {"ollama/loaded:latest": 32_768, "ollama/idle:8b": 9000},
+        ),
+        (LM_STUDIO, {"lmstudio/qwen": 12_000}),
+        ({"/v1/models": listing("served", max_model_len=20_000)}, {"local/served": 20_000}),
+    ],
+)
+async def test_a_local_server_is_found_with_its_real_windows_and_answers(pages, windows, monkeypatch):
+    with FakeLLM(pages=pages) as llm, FakeLLM() as proxy:
+        monkeypatch.setenv("PI_LOCAL_SERVERS", f"{proxy.url}, {llm.url}")
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        assert {model.name: model.context_window for model in Registry().available()} == windows
+        model = Registry().default(None, None)
+        assert (model.name, model.price) == (
+            next(iter(windows)),
+            None if model.provider == "local" else Price(),
+        )
+        assert Registry().get(model.provider, model.id).context_window == model.context_window
+        assert (await ask(model)).message.text == "done"
+
+
+@pytest.mark.parametrize(
+    "page", [[], {"data": 5}, {"data": [1]}, {"data": [{"id": 5}]}, listing("a", max_model_len="x")]
+)
+def test_another_program_on_the_port_is_passed_over(page, monkeypatch):
+    with FakeLLM(pages={"/v1/models": page}) as llm:
+        monkeypatch.setenv("PI_LOCAL_SERVERS", llm.url)
+        assert Registry().available() == []
+
+
+def test_a_local_model_beats_a_hosted_one_with_a_similar_name(monkeypatch):
+    monkeypatch.setenv("GROQ_API_KEY", "k")
+    with FakeLLM(pages=OLLAMA | {"/v1/models": listing("gpt-oss:latest")}) as llm:
+        monkeypatch.setenv("PI_LOCAL_SERVERS", llm.url)
+        assert Registry().resolve("gpt-oss")[0].name == "ollama/gpt-oss:latest"
+
+
+async def test_a_found_server_never_gets_the_key_of_its_namesake(monkeypatch):
+    write_providers(ollama={"api": "openai-completions", "baseUrl": "https://cloud.example", "apiKey": "k"})
+    with FakeLLM(pages=OLLAMA) as llm:
+        monkeypatch.setenv("PI_LOCAL_SERVERS", llm.url)
+        model = Registry().default(None, None)
+        assert Registry().resolve(model.name)[0].base_url == model.base_url == f"{llm.url}/v1"
+    assert model.provider != "ollama" and (await model.credentials()).key == ""
+
+
+def test_a_server_keeps_its_usual_name_when_the_user_gives_it_another(monkeypatch):
+    with FakeLLM(pages=LLAMA_CPP) as llm:
+        monkeypatch.setenv("PI_LOCAL_SERVERS", llm.url)
+        write_providers(mine={"api": "anthropic-messages", "baseUrl": llm.url, "models": [{"id": "smol"}]})
+        assert [model.name for model in Registry().available()] == ["mine/smol", "llama.cpp/smol"]
+
+
+def test_an_added_server_is_saved_beside_what_the_file_holds(config):
+    write_providers(other={"unknown": 1})
+    with FakeLLM(pages=LLAMA_CPP) as llm:
+        for _ in range(2):
+            assert [model.name for model in Registry().add_server(llm.url.removeprefix("http://"))] == [
+                "llama.cpp/smol"
+            ]
+    saved = json.loads((config / "models.json").read_text())["providers"]
+    assert saved["other"] == {"unknown": 1} and saved["llama.cpp"]["models"] == [
+        {"id": "smol", "contextWindow": 8192, "cost": {"input": 0, "output": 0}}
+    ]
+    with pytest.raises(ConfigError, match="No model server answers"):
+        Registry().add_server(llm.url)
+
+
+@pytest.mark.parametrize(
+    ("host", "url"),
+    [("", "http://127.0.0.1:11434"), (":99", "http://127.0.0.1:99"), ("box.local", "http://box.local:11434")],
+)
+def test_the_usual_places_follow_ollama_host(host, url, monkeypatch):
+    monkeypatch.delenv("PI_LOCAL_SERVERS")
+    monkeypatch.setenv("OLLAMA_HOST", host)
+    assert local_urls() == [url, "http://127.0.0.1:8080", "http://127.0.0.1:1234"]

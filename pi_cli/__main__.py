@@ -6,6 +6,7 @@ import os
 import sys
 
 from pi_cli.lazy_imports import defer_imports
+from pi_core.system.support import unsupported_reason
 
 
 def _prepare_streams() -> None:
@@ -20,6 +21,9 @@ def _prepare_streams() -> None:
 def main() -> None:
     gc.set_threshold(50_000, 20, 100)  # start-up makes many objects and next to no garbage
     _prepare_streams()
+    if reason := unsupported_reason():
+        print(f"pi: {reason}", file=sys.stderr)
+        sys.exit(2)
     defer_imports()
     try:
         from pi_cli.app import run_command_line

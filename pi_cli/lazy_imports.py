@@ -20,7 +20,7 @@ def defer_imports() -> None:
         sys.set_lazy_imports("all")
 
 
-def catch_up() -> None:
+def resolve_deferred_imports() -> None:
     """Make the imports that our own modules have put off, so that the first prompt need not wait for them."""
     done: set[str] = set()
     while waiting := {name for name in list(sys.modules) if name.partition(".")[0] in _OURS} - done:

@@ -15,10 +15,10 @@ from pi_cli.acp.thread import INTERNAL_ERROR, Thread
 from pi_core.ai.messages import Content, Text
 from pi_core.config.settings import Mode
 from pi_core.errors import ConfigError
-from pi_core.mcp.servers import ServerSettings
+from pi_core.mcp.servers import McpServerSettings
 from pi_core.session.open import open_session
 from pi_core.session.options import SessionOptions
-from pi_core.system.signals import Signals
+from pi_core.system.signals import StopSignals
 from pi_core.tools.images import decode_image
 from pi_core.version import __version__
 
@@ -31,7 +31,7 @@ MODES: dict[Mode, str] = {
 }
 
 
-class Server:
+class AcpServer:
     def __init__(self, options: SessionOptions) -> None:
         self._options = options
         self._threads: dict[str, Thread] = {}
@@ -123,12 +123,12 @@ def _modes(thread: Thread) -> schema.SessionModeState:
     return schema.SessionModeState(current_mode_id=thread.session.guard.mode, available_modes=modes)
 
 
-def _server_settings(server: object) -> ServerSettings | None:
+def _server_settings(server: object) -> McpServerSettings | None:
     match server:
         case schema.McpServerStdio():
-            return ServerSettings(command=server.command, args=server.args, env=_literal(server.env))
+            return McpServerSettings(command=server.command, args=server.args, env=_literal(server.env))
         case schema.HttpMcpServer():
-            return ServerSettings(url=server.url, headers=_literal(server.headers))
+            return McpServerSettings(url=server.url, headers=_literal(server.headers))
     return None
 
 
@@ -139,10 +139,10 @@ def _literal(pairs: list[Any]) -> dict[str, str]:
 
 async def _serve(options: SessionOptions) -> int:
     reader, writer = await stdio_streams(limit=MAX_MESSAGE_BYTES)
-    server = Server(options)
+    server = AcpServer(options)
     with contextlib.redirect_stdout(sys.stderr):  # an extension's print() would break the protocol
         serving = asyncio.create_task(run_agent(cast(Agent, server), writer, reader))
-        signals = Signals(serving.cancel)
+        signals = StopSignals(serving.cancel)
         await asyncio.wait([serving])
         await server.close()
     return signals.status

@@ -1,12 +1,13 @@
 """Session events and messages, as the updates that an editor shows."""
 
-import re
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
 from acp import schema
 
+from pi_cli.render.patch import parse_patch
 from pi_cli.render.plain import fenced, one_line
 from pi_core.agent.events import (
     Event,
@@ -104,9 +105,10 @@ def output(text: str) -> list[Any]:
 def diffs(patch: str, path: Path) -> list[Any]:
     """One old and new text for each hunk of a unified diff."""
     contents = []
-    for hunk in re.split(r"(?m)^@@ .*\n", patch)[1:]:
-        lines = [line + "\n" for line in hunk.split("\n") if line]
-        old, new = ("".join(line[1:] for line in lines if line[0] in kept) for kept in (" -", " +"))
+    lines = [line for file in parse_patch(patch) for line in file.lines if line.sign != "note"]
+    for hunk in (list(run) for is_gap, run in groupby(lines, lambda line: line.sign == "gap") if not is_gap):
+        old = "".join(f"{line.text}\n" for line in hunk if line.sign != "+")
+        new = "".join(f"{line.text}\n" for line in hunk if line.sign != "-")
         contents.append(schema.FileEditToolCallContent(path=str(path), old_text=old or None, new_text=new))
     return contents
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pi_cli.render.plain import counted, one_line, reveal
 from pi_core.errors import ConfigError
-from pi_core.undo.checkpoints import Checkpoints, Plan
+from pi_core.undo.checkpoints import Checkpoints, RestorePlan
 
 MAX_LINES = 200
 
@@ -20,7 +20,7 @@ def redo(yes: bool) -> int:
     return _carry_out("redo", checkpoints, checkpoints.plan_redo(), yes)
 
 
-def _carry_out(verb: str, checkpoints: Checkpoints, plan: Plan | None, yes: bool) -> int:
+def _carry_out(verb: str, checkpoints: Checkpoints, plan: RestorePlan | None, yes: bool) -> int:
     if plan is None:
         print(f"Nothing to {verb} in this project.", file=sys.stderr)
         return 1
@@ -36,7 +36,7 @@ def _carry_out(verb: str, checkpoints: Checkpoints, plan: Plan | None, yes: bool
     return 1 if plan.conflicts else 0
 
 
-def _preview(verb: str, plan: Plan, with_diff: bool) -> str:
+def _preview(verb: str, plan: RestorePlan, with_diff: bool) -> str:
     rows = [f"  {'keep':<9}{path} (changed since)" for path in plan.conflicts]
     rows += [f"  {file.action:<9}{file.path}" for file in plan.files]
     diff = plan.diff.replace("\r\n", "\n").split("\n") if with_diff and plan.diff else []

@@ -6,16 +6,17 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 from pi_cli.render.call_rows import MARKS
-from pi_cli.render.calls import Call, screen_lines
-from pi_cli.render.diff import FileDiff, Span, changed_words
-from pi_cli.render.entries import Answer, Aside, Calls, Entry, Prompt
+from pi_cli.render.calls import CallView, screen_lines
+from pi_cli.render.diff import Span, changed_words
+from pi_cli.render.entries import Aside, CallGroup, Prose, TranscriptEntry, UserPrompt
+from pi_cli.render.patch import FileDiff
 from pi_cli.render.plain import clean
 from pi_cli.render.syntax import tokens
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 
 
-def as_html(entries: list[Entry], title: str) -> str:
+def as_html(entries: list[TranscriptEntry], title: str) -> str:
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True, "highlight": _highlight})
     parser.enable(["table", "strikethrough"]).disable("image")  # an image becomes a link to it
     body = "\n".join(_entry(entry, parser) for entry in entries)
@@ -48,22 +49,22 @@ def _span(kind: str, text: str) -> str:
     return f'<span class="{kind}">{escape(text)}</span>'
 
 
-def _entry(entry: Entry, parser: MarkdownIt) -> str:
+def _entry(entry: TranscriptEntry, parser: MarkdownIt) -> str:
     match entry:
-        case Prompt():
+        case UserPrompt():
             return f'<div class="prompt">{escape(clean(entry.text).strip())}</div>'
-        case Calls():
+        case CallGroup():
             return "\n".join(map(_call, entry.calls))
         case Aside():
             summary = f"<summary>{escape(entry.title)}</summary>"
             return f'<details class="aside">{summary}{parser.render(clean(entry.text))}</details>'
-        case Answer():
+        case Prose():
             return f'<div class="answer">{parser.render(clean(entry.text))}</div>'
         case _:
             return f'<p class="note">{escape(clean(entry.text))}</p>'
 
 
-def _call(call: Call) -> str:
+def _call(call: CallView) -> str:
     counts, diff = call.counts, call.diff if call.state == "done" else None
     status = escape(call.status)
     if counts:

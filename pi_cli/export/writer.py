@@ -8,13 +8,13 @@ from markdown_it import MarkdownIt
 
 from pi_cli.export.html import as_html
 from pi_cli.render.call_rows import MARKS
-from pi_cli.render.calls import Call, screen_lines
-from pi_cli.render.entries import Answer, Aside, Calls, Entry, Prompt
+from pi_cli.render.calls import CallView, screen_lines
+from pi_cli.render.entries import Aside, CallGroup, Prose, TranscriptEntry, UserPrompt
 from pi_cli.render.plain import clean, fenced, one_line
 from pi_cli.render.timeline import Timeline
 from pi_core.agent.messages import AgentMessage
-from pi_core.config.files import write_private
 from pi_core.errors import ConfigError
+from pi_core.system.files import write_private
 
 
 def export(messages: Iterable[AgentMessage], title: str, cwd: Path, path: Path) -> None:
@@ -30,20 +30,21 @@ def export(messages: Iterable[AgentMessage], title: str, cwd: Path, path: Path) 
         raise ConfigError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
 
 
-def as_markdown(entries: list[Entry], title: str) -> str:
+def as_markdown(entries: list[TranscriptEntry], title: str) -> str:
     parser = MarkdownIt("commonmark").enable("table")
     blocks, speaker = [f"# {_escape(title)}"], ""
     for entry in entries:
-        is_users = isinstance(entry, Prompt) or (isinstance(entry, Calls) and entry.calls[0].is_users)
-        if speaker != (speaker := "You" if is_users else "pi"):
+        is_users = isinstance(entry, UserPrompt) or (isinstance(entry, CallGroup) and entry.calls[0].is_users)
+        previous, speaker = speaker, "You" if is_users else "pi"
+        if speaker != previous:
             blocks.append(f"## {speaker}")
         match entry:
-            case Calls():
+            case CallGroup():
                 blocks += [block for call in entry.calls for block in _call(call)]
             case Aside():
                 quote = re.sub("(?m)^", "> ", _contained(entry.text, parser))
                 blocks += [f"*{entry.title}*", quote]
-            case Answer() | Prompt():
+            case Prose() | UserPrompt():
                 blocks.append(_contained(entry.text, parser))
             case _:
                 blocks.append(f"*{_escape(one_line(entry.text))}*")
@@ -66,7 +67,7 @@ def _contained(text: str, parser: MarkdownIt) -> str:
     return fenced(text, "markdown") if is_active or tokens[-1].type != "hr" else text
 
 
-def _call(call: Call) -> Iterator[str]:
+def _call(call: CallView) -> Iterator[str]:
     counts = call.counts
     status = f"+{counts[0]} -{counts[1]}" if counts else call.status
     is_command = call.name == "bash"

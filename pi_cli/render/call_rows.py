@@ -5,8 +5,9 @@ import time
 from msgspec.structs import replace
 from rich.segment import Segment
 
-from pi_cli.render.calls import Call, screen_lines
-from pi_cli.render.diff import FileDiff, count_marks, diff_rows
+from pi_cli.render.calls import CallView, screen_lines
+from pi_cli.render.diff import count_marks, diff_rows
+from pi_cli.render.patch import FileDiff
 from pi_cli.render.plain import clean, counted
 from pi_cli.render.rows import Line, Row, clip, width_of, wrap
 from pi_cli.render.syntax import highlight
@@ -29,7 +30,7 @@ def spinner() -> str:
 
 
 def title_rows(
-    call: Call, subject: str, width: int, theme: Theme, limit: int | None = TITLE_ROWS
+    call: CallView, subject: str, width: int, theme: Theme, limit: int | None = TITLE_ROWS
 ) -> list[Row]:
     styles = {"running": theme.accent, "done": theme.success, "failed": theme.error, "waiting": theme.muted}
     color = styles.get(call.state, theme.warning)
@@ -62,12 +63,12 @@ def _bar(theme: Theme) -> Line:
     return [Segment("  │ ", theme.muted)]
 
 
-def output_rows(call: Call, lines: list[str], width: int, theme: Theme) -> list[Row]:
+def output_rows(call: CallView, lines: list[str], width: int, theme: Theme) -> list[Row]:
     style = None if call.state == "failed" or call.is_users else theme.muted
     return [row for line in lines for row in wrap([Segment(line, style)], width, _bar(theme))]
 
 
-def folded_rows(call: Call, width: int, theme: Theme, hint: str = " · ctrl+o") -> list[Row]:
+def folded_rows(call: CallView, width: int, theme: Theme, hint: str = " · ctrl+o") -> list[Row]:
     """What stands under the title while output is folded."""
 
     def more(count: int, gutter: Line) -> list[Row]:
@@ -96,7 +97,7 @@ def folded_rows(call: Call, width: int, theme: Theme, hint: str = " · ctrl+o") 
     return note + rows if from_end else rows + note
 
 
-def _lines_kept(call: Call) -> int:
+def _lines_kept(call: CallView) -> int:
     if not call.is_over:
         return LIVE_LINES
     if call.is_users:
@@ -108,7 +109,7 @@ def _lines_kept(call: Call) -> int:
     return 0 if call.state == "done" and call.name in _QUIET else 1
 
 
-def _preview(call: Call, width: int, theme: Theme) -> list[Row]:
+def _preview(call: CallView, width: int, theme: Theme) -> list[Row]:
     """The end of a file that is still being written."""
     tail = call.argument("content")[-LIVE_LINES * 1000 :].rstrip("\n").split("\n")[-LIVE_LINES:]
     lines = [highlight(clean(line[: width + 1]), call.path, theme)[0] for line in tail if any(tail)]

@@ -6,11 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from pi_cli.render.diff import DiffLine, FileDiff, parse_patch
+from pi_cli.render.diff import shown_diffs
+from pi_cli.render.patch import DiffLine, FileDiff
 from pi_cli.render.plain import clean, counted, duration, one_line, reveal
 from pi_core.agent.messages import ShellMessage
 from pi_core.agent.tool import ToolResult
 from pi_core.ai.messages import Image, Json, Text
+from pi_core.system.control_codes import last_redraw
 
 State = Literal["waiting", "running", "done", "failed", "stopped", "refused"]
 SHELL_PREFIX = "shell-"  # of the ids of the user's own commands
@@ -19,7 +21,7 @@ _LABELS = {"bash": "$", "ls": "List", "grep": "Search"}
 _OWN_TOOLS = ("read", "write", "edit", "find", "job", "task")
 
 
-class Call:
+class CallView:
     def __init__(self, call_id: str, name: str, args: Json, cwd: Path) -> None:
         self.id = call_id
         self.name = name
@@ -32,7 +34,7 @@ class Call:
         self._cwd = cwd
 
     @classmethod
-    def of_shell(cls, message: ShellMessage, cwd: Path) -> "Call":
+    def of_shell(cls, message: ShellMessage, cwd: Path) -> "CallView":
         call = cls(SHELL_PREFIX, "bash", {"command": message.command}, cwd)
         details = {"exitCode": message.exit_code, "stopped": message.cancelled}
         call.finish(ToolResult.of(message.output, details), message.exit_code != 0)
@@ -131,7 +133,7 @@ class Call:
     def diff(self) -> FileDiff | None:
         """What a finished call changed. A write that recorded no patch shows its content."""
         patch = self._detail("patch")
-        if isinstance(patch, str) and (files := parse_patch(patch)):
+        if isinstance(patch, str) and (files := shown_diffs(patch)):
             return FileDiff(self.path, [line for file in files for line in file.lines])
         if self.name == "write" and patch is None:
             lines = clean(self.argument("content")).splitlines()
@@ -175,4 +177,4 @@ def _brief(value: object) -> str:
 
 def screen_lines(output: str) -> list[str]:
     """The lines of some output. Of a line that was redrawn, as progress bars are, the last state."""
-    return [clean(line.rstrip("\r").rpartition("\r")[2]) for line in output.split("\n")] if output else []
+    return [clean(last_redraw(line)) for line in output.split("\n")] if output else []

@@ -1,6 +1,6 @@
 """A tally of the files that tools have changed."""
 
-from pi_cli.render.diff import parse_patch
+from pi_cli.render.patch import parse_patch
 from pi_cli.render.plain import counted, one_line
 from pi_core.agent.events import Event, ToolEnd
 

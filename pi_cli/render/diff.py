@@ -3,11 +3,10 @@
 import re
 from difflib import SequenceMatcher
 from itertools import accumulate, groupby
-from typing import Literal
 
-from msgspec import Struct
 from rich.segment import Segment
 
+from pi_cli.render.patch import DiffLine, FileDiff, parse_patch
 from pi_cli.render.plain import reveal
 from pi_cli.render.rows import Line, Row, stress, wrap
 from pi_cli.render.syntax import highlight
@@ -19,63 +18,13 @@ MAX_COMPARED = 400  # characters of a line; comparing is quadratic
 Span = tuple[int, int]
 
 
-class DiffLine(Struct):
-    sign: Literal["+", "-", " ", "gap", "note"]
-    text: str = ""
-    number: int = 0
+def shown_diffs(patch: str) -> list[FileDiff]:
+    """Each file of a patch, with less context, and with its control codes spelled out."""
 
+    def shown(line: DiffLine) -> DiffLine:
+        return DiffLine(line.sign, reveal(line.text.removesuffix("\r")), line.number)
 
-class FileDiff(Struct):
-    path: str
-    lines: list[DiffLine]
-
-    @property
-    def counts(self) -> tuple[int, int]:
-        """Lines added and removed."""
-        signs = [line.sign for line in self.lines]
-        return signs.count("+"), signs.count("-")
-
-    @property
-    def digits(self) -> int:
-        return len(str(max((line.number for line in self.lines[-PAGE:]), default=0)))
-
-
-def parse_patch(patch: str) -> list[FileDiff]:
-    """Lines that are no part of a hunk or a header, such as "Binary files differ", are kept as notes."""
-    files = [FileDiff("", [])]
-    old = new = old_end = new_end = 0
-    for raw in patch.removesuffix("\n").split("\n") if patch else ():
-        line, lines = reveal(raw.removesuffix("\r")), files[-1].lines
-        sign = line[:1] or " "
-        if (old < old_end or new < new_end) and sign in "+- ":
-            lines.append(DiffLine(_SIGNS[sign], line[1:], old if sign == "-" else new))
-            old, new = old + (sign != "+"), new + (sign != "-")
-        elif hunk := re.match(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@", line):
-            old, old_size, new, new_size = map(int, hunk.groups("1"))
-            old_end, new_end = old + old_size, new + new_size
-            lines += [DiffLine("gap")] if lines else []
-        elif line.startswith("--- "):
-            files.append(FileDiff(_path(line), []))
-        elif line.startswith("+++ "):
-            files[-1].path = _name(files[-1].path, _path(line))
-        elif line.startswith("Binary files "):
-            files.append(FileDiff("", [DiffLine("note", line)]))
-        elif not line.startswith(_BOOKKEEPING):
-            lines.append(DiffLine("note", line.removeprefix("\\ ")))
-    return [FileDiff(file.path, _trim(file.lines)) for file in files if file.lines or file.path]
-
-
-_SIGNS: dict[str, Literal["+", "-", " "]] = {"+": "+", "-": "-", " ": " "}
-_BOOKKEEPING = ("diff ", "index ", "Index: ", "===", "new file ", "deleted file ", "\\ No newline")
-
-
-def _path(header: str) -> str:
-    return header[4:].partition("\t")[0]
-
-
-def _name(old: str, new: str) -> str:
-    """Git marks the two sides with `a/` and `b/`."""
-    return new if old == new else old.removeprefix("a/") if new == "/dev/null" else new.removeprefix("b/")
+    return [FileDiff(reveal(file.path), list(map(shown, _trim(file.lines)))) for file in parse_patch(patch)]
 
 
 def _trim(lines: list[DiffLine]) -> list[DiffLine]:
@@ -124,7 +73,8 @@ def _compare(old: str, new: str) -> tuple[list[Span], list[Span]]:
 
 def diff_rows(file: FileDiff, start: int, stop: int, width: int, theme: Theme) -> list[Row]:
     """The rows for `file.lines[start:stop]`."""
-    lines, digits = file.lines[start:stop], file.digits + 2
+    lines = file.lines[start:stop]
+    digits = len(str(max((line.number for line in file.lines[-PAGE:]), default=0))) + 2
     # Without a tint, the text's own colour has to tell added from removed.
     language = file.path if theme.added.bgcolor else ""
     if all(line.sign == "+" and line.number == number for number, line in enumerate(lines, 1)):
@@ -165,7 +115,7 @@ def file_heading(file: FileDiff, width: int, theme: Theme) -> list[Row]:
 
 def diff_lines(patch: str, width: int, theme: Theme) -> list[Line]:
     """A whole patch, unfolded. Files are named if there are several."""
-    files = parse_patch(patch)
+    files = shown_diffs(patch)
     rows: list[Row] = []
     for file in files:
         rows += file_heading(file, width, theme) if len(files) > 1 else []

@@ -10,10 +10,11 @@ from rich.segment import Segment
 from rich.style import Style
 
 from pi_cli.render.call_rows import TITLE_ROWS, folded_rows, output_rows, spinner, title_rows
-from pi_cli.render.calls import Call, screen_lines
+from pi_cli.render.calls import CallView, screen_lines
 from pi_cli.render.changes import Changes
-from pi_cli.render.diff import PAGE, FileDiff, count_marks, diff_rows, file_heading, parse_patch
+from pi_cli.render.diff import PAGE, count_marks, diff_rows, file_heading, shown_diffs
 from pi_cli.render.markdown import markdown_rows
+from pi_cli.render.patch import FileDiff
 from pi_cli.render.pieces import MAX_PIECE, Piece, Splitter
 from pi_cli.render.plain import clean, counted, duration, one_line
 from pi_cli.render.rows import Row, cells, clip, indent, under, wrap
@@ -31,7 +32,7 @@ class Part(Struct, eq=False):
     text: str = ""  # what a search finds in it
 
 
-class Entry:
+class TranscriptEntry:
     """Subclasses make `_parts`, and call `changed` when those are out of date."""
 
     dense = False  # no blank row comes between two dense entries
@@ -69,7 +70,7 @@ def _diff_pages(file: FileDiff) -> list[Part]:
     ]
 
 
-class Prompt(Entry):
+class UserPrompt(TranscriptEntry):
     """What the user said. A skill's text folds, as does the middle of a long paste."""
 
     fold = "output"
@@ -101,7 +102,7 @@ class Prompt(Entry):
         return [row for line in lines for row in wrap([Segment(line)], width, gutter, hanging, theme.user)]
 
 
-class Answer(Entry):
+class Prose(TranscriptEntry):
     """Markdown, which may still be growing."""
 
     def __init__(self, text: str, live: bool = False) -> None:
@@ -135,7 +136,7 @@ class Answer(Entry):
         return indent(markdown_rows(piece, width - 2, theme), MARGIN)
 
 
-class Aside(Answer):
+class Aside(Prose):
     """One muted line, with Markdown folded under it."""
 
     fold = "output"
@@ -179,16 +180,16 @@ class Thought(Aside):
         return [Row(line, [Segment(spinner() + " ", theme.accent)])]
 
 
-class Calls(Entry):
+class CallGroup(TranscriptEntry):
     """One tool call, or several reads in a row."""
 
     fold = "output"
     dense = True
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: CallView) -> None:
         self.calls = [call]
 
-    def joins(self, call: Call) -> bool:
+    def joins(self, call: CallView) -> bool:
         return 0 < len(self.calls) < MAX_GROUP and call.name == self.calls[0].name == "read"
 
     @property
@@ -196,7 +197,7 @@ class Calls(Entry):
         return "\n".join([f"{call.label} {call.subject}\n{self._body(call)}" for call in self.calls])
 
     @staticmethod
-    def _body(call: Call) -> str:
+    def _body(call: CallView) -> str:
         if call.state == "done" and call.diff:
             return "\n".join(line.text for line in call.diff.lines)
         return call.output if call.is_over else ""
@@ -217,7 +218,7 @@ class Calls(Entry):
         return parts
 
     @staticmethod
-    def _output(call: Call, lines: list[str], width: int, theme: Theme) -> list[Row]:
+    def _output(call: CallView, lines: list[str], width: int, theme: Theme) -> list[Row]:
         return output_rows(call, screen_lines("\n".join(lines)), width, theme)
 
     def rows(self, width: int, theme: Theme) -> list[Row]:
@@ -232,19 +233,19 @@ class Calls(Entry):
         return rows
 
 
-class Patch(Entry):
+class Patch(TranscriptEntry):
     def __init__(self, patch: str) -> None:
         self.text = patch
 
     def _parts(self, unfolded: bool) -> list[Part]:
         parts: list[Part] = []
-        for file in parse_patch(self.text):
+        for file in shown_diffs(self.text):
             parts += [Part(lambda width, theme: [Row()])] if parts else []
             parts += [Part(partial(file_heading, file), file.path), *_diff_pages(file)]
         return parts
 
 
-class Note(Entry):
+class Note(TranscriptEntry):
     """Words from pi itself. `role` names their style in the theme."""
 
     def __init__(self, text: str, mark: str = " ", role: str = "muted") -> None:
@@ -260,7 +261,7 @@ class Note(Entry):
         return indent(rows, [Segment(self._mark + " ", style)], MARGIN)
 
 
-class Table(Entry):
+class Table(TranscriptEntry):
     """Names and their values, under a heading."""
 
     WIDEST_NAME = 24
@@ -284,7 +285,7 @@ class Table(Entry):
         return indent(rows, MARGIN)
 
 
-class Tally(Entry):
+class Tally(TranscriptEntry):
     """The line that ends a turn with edits."""
 
     def __init__(self, changes: Changes, seconds: float) -> None:

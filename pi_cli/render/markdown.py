@@ -59,7 +59,7 @@ def _phrases(
             case "softbreak" | "hardbreak":
                 shown, source = [Segment("\n")], "\n"
             case "code_inline":
-                pad = " " * ("`" in text)
+                pad = " " if "`" in text else ""
                 shown, source = [Segment(text, style + theme.code)], f"{mark}{pad}{text}{pad}{mark}"
             case "image":
                 shown = [Segment(one_line(f"{text} ({token.attrs['src']})"), theme.muted)]
@@ -219,7 +219,8 @@ def _records(table: list[list[Cell]], width: int) -> list[Row]:
     """A table that is too wide, as a `name: value` list for each of its rows."""
     header, *body = table
     rows: list[Row] = []
-    for cells in body or [[[[]]] * len(header)]:
+    empty: Cell = [[]]
+    for cells in body or [[empty] * len(header)]:
         rows += [Row()] if rows else []
         for name, (first, *others) in zip(header, cells, strict=True):
             for line in ([*name[0], Segment(": ", _BOLD), *first], *others):

@@ -89,7 +89,9 @@ class Splitter:
         starts = {
             token.map[0]: has_gap(token, lines)
             for token in reversed(tokens)
-            if token.map and token.map[0] > first and token.level == (token.type == "list_item_open")
+            if token.map
+            and token.map[0] > first
+            and token.level == (1 if token.type == "list_item_open" else 0)
         }
         pieces = []
         for line, gap in sorted(starts.items()):

@@ -4,21 +4,23 @@ import json
 import re
 import traceback
 
-# Controls other than tab and newline, marks that reorder or break lines, and half surrogates.
-_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
-_SEQUENCE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-B]|[78=>])"
+from pi_core.system.control_codes import strip_control_codes
+
+_LAYOUT_MARKS = r"\u2028-\u202e\u2066-\u2069\ud800-\udfff"  # they reorder or break lines; half surrogates
+_INVISIBLE = rf"[\x00-\x08\x0b-\x1f\x7f-\x9f{_LAYOUT_MARKS}]"
 
 
 def clean(text: str) -> str:
     """`text` without escape sequences and control codes. Tabs stay, and line ends become LF."""
     if text.replace("\n", "").replace("\t", "").isprintable():
         return text
-    return re.sub(f"{_SEQUENCE}|{_CONTROL}", "", text.replace("\r\n", "\n").replace("\r", "\n"))
+    text = strip_control_codes(text.replace("\r\n", "\n").replace("\r", "\n"))
+    return re.sub(f"[{_LAYOUT_MARKS}]", "", text)
 
 
 def reveal(text: str) -> str:
     """`text` with its control codes spelled out, for a command or a change in which nothing may hide."""
-    return text if text.isprintable() else re.sub(_CONTROL, lambda code: ascii(code[0])[1:-1], text)
+    return text if text.isprintable() else re.sub(_INVISIBLE, lambda code: ascii(code[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:

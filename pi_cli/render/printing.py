@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from rich.console import Console
 from rich.segment import Segment, Segments
 
-from pi_cli.render.entries import Answer, Prompt
+from pi_cli.render.entries import Prose, UserPrompt
 from pi_cli.render.rows import Row
 from pi_cli.render.theme import Theme
 
@@ -21,7 +21,7 @@ def as_text(rows: Iterable[Row], console: Console) -> str:
 def print_exchange(prompt: str, answer: str, theme: Theme) -> None:
     """Print a prompt and its answer as the chat shows them, each followed by a blank line."""
     console = Console()
-    for entry in (Prompt(prompt), Answer(answer)):
+    for entry in (UserPrompt(prompt), Prose(answer)):
         if entry.text.strip():
             rows = [row for part in entry.parts(False) for row in part.draw(console.width - 1, theme)]
             console.file.write(as_text([*rows, Row()], console))

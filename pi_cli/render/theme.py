@@ -196,7 +196,8 @@ def _tinted(colors: Colors, terminal: ColorTriplet | None, path: Path) -> Colors
 def _tint(key: str, background: ColorTriplet | None) -> str:
     if background is None:
         return "default"
-    color, share, number = _TINTS[key][_is_light(background)]
+    for_dark, for_light = _TINTS[key]
+    color, share, number = for_light if _is_light(background) else for_dark
     if os.environ.get("COLORTERM") in ("truecolor", "24bit"):
         return blend_rgb(background, Color.parse(color).get_truecolor(), share).hex
     return f"color({number})" if os.environ.get("TERM", "").endswith(("256color", "kitty")) else "default"

@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from pi_cli.render.calls import SHELL_PREFIX, Call
+from pi_cli.render.calls import SHELL_PREFIX, CallView
 from pi_cli.render.changes import Changes
-from pi_cli.render.entries import Answer, Aside, Calls, Entry, Note, Prompt, Tally, Thought
+from pi_cli.render.entries import Aside, CallGroup, Note, Prose, Tally, Thought, TranscriptEntry, UserPrompt
 from pi_cli.render.plain import one_line
 from pi_core.agent import events
 from pi_core.agent.messages import AgentMessage, BranchSummary, CompactionSummary, CustomMessage, ShellMessage
@@ -29,11 +29,11 @@ class Timeline:
     """`entries` only grows, so an index into it stays good. What is taken back is hidden."""
 
     def __init__(self, cwd: Path, messages: Iterable[AgentMessage] = ()) -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[TranscriptEntry] = []
         self._cwd = cwd
-        self._open: dict[Call, Calls] = {}  # calls without a result
-        self._blocks: dict[int, Answer | Call] = {}  # of the latest reply, by content index
-        self._reply: list[Entry] = []  # what that reply added
+        self._open: dict[CallView, CallGroup] = {}  # calls without a result
+        self._blocks: dict[int, Prose | CallView] = {}  # of the latest reply, by content index
+        self._reply: list[TranscriptEntry] = []  # what that reply added
         self._is_reply_broken = False
         self._shells_shown = 0  # commands of the user's whose message is still to come
         self._changes = Changes()
@@ -42,12 +42,14 @@ class Timeline:
             self._load(message)
         self._stop(list(self._open))
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: TranscriptEntry) -> None:
         self.entries.append(entry)
 
     def tick(self) -> bool:
         """Move spinners and timers on; false if there are none."""
-        moving: list[Entry] = [entry for call, entry in self._open.items() if call.state == "running"]
+        moving: list[TranscriptEntry] = [
+            entry for call, entry in self._open.items() if call.state == "running"
+        ]
         moving += [block for block in self._blocks.values() if isinstance(block, Thought) and block.live]
         for entry in moving:
             entry.changed()
@@ -105,9 +107,9 @@ class Timeline:
             case UserMessage(content):
                 self._reply, self._is_reply_broken = [], False
                 images = ["[image]" for block in blocks_of(content) if isinstance(block, Image)]
-                self.add(Prompt(" ".join([text_of(content), *images])))
+                self.add(UserPrompt(" ".join([text_of(content), *images])))
             case ShellMessage():
-                self.add(Calls(Call.of_shell(message, self._cwd)))
+                self.add(CallGroup(CallView.of_shell(message, self._cwd)))
             case CompactionSummary(summary):
                 self.add(Aside("Compacted the conversation so far", summary))
             case BranchSummary(summary):
@@ -116,7 +118,7 @@ class Timeline:
                 self._take_back_reply()  # all that the log keeps of a `StreamCut`
             case CustomMessage(display=True):
                 self.add(Note(one_line(message.custom_type), "·"))
-                self.add(Answer(text_of(message.content)))
+                self.add(Prose(text_of(message.content)))
 
     def _begin_reply(self) -> None:
         if self._is_reply_broken:  # asked again, with no word from the user in between
@@ -134,46 +136,46 @@ class Timeline:
             self._add_to_reply(Note("Stopped", "■"))
 
     def _take_back_reply(self) -> None:
-        calls = [block for block in self._blocks.values() if isinstance(block, Call)]
+        calls = [block for block in self._blocks.values() if isinstance(block, CallView)]
         self._stop([call for call in calls if call in self._open])
         for entry in self._reply:
-            if isinstance(entry, Calls):
+            if isinstance(entry, CallGroup):
                 entry.calls = [call for call in entry.calls if call not in calls]
                 entry.changed()
-            entry.hidden = not (isinstance(entry, Calls) and entry.calls)
+            entry.hidden = not (isinstance(entry, CallGroup) and entry.calls)
 
-    def _add_to_reply(self, entry: Entry) -> None:
+    def _add_to_reply(self, entry: TranscriptEntry) -> None:
         self.add(entry)
         self._reply.append(entry)
 
     def _show_block(self, index: int, block: Block, live: bool) -> None:
         shown = self._blocks.get(index)
         if isinstance(block, ToolCall):
-            if not isinstance(shown, Call):
-                shown = self._blocks[index] = Call(block.id, block.name, block.arguments, self._cwd)
+            if not isinstance(shown, CallView):
+                shown = self._blocks[index] = CallView(block.id, block.name, block.arguments, self._cwd)
                 self._reply.append(self._open_call(shown))
             elif shown in self._open and (shown.args is not block.arguments or not live):
                 shown.id, shown.name, shown.args = block.id, block.name, block.arguments
                 self._open[shown].changed()
             return
         text = block.text if isinstance(block, Text) else block.thinking
-        if isinstance(shown, Answer):
+        if isinstance(shown, Prose):
             shown.update(text, live)
         elif (text and not text.isspace()) or (live and not isinstance(block, Text)):
-            shown = self._blocks[index] = (Answer if isinstance(block, Text) else Thought)(text, live)
+            shown = self._blocks[index] = (Prose if isinstance(block, Text) else Thought)(text, live)
             self._add_to_reply(shown)
 
-    def _open_call(self, call: Call) -> Calls:
+    def _open_call(self, call: CallView) -> CallGroup:
         entry = self.entries[-1] if self.entries else None
-        if isinstance(entry, Calls) and entry.joins(call):
+        if isinstance(entry, CallGroup) and entry.joins(call):
             entry.calls.append(call)
             entry.changed()
         else:
-            self.add(entry := Calls(call))
+            self.add(entry := CallGroup(call))
         self._open[call] = entry
         return entry
 
-    def _find(self, call_id: str) -> Call | None:
+    def _find(self, call_id: str) -> CallView | None:
         return next((call for call in self._open if call.id == call_id), None)
 
     def _follow_call(self, event: events.ToolStart | events.ToolUpdate | events.ToolEnd) -> None:
@@ -181,7 +183,7 @@ class Timeline:
         if call is None:
             if not isinstance(event, events.ToolStart):
                 return
-            self._open_call(call := Call(event.tool_call_id, event.tool_name, event.args, self._cwd))
+            self._open_call(call := CallView(event.tool_call_id, event.tool_name, event.args, self._cwd))
             self._shells_shown += call.id.startswith(SHELL_PREFIX)
         self._open[call].changed()
         match event:
@@ -194,7 +196,7 @@ class Timeline:
                 call.finish(event.result, event.is_error, event.duration_ms)
                 del self._open[call]
 
-    def _stop(self, calls: Iterable[Call]) -> None:
+    def _stop(self, calls: Iterable[CallView]) -> None:
         for call in calls:
             call.state = "stopped"
             self._open.pop(call).changed()

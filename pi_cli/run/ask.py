@@ -1,17 +1,17 @@
 """Approvals for `pi run`, on the controlling terminal."""
 
 import asyncio
+import contextlib
 import os
 import select
-import termios
 from typing import TextIO
 
 from pi_cli.render.plain import reveal
 from pi_core.safety.approval import Answer, Approval
+from pi_core.system.terminal import reading_single_keys
 
 QUIET_SECONDS = 0.5
 MAX_DIFF_LINES = 400
-LOCAL_MODES, CONTROL_CHARACTERS = 3, 6  # places in the list that `tcgetattr` returns
 
 
 async def ask_on_terminal(approval: Approval) -> Answer:
@@ -21,7 +21,7 @@ async def ask_on_terminal(approval: Approval) -> Answer:
             print(_question(approval), file=terminal, flush=True)
             await _wait_for_quiet(terminal)
             return await _choose(terminal, may_remember=approval.remember is not None)
-    except (OSError, termios.error, EOFError):
+    except (OSError, EOFError):
         return Answer("no")
 
 
@@ -40,18 +40,10 @@ def _question(approval: Approval) -> str:
 
 async def _wait_for_quiet(terminal: TextIO) -> None:
     """Drop keys until typing pauses: they were meant for something else."""
-    saved, by_key = termios.tcgetattr(terminal), termios.tcgetattr(terminal)
-    by_key[LOCAL_MODES] &= ~(termios.ICANON | termios.ECHO)
-    by_key[CONTROL_CHARACTERS][termios.VMIN], by_key[CONTROL_CHARACTERS][termios.VTIME] = 1, 0
-    termios.tcsetattr(terminal, termios.TCSANOW, by_key)
-    try:
+    with reading_single_keys(terminal.fileno()), contextlib.suppress(TimeoutError):
         while True:
             async with asyncio.timeout(QUIET_SECONDS):
                 await _read(terminal)
-    except TimeoutError:
-        return
-    finally:
-        termios.tcsetattr(terminal, termios.TCSAFLUSH, saved)
 
 
 async def _choose(terminal: TextIO, may_remember: bool) -> Answer:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import signal
 import sys
 from collections.abc import Iterator
 
@@ -19,7 +18,7 @@ from pi_core.session.open import open_session
 from pi_core.session.options import SessionOptions
 from pi_core.session.session import Session
 from pi_core.system.imports import importing
-from pi_core.system.signals import Signals
+from pi_core.system.signals import StopSignals
 
 
 def run(options: SessionOptions, words: list[str], *, as_json: bool) -> int:
@@ -30,13 +29,13 @@ def run(options: SessionOptions, words: list[str], *, as_json: bool) -> int:
 
 async def _run(options: SessionOptions, text: str, attachments: list[Content], as_json: bool) -> int:
     session = open_session(options)
-    signals = Signals(session.abort)
+    signals = StopSignals(session.abort)
 
     def write(data: bytes) -> None:
         try:
             _write_stdout(data)
         except BrokenPipeError:
-            signals.receive(signal.SIGPIPE)
+            signals.output_closed()
         except OSError as error:
             if not signals.status:
                 signals.status = 1

@@ -11,7 +11,7 @@ from rich.segment import Segment
 
 from pi_cli.render.activity import TICK_SECONDS, Activity
 from pi_cli.render.call_rows import folded_rows, spinner, title_rows
-from pi_cli.render.calls import Call
+from pi_cli.render.calls import CallView
 from pi_cli.render.plain import one_line
 from pi_cli.render.printing import as_text
 from pi_cli.render.rows import Row, clip, wrap
@@ -28,7 +28,7 @@ class Progress:
         self._theme = theme
         self._cwd = cwd
         self._console = Console(stderr=True)
-        self._running: dict[str, Call] = {}
+        self._running: dict[str, CallView] = {}
         self._activity = Activity()
         self._live = ""
         self._is_shown = False
@@ -61,10 +61,10 @@ class Progress:
                 words, mark = (Segment(part, self._theme.warning) for part in (one_line(text), "! "))
                 self._draw(as_text(wrap([words], self._width, [mark], [Segment("  ")]), self._console))
             case events.ToolStart(call_id, name, args):
-                self._running[call_id] = Call(call_id, name, args, self._cwd)
+                self._running[call_id] = CallView(call_id, name, args, self._cwd)
                 self._running[call_id].start()
             case events.ToolEnd(call_id, name):
-                call = self._running.pop(call_id, None) or Call(call_id, name, {}, self._cwd)
+                call = self._running.pop(call_id, None) or CallView(call_id, name, {}, self._cwd)
                 call.finish(event.result, event.is_error, event.duration_ms)
                 rows = title_rows(call, call.subject, self._width, self._theme)
                 if call.state in ("failed", "refused"):

@@ -1,8 +1,6 @@
 """The Textual app: two widgets, and what only the owner of the terminal can do."""
 
 import asyncio
-import os
-import signal
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -13,13 +11,15 @@ from textual.widget import Widget
 
 from pi_cli.render.plain import one_line
 from pi_cli.tui.chat import Chat
-from pi_cli.tui.desktop import copy_locally, edit_elsewhere
 from pi_cli.tui.driver import TerminalDriver
+from pi_cli.tui.external_editor import edit_elsewhere
 from pi_cli.tui.keyboard import Background
 from pi_cli.tui.keys import Keys
 from pi_cli.tui.transcript import Transcript
 from pi_core.errors import ConfigError
 from pi_core.session.session import Session
+from pi_core.system.clipboard import copy_locally
+from pi_core.system.terminal import suspend
 
 ASK_FOR_BACKGROUND = "\x1b]11;?\a"
 
@@ -93,6 +93,9 @@ class ChatApp(App[None]):
         if self.screen.selections and not self.chat.busy:
             self.chat.flash("ctrl+c copies")
 
+    def on_suspend_requested(self) -> None:
+        self.suspend_process()
+
     def on_background(self, message: Background) -> None:
         self.chat.background = message.color
         self.chat.apply_theme(warn=lambda problem: None)  # the launch has reported it
@@ -136,7 +139,7 @@ class ChatApp(App[None]):
 
     def suspend_process(self) -> None:
         with self.suspend():
-            os.killpg(0, signal.SIGTSTP)
+            suspend()
         self._repaint()
 
     def _repaint(self) -> None:

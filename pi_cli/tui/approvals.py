@@ -3,7 +3,7 @@
 from pi_cli.render.diff import diff_lines
 from pi_cli.render.plain import reveal
 from pi_cli.render.rows import Line
-from pi_cli.tui.dialogs import Ask, Question
+from pi_cli.tui.dialogs import Question, TextInput
 from pi_cli.tui.dock import Dock
 from pi_cli.tui.lines import wrapped
 from pi_cli.tui.picker import Item
@@ -25,6 +25,6 @@ async def ask_approval(dock: Dock, approval: Approval) -> Answer:
     choices.append(Item(Answer("no"), "No, and say what to do instead"))
     answer = await dock.ask(Question(reveal(approval.title), choices, body, "esc refuses", unasked=True))
     if answer and answer.choice == "no":
-        reason = await dock.ask(Ask("What should pi do instead?", "enter sends · esc just refuses"))
+        reason = await dock.ask(TextInput("What should pi do instead?", "enter sends · esc just refuses"))
         return Answer("no", reason or "")
     return answer or Answer("no")

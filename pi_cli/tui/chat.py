@@ -19,7 +19,7 @@ from pi_cli.tui.approvals import ask_approval
 from pi_cli.tui.attachments import image_paths, load_images
 from pi_cli.tui.dock import BUSY_HINT, IDLE_HINT, Dock
 from pi_cli.tui.editor import Editor, is_shell_command
-from pi_cli.tui.history import History
+from pi_cli.tui.history import InputHistory
 from pi_cli.tui.lines import short_path
 from pi_cli.tui.picker import Item
 from pi_cli.tui.transcript import Transcript
@@ -48,7 +48,7 @@ class Chat:
         self.app, self.session = app, session
         self.background: ColorTriplet | None = None  # the terminal's, once it has said
         theme = theme_or_default(session.settings.theme, session.resources.folders, session.warnings.append)
-        history = History(data_dir() / "history.jsonl" if session.options.save else None)
+        history = InputHistory(data_dir() / "history.jsonl" if session.options.save else None)
         self.editor = Editor(history, session.cwd, self._commands, self.spawn, lambda: self.dock.update())
         self.dock = Dock(theme, self.editor)
         self.transcript = Transcript(theme, session.cwd)

@@ -154,7 +154,7 @@ class Question(Dialog[T]):
         return [*body[self._top : end], [Segment(position, theme.warning)], *choices]
 
 
-class Ask(Dialog[str]):
+class TextInput(Dialog[str]):
     """One line of input. A `secret` is never painted."""
 
     def __init__(self, title: str, hint: str, text: str = "", secret: bool = False) -> None:

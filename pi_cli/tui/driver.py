@@ -3,11 +3,7 @@
 import asyncio
 import contextlib
 import os
-import signal
-import termios
-import tty
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
 
 from textual import events
 from textual.driver import Driver
@@ -15,6 +11,7 @@ from textual.geometry import Size
 from textual.message import Message
 
 from pi_cli.tui.keyboard import Keyboard
+from pi_core.system.terminal import enter_raw_mode, hang_up, stop_watching_terminal, watch_terminal
 
 STDIN, STDOUT = 0, 1
 ESCAPE_SECONDS = 0.04
@@ -31,8 +28,12 @@ MODES = (
 ASK_FOR_SYNCHRONIZED_OUTPUT = "\x1b[?2026$p"
 
 
+class SuspendRequested(Message):
+    """Another program sent SIGTSTP. The terminal must be restored before pi stops."""
+
+
 class TerminalDriver(Driver):
-    _settings_before: list[Any] | None = None  # None while the terminal is not ours
+    _leave_raw_mode: Callable[[], None] | None = None  # None while the terminal is not ours
     _escape_timer: asyncio.TimerHandle | None = None
 
     @property
@@ -40,7 +41,7 @@ class TerminalDriver(Driver):
         return True
 
     def write(self, data: str) -> None:
-        if self._settings_before is None:
+        if self._leave_raw_mode is None:
             return
         unwritten = data.encode(errors="replace")
         with contextlib.suppress(OSError):  # a closed terminal is noticed by reading
@@ -51,30 +52,26 @@ class TerminalDriver(Driver):
         self._app.post_message(message)
 
     def start_application_mode(self) -> None:
-        self._settings_before = termios.tcgetattr(STDIN)
-        tty.setraw(STDIN, termios.TCSANOW)
+        self._leave_raw_mode = enter_raw_mode(STDIN)
         self.write("".join(enter for enter, _ in MODES))
         if os.environ.get("TERM_PROGRAM") != "Apple_Terminal":  # it would print a part of the question
             self.write(ASK_FOR_SYNCHRONIZED_OUTPUT)
         self._keyboard = Keyboard()
         self._loop.add_reader(STDIN, self._read)
-        self._loop.add_signal_handler(signal.SIGWINCH, self._report_size)
-        self._loop.add_signal_handler(signal.SIGTSTP, self.send_message, events.Key("ctrl+z", None))
+        watch_terminal(self._loop, self._report_size, lambda: self.send_message(SuspendRequested()))
         self._report_size()
 
     def disable_input(self) -> None:
         self._loop.remove_reader(STDIN)
-        self._loop.remove_signal_handler(signal.SIGWINCH)
-        self._loop.remove_signal_handler(signal.SIGTSTP)
+        stop_watching_terminal(self._loop)
 
     def stop_application_mode(self) -> None:
-        if self._settings_before is None:
+        if self._leave_raw_mode is None:
             return
         self.disable_input()
         self.write("".join(leave for _, leave in reversed(MODES)))
-        with contextlib.suppress(termios.error):
-            termios.tcsetattr(STDIN, termios.TCSAFLUSH, self._settings_before)
-        self._settings_before = None
+        self._leave_raw_mode()
+        self._leave_raw_mode = None
 
     def _report_size(self) -> None:
         with contextlib.suppress(OSError):
@@ -89,7 +86,7 @@ class TerminalDriver(Driver):
             data = b""
         if not data:
             self.disable_input()
-            signal.raise_signal(signal.SIGHUP)
+            hang_up()
             return
         if self._escape_timer:
             self._escape_timer.cancel()

@@ -8,7 +8,7 @@ from pathlib import Path
 from pi_cli.tui.draft import Draft
 from pi_cli.tui.field import text_width
 from pi_cli.tui.files import FileIndex
-from pi_cli.tui.history import History
+from pi_cli.tui.history import InputHistory
 from pi_cli.tui.picker import Item, Picker, matching
 from pi_core.ai.messages import Image
 
@@ -26,7 +26,7 @@ class Editor:
 
     def __init__(
         self,
-        history: History,
+        history: InputHistory,
         cwd: Path,
         commands: Callable[[], Sequence[Item[str]]],
         spawn: Callable[[Coroutine[None, None, None]], asyncio.Task[None]],

@@ -1,7 +1,5 @@
 """The last row: where, which model, how much freedom, how full and at what cost."""
 
-from pathlib import Path
-
 from rich.cells import cell_len
 from rich.segment import Segment
 
@@ -9,22 +7,10 @@ from pi_cli.render.exit_lines import cost_of
 from pi_cli.render.plain import one_line
 from pi_cli.render.rows import Line
 from pi_cli.render.theme import Theme
-from pi_core.config.paths import project_root
+from pi_core.config.git import current_branch
 from pi_core.session.session import Session
 
 SEPARATOR = " · "
-
-
-def git_branch(cwd: Path) -> str:
-    """The checked-out branch, or the start of a detached commit's id. Asking git would be slower."""
-    git = project_root(cwd) / ".git"
-    try:
-        if git.is_file():  # a worktree or a submodule
-            git = git.parent / git.read_text().removeprefix("gitdir:").strip()
-        head = (git / "HEAD").read_text().strip()
-    except (OSError, ValueError):
-        return ""
-    return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:7]
 
 
 class Footer:
@@ -37,7 +23,7 @@ class Footer:
     def update(self, session: Session) -> None:
         model = session.model
         self._folder = one_line(session.cwd.name or "/")
-        self._branch = one_line(git_branch(session.cwd))
+        self._branch = one_line(current_branch(session.cwd))
         self._model = one_line(model.id) if model else "no model"
         if model and model.thinking_levels and session.thinking != "off":
             self._model += f" {session.thinking}"

@@ -6,13 +6,13 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from pi_core.config.files import make_private_dir, write_private
+from pi_core.system.files import make_private_dir, write_private
 
 KEPT_ENTRIES = 500
 TRIM_BYTES = 8 << 20
 
 
-class History:
+class InputHistory:
     """Without a `path` it lasts as long as the process. A file that cannot be used is no reason to stop."""
 
     def __init__(self, path: Path | None) -> None:

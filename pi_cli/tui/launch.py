@@ -5,8 +5,8 @@ import contextlib
 import gc
 import sys
 
-from pi_cli.lazy_imports import catch_up
-from pi_cli.render.entries import Answer
+from pi_cli.lazy_imports import resolve_deferred_imports
+from pi_cli.render.entries import Prose
 from pi_cli.render.exit_lines import exit_lines
 from pi_cli.render.printing import print_exchange
 from pi_cli.render.theme import Theme
@@ -16,7 +16,7 @@ from pi_core.ai.messages import AssistantMessage, UserMessage, text_of
 from pi_core.session.open import open_session
 from pi_core.session.options import SessionOptions
 from pi_core.system.imports import importing
-from pi_core.system.signals import Signals
+from pi_core.system.signals import StopSignals
 
 THREAD_TURN_SECONDS = 0.001  # how long a thread that imports or searches can keep a key waiting
 
@@ -46,14 +46,14 @@ async def _run(options: SessionOptions, prompt: str, pick_session: bool, notice:
         if prompt and chat.session.model:
             await chat.submit()
         await chat.session.warm_up()
-        await asyncio.to_thread(catch_up)
+        await asyncio.to_thread(resolve_deferred_imports)
         _warm_up_markdown(chat.dock.theme)
         gc.freeze()
 
     session = open_session(options)
     app = ChatApp(session, opening)
     app.chat.editor.draft.set(prompt)
-    signals = Signals(app.exit)
+    signals = StopSignals(app.exit)
     try:
         await app.run_async()
     finally:
@@ -65,7 +65,7 @@ async def _run(options: SessionOptions, prompt: str, pick_session: bool, notice:
 
 def _warm_up_markdown(theme: Theme) -> None:
     """Load the parser now, so that the first word of the first answer does not wait for it."""
-    for part in Answer("*pi*").parts(False):
+    for part in Prose("*pi*").parts(False):
         part.draw(80, theme)
 
 

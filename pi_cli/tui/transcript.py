@@ -17,7 +17,7 @@ from textual.selection import SELECT_ALL, Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
-from pi_cli.render.entries import Entry, Note
+from pi_cli.render.entries import Note, TranscriptEntry
 from pi_cli.render.pieces import parser
 from pi_cli.render.rows import Row, fit, stress, under, width_of
 from pi_cli.render.theme import Theme
@@ -104,7 +104,7 @@ class Transcript(Widget):
     def note(self, text: str, kind: Literal["info", "warning", "error"] = "info") -> None:
         self.add(Note(text, *_NOTES[kind]))
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: TranscriptEntry) -> None:
         self._timeline.add(entry)
         self._changed()
 

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from itertools import islice, takewhile
 
-from pi_cli.render.entries import Entry, Note, Part
+from pi_cli.render.entries import Note, Part, TranscriptEntry
 from pi_cli.render.plain import bug_report
 from pi_cli.render.rows import Row
 from pi_cli.render.source import source_of
@@ -20,10 +20,10 @@ _GAP = [Row()]
 
 
 class Pages:
-    def __init__(self, entries: list[Entry], theme: Theme) -> None:
+    def __init__(self, entries: list[TranscriptEntry], theme: Theme) -> None:
         self.entries = entries
         self.unfolded: set[str] = set()  # the switches that are on
-        self.opened: Entry | None = None  # unfolded whatever they say, to show what a search found
+        self.opened: TranscriptEntry | None = None  # unfolded whatever they say, to show what a search found
         self.width = 80
         self.theme = theme
         self._cache: OrderedDict[Part, list[Row]] = OrderedDict()
@@ -40,7 +40,7 @@ class Pages:
         except Exception as error:  # else one message could end every chat that resumes its session
             return Note(bug_report(error), "✗", "error").parts(False)
 
-    def _is_unfolded(self, entry: Entry) -> bool:
+    def _is_unfolded(self, entry: TranscriptEntry) -> bool:
         return bool(entry.fold) and (entry.fold in self.unfolded or entry is self.opened)
 
     def rows(self, index: int, number: int) -> list[Row]:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from pi_core.ai.messages import Json
+from pi_core.ai.schemas import portable_rules
 from pi_core.ai.unicode import scrub_json
 
 _NULL = {"type": "null"}
@@ -39,7 +40,7 @@ def schema_of(args_type: type) -> Json:
         for key in ("anyOf", "prefixItems"):
             if key in node:
                 node[key] = [simplify(option, within) for option in node[key]]
-        return _portable(node)
+        return _compact(portable_rules(node))
 
     schema = simplify(root, ())
     schema.pop("description", None)  # the tool has its own
@@ -57,14 +58,10 @@ def _not_null(field: Json) -> Json:
     return (options[0] if len(options) == 1 else {"anyOf": options}) | rest
 
 
-def _portable(node: Json) -> Json:
-    if "const" in node:
-        node["enum"] = [node.pop("const")]
+def _compact(node: Json) -> Json:
     kinds = {_JSON_TYPES.get(type(value)) for value in node.get("enum", ())}
     if len(kinds) == 1 and None not in kinds:
         node["type"] = kinds.pop()
-    if node.get("type") == "array" and not node.get("items"):
-        node["items"] = {"anyOf": node["prefixItems"]} if node.get("prefixItems") else {}
     for key in ("default", "required", "additionalProperties"):
         if not node.get(key):
             node.pop(key, None)

@@ -61,13 +61,13 @@ class Runs(Struct):
     unsandboxed: bool = False
 
 
-class Calls(Struct):
+class Opaque(Struct):
     """Code that pi cannot see into, such as an extension's or an MCP server's."""
 
     read_only: bool = False
 
 
-Access = Reads | Writes | Runs | Calls
+Access = Reads | Writes | Runs | Opaque
 
 
 class ToolContext(Struct, kw_only=True):
@@ -96,7 +96,7 @@ class Tool(ABC, Generic[Args]):
 
     def access(self, args: Args, cwd: Path) -> Access:
         """What the call would touch, for the permission policy."""
-        return Calls(self.is_read_only(args))
+        return Opaque(self.is_read_only(args))
 
     def is_read_only(self, args: Args) -> bool:
         return self.read_only

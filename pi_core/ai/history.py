@@ -6,7 +6,6 @@ whether the session is live or resumed.
 
 import functools
 import re
-import zlib
 
 from msgspec import Struct, field, structs
 
@@ -26,6 +25,7 @@ from pi_core.ai.messages import (
     text_of,
 )
 from pi_core.ai.model import Model
+from pi_core.ai.tool_names import checksum, portable_name
 
 INTERRUPTED_RESULT = "This call was interrupted and has no result. It may have run in part, or not at all."
 INTERRUPTED_REPLY = "[Your reply above was interrupted before its end.]"
@@ -127,18 +127,19 @@ class History:
         return turn
 
     def _add_call(self, call: ToolCall) -> ToolCall:
-        is_responses = self._model.api == "openai-responses"
         call_id, bar, item_id = call.id.partition("|")
         pattern = r"[A-Za-z0-9]{9}" if self._model.compat.requires_short_call_ids else r"[A-Za-z0-9_-]{1,40}"
         attempt = self.count << 16
         while call_id in self._used_ids or not re.fullmatch(pattern, call_id):
             attempt += 1
-            call_id = f"c{_checksum(f'{call.id}{attempt}')}"
+            call_id = f"c{checksum(f'{call.id}{attempt}')}"
         self._used_ids.add(call_id)
         result = ToolResultMessage(call_id, portable_name(call.name), [Text(INTERRUPTED_RESULT)], True)
         self._open.results.append(result)
         self._waiting.setdefault(call.id, []).append(result)
-        return structs.replace(call, id=call_id + (bar + item_id) * is_responses, name=result.tool_name)
+        if self._model.api == "openai-responses":
+            call_id += bar + item_id
+        return structs.replace(call, id=call_id, name=result.tool_name)
 
     def _is_own(self, message: AssistantMessage, position: int) -> bool:
         model = self._model
@@ -151,17 +152,6 @@ class History:
     def _readable(self, content: list[Content]) -> list[Content]:
         kept = [b for b in content if not isinstance(b, Text) or (b.text and not b.text.isspace())]
         return [b if isinstance(b, Text) or self._model.takes_images else Text(NO_IMAGES) for b in kept]
-
-
-def portable_name(name: str) -> str:
-    """A tool's name in the form that every API takes."""
-    if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name):
-        return name
-    return f"_{re.sub(r'[^A-Za-z0-9_-]', '_', name[:54])}_{_checksum(name)}"
-
-
-def _checksum(text: str) -> str:
-    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
 def _unsigned(blocks: list[Block]) -> list[Block]:

@@ -32,9 +32,14 @@ def _mended(node: Any) -> Any:
         return list(map(_mended, node))
     if not isinstance(node, dict):
         return node
-    rules = {key: _mended(value) for key, value in node.items()}
+    return portable_rules({key: _mended(value) for key, value in node.items()})
+
+
+def portable_rules(rules: Json) -> Json:
+    """One level of a schema, without what some API ignores or refuses."""
+    rules = dict(rules)
     if not isinstance(rules.get("const", {}), dict):  # an object there is a property named "const"
         rules["enum"] = [rules.pop("const")]  # Gemini ignores `const`
-    if rules.get("type") == "array":
-        rules.setdefault("items", {})  # OpenAI refuses an array without
+    if rules.get("type") == "array" and not rules.get("items"):  # OpenAI refuses an array without
+        rules["items"] = {"anyOf": rules["prefixItems"]} if rules.get("prefixItems") else {}
     return rules

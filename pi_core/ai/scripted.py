@@ -12,9 +12,9 @@ from pi_core.ai.model import Model, Price
 from pi_core.ai.reply import Reply
 from pi_core.ai.request import Request
 
-Part = str | Block | ProviderError  # an error fails the reply at that point
-Turn = Part | Sequence[Part]
-Step = Turn | Callable[[Request], Turn]
+ReplyPart = str | Block | ProviderError  # an error fails the reply at that point
+ScriptedReply = ReplyPart | Sequence[ReplyPart]
+Step = ScriptedReply | Callable[[Request], ScriptedReply]
 CHUNK = 12
 _call_numbers = itertools.count(1)
 
@@ -51,7 +51,7 @@ class Script:
         self.requests.append(list(request.context.messages))
         step = next(self._steps)
         turn = step(request) if callable(step) else step
-        for part in [turn] if isinstance(turn, Part) else turn:
+        for part in [turn] if isinstance(turn, ReplyPart) else turn:
             if isinstance(part, ProviderError):
                 raise part
             await self._stream_block(Text(part) if isinstance(part, str) else part, reply)

@@ -1,10 +1,8 @@
 """Reading and saving the small files that configure pi."""
 
 import json
-import os
 import re
 import stat
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +13,8 @@ import msgspec
 from pi_core.ai.messages import Json
 from pi_core.ai.unicode import scrub_json
 from pi_core.errors import ConfigError
-from pi_core.system.imports import importing
+from pi_core.system.files import make_private_dir, write_private
+from pi_core.system.locks import lock_file
 
 T = TypeVar("T")
 MAX_FILE_BYTES = 4 * 1024 * 1024
@@ -61,36 +60,10 @@ def validate(data: Any, shape: type[T], path: Path) -> T:
         raise ConfigError(f"{path}: {error}. Correct that value.") from None
 
 
-def make_private_dir(path: Path) -> Path:
-    """Create the folder, and any missing above it, for the owner alone."""
-    if not path.is_dir():
-        make_private_dir(path.parent)
-        path.mkdir(mode=0o700, exist_ok=True)
-    return path
-
-
-def write_private(path: Path, data: bytes) -> None:
-    """Replace the file atomically with one that only its owner can read. A link to it survives."""
-    path = path.resolve()
-    descriptor, draft = tempfile.mkstemp(dir=make_private_dir(path.parent), prefix=f".{path.name}.")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(draft, path)
-    except OSError:
-        os.unlink(draft)
-        raise
-
-
 def update_json(path: Path, change: Callable[[Json], object]) -> None:
     """Apply `change` to the file's object under a lock. Unknown keys stay; a broken file is left alone."""
-    with importing("filelock"):
-        from filelock import FileLock
-
     try:
-        with FileLock(make_private_dir(path.parent) / f".{path.name}.lock", timeout=5):
+        with lock_file(make_private_dir(path.parent) / f".{path.name}.lock", timeout=5):
             data = read_json(path)
             change(data)
             _keep_comments(path)

@@ -5,7 +5,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from pi_core.config.git import git_folder
 from pi_core.config.paths import config_dir, data_dir, project_root
+from pi_core.system.paths import within
 
 # Under the home folder. Sandboxed commands cannot read these.
 CREDENTIAL_STORES = """
@@ -20,10 +22,6 @@ GIT_SETTINGS = ("config", "config.worktree", "commondir", "hooks/*")
 KEY_PREFIXES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
 KEY_SUFFIXES = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk")
 EXAMPLE_WORDS = frozenset({"example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"})
-
-
-def within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def is_env_file(name: str) -> bool:
@@ -61,7 +59,7 @@ class Places:
         return os.path.realpath(Path.home())
 
     @cached_property
-    def too_wide(self) -> bool:
+    def holds_home(self) -> bool:
         """Whether the project is so much of the disk that being inside it means nothing."""
         return within(self.home, self.root)
 
@@ -92,11 +90,10 @@ class Places:
         """The project's git folder, then the one that it shares with other worktrees."""
         link = Path(self.root, ".git")
         try:
+            folder = git_folder(link.parent)
             if not link.is_file():
-                return [str(link)]
-            target = os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip()
+                return [str(folder)]
             # Commands can rewrite `.git`, so it counts only if the other end agrees.
-            folder = (link.parent / target).resolve()
             if any(folder.is_relative_to(above / ".git/modules") for above in link.parents):
                 return [str(folder)]
             back = (folder / os.fsdecode((folder / "gitdir").read_bytes()).strip()).resolve()
@@ -128,6 +125,6 @@ class Places:
         return ".git" in parts or ".pi" in parts or any(within(path, folder) for folder in self.own)
 
     def show(self, path: str) -> str:
-        if path != self.cwd and within(path, self.root) and not self.too_wide:
+        if path != self.cwd and within(path, self.root) and not self.holds_home:
             return os.path.relpath(path, self.cwd)
         return "~" + path.removeprefix(self.home) if within(path, self.home) else path

@@ -1,6 +1,7 @@
 """Gathers instructions, skills and templates from the user's folder and the project."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -82,5 +83,5 @@ class Resources:
 
 def split_command(text: str) -> tuple[str, str]:
     """The name and the rest of `/name rest`; an empty name for other text."""
-    name, rest, *_ = [*text.split(maxsplit=1), "", ""] if text.startswith("/") else ["", ""]
-    return name[1:], rest.strip()
+    command = re.match(r"(?s)/(\S*)(.*)", text)
+    return (command[1], command[2].strip()) if command else ("", "")

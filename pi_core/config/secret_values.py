@@ -1,14 +1,13 @@
 """Values that name a variable or a command in place of the secret."""
 
 import asyncio
-import contextlib
 import os
 import re
-import signal
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from pi_core.errors import ConfigError
+from pi_core.system.processes import kill_session
 
 COMMAND_SECONDS = 60  # enough to unlock a password manager
 _REFERENCE = r"\$(?:([$!])|\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))"
@@ -46,8 +45,7 @@ async def run_command(command: str) -> str:
         output, problem = b"", f"took over {COMMAND_SECONDS} s"
     finally:
         if process.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            kill_session(process.pid)
             await process.wait()
     if process.returncode or not output.strip():
         program = next((word for word in command.split() if "=" not in word), "")

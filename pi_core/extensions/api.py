@@ -13,7 +13,7 @@ from pi_core.ai.messages import Json, ToolCall
 from pi_core.ai.model import Model
 from pi_core.ai.request import Headers
 from pi_core.extensions.function_tool import TOOL_THREAD_LOOP, FunctionTool
-from pi_core.extensions.hooks import Hook, Hooks, Later
+from pi_core.extensions.hooks import Hook, Hooks, MaybeAwaitable
 
 E = TypeVar("E", bound=Event)
 F = TypeVar("F", bound=Callable[..., object])
@@ -50,7 +50,7 @@ class Extension:
         self.tools.append(FunctionTool(function, read_only=True))
         return function
 
-    def command(self, function: Callable[[str], Later[str | None]]) -> None:
+    def command(self, function: Callable[[str], MaybeAwaitable[str | None]]) -> None:
         """Add `/name`. The function gets the rest of the line; text that it returns is sent as the prompt."""
         self.commands[function.__name__.replace("_", "-")] = Hook(self._source, function)
 
@@ -64,11 +64,13 @@ class Extension:
         """`@pi.on(MessageEnd)` subscribes a plain function to one kind of event."""
         return lambda function: self.hooks.listeners.append((kind, self._plain(function)))
 
-    def before_tool(self, function: Callable[[ToolCall], Later[Json | None]]) -> None:
+    def before_tool(self, function: Callable[[ToolCall], MaybeAwaitable[Json | None]]) -> None:
         """Return new arguments to rewrite a call, or raise `ToolError` to block it."""
         self.hooks.before.append(Hook(self._source, function))
 
-    def after_tool(self, function: Callable[[ToolCall, ToolResult], Later[ToolResult | None]]) -> None:
+    def after_tool(
+        self, function: Callable[[ToolCall, ToolResult], MaybeAwaitable[ToolResult | None]]
+    ) -> None:
         """Change the result, or return another."""
         self.hooks.after.append(Hook(self._source, function))
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import re
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, get_type_hints
@@ -10,6 +9,7 @@ from typing import Any, get_type_hints
 import msgspec
 
 from pi_core.agent.tool import Tool, ToolContext, ToolResult
+from pi_core.ai.tool_names import is_portable
 
 # Inside a tool's thread: the loop that the session runs on.
 TOOL_THREAD_LOOP: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)
@@ -24,7 +24,7 @@ class FunctionTool(Tool[Any]):
 
     def __init__(self, function: Callable[..., object], *, read_only: bool = False) -> None:
         self.name = function.__name__
-        if not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", self.name, re.ASCII):
+        if not is_portable(self.name):
             raise TypeError(f"{self.name!r} cannot name a tool: use up to 64 ASCII letters, digits and _")
         self.description = inspect.getdoc(function) or self.name
         self.read_only = read_only

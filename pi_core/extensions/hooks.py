@@ -15,7 +15,7 @@ from pi_core.ai.messages import Json, ToolCall
 from pi_core.ai.request import Headers, Options
 
 T = TypeVar("T")
-Later: TypeAlias = T | Awaitable[T]  # hooks may be plain or async
+MaybeAwaitable: TypeAlias = T | Awaitable[T]  # hooks may be plain or async
 
 
 class HookFailed(Exception):
@@ -24,7 +24,7 @@ class HookFailed(Exception):
 
 class Hook(Struct, Generic[T]):
     source: str  # the extension's file or package
-    function: Callable[..., Later[T]]
+    function: Callable[..., MaybeAwaitable[T]]
 
     async def call(self, interrupt: Interrupt, *args: object) -> T:
         try:

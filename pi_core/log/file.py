@@ -1,6 +1,5 @@
 """The append-only JSONL tree that is the truth about a session."""
 
-import fcntl
 import io
 import os
 import uuid
@@ -10,10 +9,11 @@ from typing import Any, BinaryIO, TypeVar
 import msgspec
 
 from pi_core.ai.unicode import encode_json, scrub
-from pi_core.config.files import make_private_dir, write_private
 from pi_core.errors import ConfigError
 from pi_core.log.entries import VERSION, Entry, Header, new_entry_id
 from pi_core.log.reader import read_entries, read_header, upgrade
+from pi_core.system.files import make_private_dir, write_private
+from pi_core.system.locks import lock
 
 E = TypeVar("E", bound=Entry)
 
@@ -59,7 +59,7 @@ class SessionLog:
     @classmethod
     def resume(cls, path: Path) -> "SessionLog":
         """Open `path` as its only writer. Raises `BlockingIOError` if it already has one."""
-        descriptor = _lock(path, 0)
+        descriptor = _open_locked(path, 0)
         try:
             with open(descriptor, "rb", closefd=False, buffering=1 << 16) as file:
                 log = cls(read_header(file, path), path)
@@ -135,7 +135,7 @@ class SessionLog:
         if self._descriptor is not None:
             earlier = os.pread(self._descriptor, os.fstat(self._descriptor).st_size, 0)
         make_private_dir(path.parent)
-        descriptor = _lock(path, os.O_CREAT | os.O_EXCL)
+        descriptor = _open_locked(path, os.O_CREAT | os.O_EXCL)
         self.close()
         self._unsaved[:0] = earlier
         self._descriptor, self.saved = descriptor, True
@@ -146,11 +146,11 @@ class SessionLog:
             self._descriptor = None
 
 
-def _lock(path: Path, flags: int) -> int:
+def _open_locked(path: Path, flags: int) -> int:
     """The lock is on the file itself, so that it goes when its process does."""
     descriptor = os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        lock(descriptor, wait=False)
     except OSError:
         os.close(descriptor)
         raise

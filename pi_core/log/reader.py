@@ -93,10 +93,13 @@ def read_entries(lines: Iterable[bytes]) -> tuple[dict[str, Entry], int]:
         torn = entry is None  # in mid-file it was reported when it was last, unless a child misses it
         if entry and entry.id not in entries:
             in_order &= entry.parent_id is None or entry.parent_id in entries
-            damaged += unreadable
+            if unreadable:
+                damaged += 1
             entries[entry.id] = entry
     entries, orphans = (entries, 0) if in_order else _parents_first(entries)
-    return entries, damaged + torn + orphans
+    if torn:
+        damaged += 1
+    return entries, damaged + orphans
 
 
 def _parents_first(entries: dict[str, Entry]) -> tuple[dict[str, Entry], int]:

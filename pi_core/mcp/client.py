@@ -3,10 +3,8 @@
 import asyncio
 import contextlib
 import os
-import re
 import tempfile
-import zlib
-from collections.abc import AsyncIterator, Container
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -19,11 +17,11 @@ from mcp.client.streamable_http import streamable_http_client
 from pi_core.agent.tool import Tool, ToolContext, ToolError, ToolResult
 from pi_core.ai.messages import Content, Json, Text, ToolSpec
 from pi_core.config.secret_values import resolve_value
-from pi_core.mcp.servers import Server, ServerSettings
+from pi_core.mcp.names import tool_name
+from pi_core.mcp.servers import McpServer, McpServerSettings
 from pi_core.tools.images import decode_image
 from pi_core.version import __version__
 
-MAX_NAME = 64
 MAX_PAGES = 100
 STDERR_BYTES = 400
 
@@ -55,15 +53,7 @@ class McpTool(Tool[Json]):
         return ToolResult(content, is_error=result.is_error)
 
 
-def tool_name(server: str, tool: str, taken: Container[str]) -> str:
-    """A name that every API accepts. One that is too long, or taken, ends in a hash."""
-    name = re.sub(r"\W", "_", f"mcp__{server}__{tool}", flags=re.ASCII)
-    if len(name) > MAX_NAME or name in taken:
-        return f"{name[: MAX_NAME - 9]}_{zlib.crc32(tool.encode()):08x}"
-    return name
-
-
-async def serve(server: Server, cwd: Path) -> None:
+async def serve(server: McpServer, cwd: Path) -> None:
     """Keep `server.tools` up to date until cancelled. Raises when the connection fails."""
     events: asyncio.Queue[object] = asyncio.Queue()
 
@@ -96,7 +86,7 @@ async def serve(server: Server, cwd: Path) -> None:
 
 
 @contextlib.asynccontextmanager
-async def _transport(settings: ServerSettings, cwd: Path, stderr: TextIO) -> AsyncIterator[Any]:
+async def _transport(settings: McpServerSettings, cwd: Path, stderr: TextIO) -> AsyncIterator[Any]:
     given = settings.env if settings.command else settings.headers
     values = {name: await asyncio.to_thread(resolve_value, value) for name, value in given.items()}
     if settings.command:

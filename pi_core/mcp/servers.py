@@ -20,7 +20,7 @@ from pi_core.system.imports import importing
 FIRST_REQUEST_WAIT = 10  # seconds; a slower server's tools join a later request
 
 
-class ServerSettings(Record):
+class McpServerSettings(Record):
     type: Literal["stdio", "http", "streamable-http"] | None = None
     command: str | None = None
     args: list[str] = field(default_factory=list)
@@ -36,9 +36,9 @@ class _File(Record):
     mcp_servers: dict[str, Json] = field(default_factory=dict)
 
 
-class Server(Struct):
+class McpServer(Struct):
     name: str
-    settings: ServerSettings
+    settings: McpServerSettings
     state: Literal["disabled", "connecting", "connected", "failed"] = "connecting"
     tools: list[Tool[Any]] = field(default_factory=list)
     error: str | None = None
@@ -49,7 +49,7 @@ class McpServers:
     def __init__(
         self, folders: list[Path], cwd: Path, notify: Callable[[str], None], warnings: list[str]
     ) -> None:
-        self._servers: dict[str, Server] = {}
+        self._servers: dict[str, McpServer] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._cwd = cwd
         self._notify = notify
@@ -64,20 +64,20 @@ class McpServers:
                 warnings.append(f"Skipped MCP servers: {error}")
         for name, (data, path) in given.items():
             try:
-                self.add(name, validate(data, ServerSettings, path))
+                self.add(name, validate(data, McpServerSettings, path))
             except ConfigError as error:
                 warnings.append(f"Skipped the MCP server {name}: {error}")
 
-    def add(self, name: str, settings: ServerSettings) -> None:
+    def add(self, name: str, settings: McpServerSettings) -> None:
         if settings.enabled and not (settings.command or settings.url):
             raise ConfigError("it needs a `command` or a `url` in mcp.json.")
-        self._servers[name] = Server(name, settings, "connecting" if settings.enabled else "disabled")
+        self._servers[name] = McpServer(name, settings, "connecting" if settings.enabled else "disabled")
 
     @property
     def tools(self) -> list[Tool[Any]]:
         return [tool for server in self._servers.values() for tool in server.tools]
 
-    def states(self) -> list[Server]:
+    def states(self) -> list[McpServer]:
         return list(self._servers.values())
 
     def start(self) -> None:
@@ -108,7 +108,7 @@ class McpServers:
         if self._tasks:
             await asyncio.wait(self._tasks.values())
 
-    async def _keep_connected(self, server: Server) -> None:
+    async def _keep_connected(self, server: McpServer) -> None:
         try:
             client = await asyncio.to_thread(_import_client)
             await client.serve(server, self._cwd)

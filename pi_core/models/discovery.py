@@ -18,7 +18,7 @@ from pi_core.system.imports import importing
 NAMES = {"ollama": "Ollama", "llama.cpp": "llama.cpp", "lmstudio": "LM Studio", "local": "Local server"}
 PROBE_SECONDS = 2
 UNLOADED_WINDOW = 4096  # what Ollama and LM Studio give a model unless they are told otherwise
-Ask = Callable[..., Json]
+Fetch = Callable[..., Json]
 
 
 def local_urls() -> list[str]:
@@ -70,7 +70,7 @@ def probe(url: str) -> tuple[str, ProviderEntry] | None:
             return None
 
 
-def _identify(ask: Ask) -> tuple[str, list[Json]]:
+def _identify(ask: Fetch) -> tuple[str, list[Json]]:
     listed = [model for model in ask("/v1/models").get("data") or () if "embed" not in model["id"]]
     owners = {model.get("owned_by") for model in listed}
     if not listed:

@@ -40,7 +40,7 @@ class Registry:
 
     def reload(self) -> None:
         self._adopt(read_entries())
-        self._has_looked_around = False
+        self._has_discovered = False
 
     def add(self, model: Model) -> None:
         """Offer a ready model, as extensions do. It outlives `reload`."""
@@ -51,7 +51,7 @@ class Registry:
         if added := self._added.get(provider, {}).get(id):
             return added
         if provider not in self.providers and discovery.kind_of(provider):
-            self._look_around()
+            self._discover_local_servers()
         if not self._is_usable(self._known(provider).id):
             raise ConfigError(self._keys.advice(provider))
         return self._build(provider, id)
@@ -63,7 +63,7 @@ class Registry:
             raise ConfigError("The model's name is empty. `pi models` lists the choices.")
         prefix, slash, rest = name.partition("/")
         if slash and prefix not in self.providers and discovery.kind_of(prefix):
-            self._look_around()
+            self._discover_local_servers()
         provider = next((p for p in (*self.providers, *self._added) if p.lower() == prefix.lower()), None)
         if slash and provider in self._usable():
             return self._resolve_within(provider, rest), level
@@ -79,7 +79,7 @@ class Registry:
             return self.get(provider, id) if provider else self.resolve(id)[0]
         if model := self._first([provider] if provider else self._usable()):
             return model
-        self._look_around()
+        self._discover_local_servers()
         if model := self._first([provider] if provider else self._usable()):
             return model
         if provider:
@@ -95,7 +95,7 @@ class Registry:
     def available(self) -> list[Model]:
         """Every model that can be used now. Blocks while it reads the files and asks local servers."""
         self.reload()
-        self._look_around()
+        self._discover_local_servers()
         return [self.get(provider, id) for provider in self._usable() for id in self._ids(provider)]
 
     def secrets(self) -> set[str]:
@@ -148,9 +148,9 @@ class Registry:
         self._entries = entries
         self.providers: dict[str, Provider] = providers
 
-    def _look_around(self) -> None:
+    def _discover_local_servers(self) -> None:
         """Add the local servers' models. What the user wrote about one stands."""
-        if self._has_looked_around:
+        if self._has_discovered:
             return
         for kind, found in filter(None, map(discovery.probe, discovery.local_urls())):
             name = self._name_for(kind, found)
@@ -158,7 +158,7 @@ class Registry:
             written = {model.id for model in known.models}
             models = known.models + [model for model in found.models if model.id not in written]
             self._adopt(self._entries | {name: structs.replace(known, models=models)})
-        self._has_looked_around = True
+        self._has_discovered = True
 
     def _name_for(self, kind: str, entry: ProviderEntry) -> str:
         """The kind's own name, unless that would hand this server the key of a namesake elsewhere."""
@@ -233,7 +233,7 @@ class Registry:
     def _resolve_bare(self, name: str) -> Model:
         if model := self._search(name, self._usable(), loosely=False):
             return model
-        self._look_around()  # a local model of this very name beats a hosted one of a similar name
+        self._discover_local_servers()  # a local model of this very name beats a hosted one of a similar name
         if model := self._search(name, self._usable()):
             return model
         homes = [p.id for p in BUILT_IN if p.own_ids]

@@ -5,19 +5,18 @@ import re
 from fnmatch import fnmatchcase
 from itertools import islice, pairwise, takewhile
 
-from msgspec import Struct
-
-from pi_core.config.places import within
-from pi_core.safety.shell import Part, Script
+from pi_core.safety.shell import CommandLine, SimpleCommand
+from pi_core.system.paths import within
+from pi_core.undo.recorder import ProtectedPaths
 from pi_core.undo.snapshot import contents_of
 
 # These change nothing and run nothing, whatever their arguments.
-HARMLESS = """
+READ_ONLY = """
     basename cat cd cmp comm cut df diff dirname du echo egrep false fgrep grep head id jq ls md5sum nl od pwd
     readlink realpath seq sha1sum sha256sum sleep stat tac tail tr true type uname wc which whoami
 """
 # These are harmless unless an argument matches.
-HARMLESS_UNLESS = {
+READ_ONLY_UNLESS = {
     "find": r"-(delete|exec|ok|fprint|fls).*",
     "rg": r"--(pre|hostname-bin).*",
     "sort": r"-[^-]*o.*|--(o|co).*",
@@ -28,7 +27,7 @@ HARMLESS_UNLESS = {
 }
 GIT_QUERIES = "status diff log show blame grep ls-files rev-parse describe shortlog"
 # These name a file without showing what is in it.
-BLIND = "cd echo printf ls test stat touch chmod rm find source . wc du"
+NEVER_SHOW_CONTENT = "cd echo printf ls test stat touch chmod rm find source . wc du"
 GIT_LOSSES = {
     "push": (r"-[^-]*[fd].*|--(force|delete|mirror|prune).*|[+:].+", "overwrites or deletes remote history"),
     "stash": (r"drop|clear", "drops stashed work"),
@@ -39,22 +38,15 @@ GIT_LOSSES = {
 }
 
 
-class Precious(Struct):
-    """Absolute paths in the project that are not deleted unasked."""
-
-    unsaved: list[str]  # too large for a snapshot
-    ignored: list[str]  # what git ignores, and git's own folders
-
-
 def _has(words: list[str], pattern: str) -> bool:
     return any(re.fullmatch(pattern, word, re.DOTALL) for word in words)
 
 
-def _operands(part: Part, words: list[str]) -> list[str]:
+def _operands(part: SimpleCommand, words: list[str]) -> list[str]:
     return part.paths([word for word in words if word and not word.startswith("-")])
 
 
-def is_read_only(part: Part) -> bool:
+def is_read_only(part: SimpleCommand) -> bool:
     if part.outputs or part.computed:
         return False
     match part.words:
@@ -66,19 +58,19 @@ def is_read_only(part: Part) -> bool:
             return set(options) <= {"-a", "-r", "-v", "-vv", "--list", "--show-current"}
         case ["git", query, *_] if query not in GIT_QUERIES.split():
             return False
-        case [program, *arguments] if program in HARMLESS_UNLESS:
-            return not _has(arguments, HARMLESS_UNLESS[program])
-    return part.words[0] in HARMLESS.split()
+        case [program, *arguments] if program in READ_ONLY_UNLESS:
+            return not _has(arguments, READ_ONLY_UNLESS[program])
+    return part.words[0] in READ_ONLY.split()
 
 
-def changes_nothing(script: Script) -> bool:
+def changes_nothing(script: CommandLine) -> bool:
     return script.understood and all(map(is_read_only, script.parts))
 
 
-def files_read(part: Part) -> list[str]:
+def files_read(part: SimpleCommand) -> list[str]:
     """The existing files and folders whose content the command may show."""
     match part.core:
-        case [program, *_] if program in BLIND.split():
+        case [program, *_] if program in NEVER_SHOW_CONTENT.split():
             words: list[str] = []
         case ["git", "add" | "rm" | "check-ignore" | "ls-files" | "status" | "commit", *_]:
             words = []
@@ -87,15 +79,21 @@ def files_read(part: Part) -> list[str]:
     return [path for path in part.paths(words + part.inputs) if os.path.exists(path)]
 
 
-def files_written(part: Part) -> list[str]:
+def files_written(part: SimpleCommand) -> list[str]:
     core = part.core
-    named = core[1:] if core[:1] in (["rm"], ["mv"], ["tee"], ["touch"]) else []
-    if core[:1] == ["cp"] or (core[:1] == ["sed"] and _has(core, "-i.*")):
-        named = core[-1:]
+    match core:
+        case ["rm" | "mv" | "tee" | "touch", *arguments]:
+            named = arguments
+        case ["cp", *_, target]:
+            named = [target]
+        case ["sed", *_, target] if _has(core, "-i.*"):
+            named = [target]
+        case _:
+            named = []
     return _operands(part, named) + part.paths(part.outputs)
 
 
-def git_loss(part: Part) -> str | None:
+def git_loss(part: SimpleCommand) -> str | None:
     """What a git command would destroy that no snapshot of files holds."""
     match part.core:
         case ["git", "clean", *options] if not _has(options, r"-[^-]*n.*|--dry-run"):
@@ -109,7 +107,7 @@ def git_loss(part: Part) -> str | None:
     return None
 
 
-def discards_files(part: Part) -> bool:
+def discards_files(part: SimpleCommand) -> bool:
     """Whether only a snapshot would bring back what the command removes."""
     match part.core:
         case ["rm" | "unlink" | "shred", *_] | ["git", "restore", *_]:
@@ -123,17 +121,18 @@ def discards_files(part: Part) -> bool:
     return False
 
 
-def deleted_among(part: Part, precious: Precious) -> str | None:
-    """The first precious path that the command would delete, delete from or reset."""
+def deleted_among(part: SimpleCommand, protected: ProtectedPaths) -> str | None:
+    """The first protected path that the command would delete, delete from or reset."""
     program, *arguments = part.core
-    paths = precious.unsaved + precious.ignored
+    paths = protected.unsaved + protected.ignored
     if program == "git":  # it resets only what it tracks: the paths that it is given, or else everything
-        paths = [path for path in precious.unsaved if not any(within(path, up) for up in precious.ignored)]
+        paths = [path for path in protected.unsaved if not any(within(path, up) for up in protected.ignored)]
         arguments = [word for word in arguments[1:] if any(map(os.path.lexists, _operands(part, [word])))]
-        arguments = arguments or ["/"] * _has(part.core, "--hard|-f|--force|--discard-changes")
+        if not arguments and _has(part.core, "--hard|-f|--force|--discard-changes"):
+            arguments = ["/"]
     elif program == "find":
         if names := [value for option, value in pairwise(arguments) if option in ("-name", "-iname")]:
-            paths = _named(names, precious)
+            paths = _named(names, protected)
         arguments = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments)) or ["."]
     for path in _operands(part, arguments):
         folder, name = os.path.split(path)
@@ -145,13 +144,13 @@ def deleted_among(part: Part, precious: Precious) -> str | None:
     return None
 
 
-def _named(patterns: list[str], precious: Precious) -> list[str]:
-    """The precious paths with such a name, and one with such a name from each folder that is not saved."""
+def _named(patterns: list[str], protected: ProtectedPaths) -> list[str]:
+    """The protected paths with such a name, and one with such a name from each folder that is not saved."""
 
     def matches(path: str) -> bool:
         return any(fnmatchcase(os.path.basename(path), pattern) for pattern in patterns)
 
-    paths = list(filter(matches, precious.unsaved + precious.ignored))
-    for folder in precious.unsaved:
+    paths = list(filter(matches, protected.unsaved + protected.ignored))
+    for folder in protected.unsaved:
         paths += islice(filter(matches, map(os.fsdecode, contents_of(os.fsencode(folder)))), 1)
     return paths

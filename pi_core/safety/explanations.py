@@ -3,7 +3,7 @@
 import re
 
 from pi_core.safety.policy import Ask
-from pi_core.safety.rules import Rule
+from pi_core.safety.rules import PermissionRule
 
 BLOCKED = r"Permission denied|Operation not permitted|Read-only file system|EACCES|EPERM"
 OFFLINE = r"resolve host|name resolution|EAI_AGAIN|ENOTFOUND|t connect to"
@@ -14,7 +14,7 @@ UNANSWERED = (
 )
 
 
-def describe(rules: list[Rule]) -> str | None:
+def describe(rules: list[PermissionRule]) -> str | None:
     """What a yes for the session would allow, if that can be said briefly."""
     phrases = []
     for rule in rules:

@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pi_core.agent.interrupt import Interrupted
-from pi_core.agent.tool import Access, Calls, Reads, Runs, Tool, ToolContext, ToolError, ToolResult, Writes
+from pi_core.agent.tool import Access, Opaque, Reads, Runs, Tool, ToolContext, ToolError, ToolResult, Writes
 from pi_core.ai.messages import Text
 from pi_core.config.places import Places
 from pi_core.config.settings import Mode, PermissionSettings
@@ -22,7 +22,7 @@ from pi_core.safety.approval import Answer, Approval
 from pi_core.safety.explanations import UNANSWERED, blocked_hint, describe, unanswered_notice
 from pi_core.safety.masks import Masks, refuse_masks
 from pi_core.safety.policy import Allow, Deny, Permissions, decide
-from pi_core.safety.rules import Rule, parse_rule
+from pi_core.safety.rules import PermissionRule, parse_rule
 from pi_core.safety.subjects import Command, File, Subject, examine, files_of
 from pi_core.sandbox.sandbox import Environment, Sandbox, with_environment
 from pi_core.undo.checkpoints import Checkpoints
@@ -55,7 +55,7 @@ class Guard:
         self._masks = Masks(self._places, secrets)
         self._sandbox = Sandbox(self._places)
         self._recorder = Recorder(self._places, notify)
-        self._remembered: list[Rule] = []
+        self._remembered: list[PermissionRule] = []
         self._question = asyncio.Lock()
         self._surveyed = False
         self._parent: Guard | None = None
@@ -71,7 +71,7 @@ class Guard:
 
     @property
     def label(self) -> str:
-        if self.mode == "auto" and not self._places.too_wide:
+        if self.mode == "auto" and not self._places.holds_home:
             return "no sandbox" if self._sandbox.known_problem(False, self.settings.network) else "sandbox"
         return {"plan": "plan", "full": "full access"}.get(self.mode, "ask")
 
@@ -120,7 +120,9 @@ class Guard:
             if not isinstance(decision, Deny) and _changes_things(subject):
                 refuse_masks(args, subject.real if isinstance(subject, File) else None)
             if not isinstance(decision, Allow):
-                await context.interrupt.race(self._obtain_leave(tool, args, access, subject, context.call_id))
+                await context.interrupt.race(
+                    self._request_approval(tool, args, access, subject, context.call_id)
+                )
             result = await self._execute(tool, args, subject, context)
         except Refused as refusal:
             result = ToolResult.of(str(refusal), {"refused": True}, is_error=True)
@@ -162,10 +164,10 @@ class Guard:
         mode = self._permissions().mode
         confined = mode != "full" and self._sandbox.problem(*self._limits()) is None
         # In plan mode no deletion is made good by a snapshot, and in full mode none is questioned.
-        precious = self._recorder.precious if mode in ("ask", "auto") else lambda: None
-        return examine(runs, self._places, confined, precious)
+        protected = self._recorder.protected_paths if mode in ("ask", "auto") else lambda: None
+        return examine(runs, self._places, confined, protected)
 
-    async def _obtain_leave(
+    async def _request_approval(
         self, tool: Tool[Any], args: Any, access: Access, subject: Subject, call_id: str
     ) -> None:
         async with self._question:
@@ -185,7 +187,7 @@ class Guard:
                 approval.diff = await self._preview(access)
             elif isinstance(access, Runs):
                 approval.command = access.command
-            elif isinstance(access, Calls):
+            elif isinstance(access, Opaque):
                 approval.command = msgspec.json.encode(args).decode()
             answer = await ask(approval)
         if answer.choice == "no":

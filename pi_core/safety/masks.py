@@ -100,7 +100,7 @@ class Masks:
 
     def survey(self) -> None:
         """Find the `.env` files in the project's subfolders, nearest first. It blocks."""
-        folders = [] if self._places.too_wide else [self._places.root]
+        folders = [] if self._places.holds_home else [self._places.root]
         for folder in islice(folders, MAX_SURVEYED_FOLDERS):
             with suppress(OSError), os.scandir(folder) as listing:
                 for item in listing:

@@ -4,22 +4,23 @@ import re
 
 from msgspec import Struct
 
-from pi_core.agent.tool import Calls
-from pi_core.config.places import Places, within
+from pi_core.agent.tool import Opaque
+from pi_core.config.places import Places
 from pi_core.config.settings import Mode
 from pi_core.safety import commands
-from pi_core.safety.rules import Rule
-from pi_core.safety.shell import SHELLS, WRAPPERS, Part
+from pi_core.safety.rules import PermissionRule
+from pi_core.safety.shell import SHELLS, WRAPPERS, SimpleCommand
 from pi_core.safety.subjects import Command, File, Subject
+from pi_core.system.paths import within
 
 PLAN_ONLY = "Plan mode is read-only. Describe the change instead; the user can leave plan mode to make it."
-OPEN_ENDED = (*SHELLS, *WRAPPERS, "eval", "source", ".", "python", "python3", "node", "perl", "ruby", "rm")
+RUN_ANYTHING = (*SHELLS, *WRAPPERS, "eval", "source", ".", "python", "python3", "node", "perl", "ruby", "rm")
 
 
 class Permissions(Struct):
     mode: Mode
-    allow: list[Rule]
-    deny: list[Rule]
+    allow: list[PermissionRule]
+    deny: list[PermissionRule]
     places: Places
 
 
@@ -30,7 +31,7 @@ class Allow(Struct):
 class Ask(Struct):
     title: str
     note: str
-    rules: list[Rule]  # those that would have allowed the call; none if no rule could
+    rules: list[PermissionRule]  # those that would have allowed the call; none if no rule could
 
 
 class Deny(Struct):
@@ -53,16 +54,16 @@ def decide(tool: str, subject: Subject, permissions: Permissions) -> Decision:
             return _decide_read(subject, permissions)
         case Command():
             return _decide_command(subject, permissions)
-        case Calls(read_only=True):
+        case Opaque(read_only=True):
             return Allow()
     if permissions.mode == "plan":
         return Deny(PLAN_ONLY)
     if any(rule.matches_tool(tool) for rule in permissions.allow):
         return Allow()
-    return Ask(f"Use {tool}?", "runs outside the sandbox", [Rule(tool.lower())])
+    return Ask(f"Use {tool}?", "runs outside the sandbox", [PermissionRule(tool.lower())])
 
 
-def _forbids(rule: Rule, subject: Subject, places: Places) -> bool:
+def _forbids(rule: PermissionRule, subject: Subject, places: Places) -> bool:
     match subject:
         case File(named, real, write) if rule.name == ("write" if write else "read"):
             roots = (places.root, "/")  # so that a bare name is denied outside the project too
@@ -77,7 +78,7 @@ def _forbids(rule: Rule, subject: Subject, places: Places) -> bool:
     return False
 
 
-def _path_rules(file: File, permissions: Permissions) -> list[Rule]:
+def _path_rules(file: File, permissions: Permissions) -> list[PermissionRule]:
     names = ("write", "edit") if file.write else ("read",)
     root = permissions.places.root
     return [rule for rule in permissions.allow if rule.name in names and rule.matches_path(file.real, root)]
@@ -89,7 +90,11 @@ def _decide_read(file: File, permissions: Permissions) -> Decision:
         return Allow()
     if any(not rule.is_blanket for rule in _path_rules(file, permissions)):
         return Allow()
-    return Ask(f"Read {places.show(file.real)}?", "may hold secrets", [Rule("read", file.real, literal=True)])
+    return Ask(
+        f"Read {places.show(file.real)}?",
+        "may hold secrets",
+        [PermissionRule("read", file.real, literal=True)],
+    )
 
 
 def _decide_write(file: File, permissions: Permissions) -> Decision:
@@ -106,9 +111,13 @@ def _decide_write(file: File, permissions: Permissions) -> Decision:
         concern = ""
     if any(not (concern and rule.is_blanket) for rule in _path_rules(file, permissions)):
         return Allow()
-    if not concern and permissions.mode == "auto" and not places.too_wide:
+    if not concern and permissions.mode == "auto" and not places.holds_home:
         return Allow()
-    rule = Rule("write", file.real, literal=True) if concern or places.too_wide else Rule("write")
+    rule = (
+        PermissionRule("write", file.real, literal=True)
+        if concern or places.holds_home
+        else PermissionRule("write")
+    )
     return Ask(f"Edit {places.show(file.real)}?", concern, [rule])
 
 
@@ -116,17 +125,19 @@ def _decide_command(command: Command, permissions: Permissions) -> Decision:
     mode, places = permissions.mode, permissions.places
     if mode == "plan" and (command.unsandboxed or command.losses):
         return Deny(PLAN_ONLY)
-    leaves = command.unsandboxed and command.confined
-    kind = "unsandboxed" if leaves else "bash"
+    leaves_sandbox = command.unsandboxed and command.confined
+    kind = "unsandboxed" if leaves_sandbox else "bash"
     rules = [rule for rule in permissions.allow if rule.name in (kind, "unsandboxed")]
-    asks_each = leaves or mode == "ask" or (mode == "auto" and places.too_wide)
+    asks_each = leaves_sandbox or mode == "ask" or (mode == "auto" and places.holds_home)
 
-    needed: list[Rule | None] = []
+    needed: list[PermissionRule | None] = []  # for each part that asks, the rule to allow it, if one can
     if asks_each or not command.confined:
-        needed += [None] * (not command.script.understood)
+        if not command.script.understood:
+            needed.append(None)
         for part in command.script.parts:
-            harmless = commands.is_read_only(part) and (not asks_each or part.words[:1] in ([], ["cd"]))
-            if not harmless and not _permitted(part, rules, permissions):
+            runs_a_program = bool(part.words) and part.words[0] != "cd"
+            is_exempt = commands.is_read_only(part) and not (asks_each and runs_a_program)
+            if not is_exempt and not _permitted(part, rules, permissions):
                 needed.append(_rule_for(part, kind))
     concerns = []
     for part, effect in command.losses:
@@ -143,15 +154,15 @@ def _decide_command(command: Command, permissions: Permissions) -> Decision:
     if not needed:
         return Allow()
 
-    reach = "in the sandbox" if command.confined and not leaves else "can write anywhere"
-    if leaves:
+    reach = "in the sandbox" if command.confined and not leaves_sandbox else "can write anywhere"
+    if leaves_sandbox:
         concerns.append("undo covers only the project")
     note = " · ".join([f"in {places.show(places.cwd)}", reach, *concerns[:3]])
     offered = [] if None in needed else [rule for rule in dict.fromkeys(needed) if rule]
-    return Ask("Run outside the sandbox?" if leaves else "Run this command?", note, offered)
+    return Ask("Run outside the sandbox?" if leaves_sandbox else "Run this command?", note, offered)
 
 
-def _permitted(part: Part, rules: list[Rule], permissions: Permissions) -> bool:
+def _permitted(part: SimpleCommand, rules: list[PermissionRule], permissions: Permissions) -> bool:
     if part.words or any(rule.is_blanket for rule in rules):
         return any(rule.matches_command(part.text) for rule in rules)
     targets = [File.at(path, write=True) for path in part.paths(part.outputs)]
@@ -159,14 +170,14 @@ def _permitted(part: Part, rules: list[Rule], permissions: Permissions) -> bool:
     return known and all(isinstance(_decide_write(target, permissions), Allow) for target in targets)
 
 
-def _rule_for(part: Part, kind: str) -> Rule | None:
+def _rule_for(part: SimpleCommand, kind: str) -> PermissionRule | None:
     """The rule to offer: `pipx install *` for `pipx install ruff`, but never `python *`."""
     if not part.words:
         return None
     program, *arguments = part.words
-    if program not in OPEN_ENDED and re.fullmatch(r"[\w./-]+", program):
+    if program not in RUN_ANYTHING and re.fullmatch(r"[\w./-]+", program):
         if arguments and re.fullmatch(r"[a-z][a-z-]*", arguments[0]):
-            return Rule(kind, f"{program} {arguments[0]} *")
+            return PermissionRule(kind, f"{program} {arguments[0]} *")
         if kind == "bash" and program != "git":
-            return Rule(kind, f"{program} *")
-    return None if part.computed else Rule(kind, part.text, literal=True)
+            return PermissionRule(kind, f"{program} *")
+    return None if part.computed else PermissionRule(kind, part.text, literal=True)

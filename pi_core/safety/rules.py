@@ -1,22 +1,19 @@
 """Allow and deny rules: `bash(git push *)`, `read(.env)`, `write(docs/**)`, `mcp__server__*`."""
 
-import os
 import re
-from collections.abc import Callable
 from fnmatch import fnmatchcase
-from functools import cache
 
 from msgspec import Struct
 
-from pi_core.config.places import within
 from pi_core.errors import ConfigError
-from pi_core.system.imports import importing
+from pi_core.system.globs import GlobError, check_glob, matches_path
 
-KINDS = {"bash": "bash", "unsandboxed": "unsandboxed", "read": "read", "write": "write", "edit": "write"}
+PATH_KINDS = {"read": "read", "write": "write", "edit": "write"}
+COMMAND_KINDS = ("bash", "unsandboxed")
 
 
-class Rule(Struct, frozen=True):
-    name: str  # one of `KINDS`, or a pattern for tool names
+class PermissionRule(Struct, frozen=True):
+    name: str  # a kind of access, such as `read` or `bash`, or a pattern for tool names
     pattern: str = "*"
     literal: bool = False  # the pattern came from a call, so `*` in it is no wildcard
 
@@ -44,42 +41,34 @@ class Rule(Struct, frozen=True):
         return fnmatchcase(command, pattern)
 
     def matches_path(self, path: str, root: str) -> bool:
-        """As in `.gitignore`, from `root`; patterns that start with `/` or `~` are absolute."""
-        if self.literal:
-            return path == self.pattern
-        if self.pattern.startswith(("/", "~", "../")):
-            return _matcher(os.path.realpath(os.path.join(root, os.path.expanduser(self.pattern))))(path)
-        return within(path, root) and _matcher(self.pattern)(path.removeprefix(root))
+        return path == self.pattern if self.literal else matches_path(self.pattern, path, root)
 
-
-@cache
-def _matcher(pattern: str) -> Callable[[str], bool]:
-    with importing("pathspec"):
-        from pathspec import GitIgnoreSpec
-
-    return GitIgnoreSpec.from_lines([re.sub(r"^\./", "/", pattern)]).match_file
+    def matches_host(self, host: str) -> bool:
+        return host == self.pattern if self.literal else fnmatchcase(host, self.pattern.lower())
 
 
 def _is_path_pattern(pattern: str) -> bool:
     try:
-        if "[" in pattern or "\\" in pattern:  # only these can be malformed, and the matcher is slow to load
-            _matcher(pattern)
-    except (ValueError, re.error):
+        check_glob(pattern)
+    except GlobError:
         return False
     return not pattern.startswith(("!", "#"))
 
 
-def parse_rule(text: str) -> Rule:
+def parse_rule(text: str) -> PermissionRule:
     match = re.fullmatch(r"([\w.*-]+)\s*(?:\(\s*(\S.*?)\s*\))?", text.strip(), re.DOTALL)
     if match:
         name, pattern = match[1].lower(), match[2]
         if pattern is None:
-            return Rule(name)
-        if KINDS.get(name) in ("bash", "unsandboxed"):
-            return Rule(name, " ".join(pattern.split()))
-        if name in KINDS and _is_path_pattern(pattern):
-            return Rule(KINDS[name], pattern)
+            return PermissionRule(name)
+        if name in COMMAND_KINDS:
+            return PermissionRule(name, " ".join(pattern.split()))
+        if name in PATH_KINDS and _is_path_pattern(pattern):
+            return PermissionRule(PATH_KINDS[name], pattern)
+        if name == "fetch" and re.fullmatch(r"[\w.*-]+", pattern):
+            return PermissionRule(name, pattern)
     raise ConfigError(
         f"The permission rule {text!r} is malformed. In settings.json write a tool's name, such as "
-        "mcp__server__*, or one of bash(COMMAND), unsandboxed(COMMAND), read(PATH) and write(PATH)."
+        "mcp__server__*, or one of bash(COMMAND), unsandboxed(COMMAND), read(PATH), write(PATH) "
+        "and fetch(HOST)."
     )

@@ -34,7 +34,7 @@ MAX_MATCHES = 1000
 MAX_NESTING = 4
 
 
-class Part(Struct, dict=True):
+class SimpleCommand(Struct, dict=True):
     """One simple command, or one redirection, which has no words."""
 
     words: list[str]  # unquoted, with any leading assignments
@@ -56,7 +56,9 @@ class Part(Struct, dict=True):
             if re.match(r"\w+\+?=", words[0]):
                 words = words[1:]
             elif program in WRAPPERS and words[:2] != ["command", "-v"]:
-                words = _after_options(words[1:], WRAPPERS[program].split())[program == "timeout" :]
+                words = _after_options(words[1:], WRAPPERS[program].split())
+                if program == "timeout":
+                    words = words[1:]  # its duration
             else:
                 rest = _after_options(words[1:], list(GIT_VALUE_OPTIONS)) if program == "git" else words[1:]
                 return [program, *rest]
@@ -67,13 +69,15 @@ class Part(Struct, dict=True):
         found: list[str] = []
         for word in words:
             word = os.path.expanduser(re.sub(r"^\$(HOME\b|\{HOME\})", "~", word))
-            matches = glob.iglob(word, root_dir=self.folder) if re.search(r"[*?[]", word) else ()
-            found += [os.path.join(self.folder, each) for each in [*islice(matches, MAX_MATCHES)] or [word]]
+            matches = []
+            if re.search(r"[*?[]", word):
+                matches = list(islice(glob.iglob(word, root_dir=self.folder), MAX_MATCHES))
+            found += [os.path.join(self.folder, name) for name in matches or [word]]
         return found
 
 
-class Script(Struct):
-    parts: list[Part]
+class CommandLine(Struct):
+    parts: list[SimpleCommand]
     understood: bool  # false after a syntax error, when parts may be missing
 
 
@@ -84,7 +88,7 @@ def _after_options(words: list[str], with_value: list[str]) -> list[str]:
     return words[start:]
 
 
-def parse(command: str, folder: str, depth: int = 0) -> Script:
+def parse(command: str, folder: str, depth: int = 0) -> CommandLine:
     """Every command in the line, those in substitutions, `sh -c` and `eval` included."""
     with importing("tree_sitter_bash"):
         import tree_sitter_bash
@@ -92,7 +96,7 @@ def parse(command: str, folder: str, depth: int = 0) -> Script:
         from tree_sitter import Language, Parser
 
     root = Parser(Language(tree_sitter_bash.language())).parse(command.encode(errors="replace")).root_node
-    script = Script([], not root.has_error and "\0" not in command)
+    script = CommandLine([], not root.has_error and "\0" not in command)
     late_words: dict[int, list[Node]] = {}  # by where their command ends
     taken: set[int] = set()  # an assignment in front of a command is one of its words
     for node in _descendants(root):
@@ -101,23 +105,28 @@ def parse(command: str, folder: str, depth: int = 0) -> Script:
         elif node.type == "file_redirect":
             script.parts.append(_redirection(node, folder))
         elif node.type == "test_command":
-            script.parts.append(Part(["test"], folder, _is_computed(node)))
+            script.parts.append(SimpleCommand(["test"], folder, _is_computed(node)))
         elif node.type == "for_statement" and (name := _word(node.children[1])).isupper():
-            script.parts.append(Part([f"{name}="], folder))  # it assigns its variable, which may be PATH
+            script.parts.append(
+                SimpleCommand([f"{name}="], folder)
+            )  # it assigns its variable, which may be PATH
         elif node.type in COMMAND_NODES and node.id not in taken:
             nodes = _word_nodes(node) + late_words.get(node.end_byte, [])
             taken.update(each.id for each in nodes)
-            part = Part([_word(each) for each in nodes], folder, any(map(_is_computed, nodes)))
+            part = SimpleCommand([_word(each) for each in nodes], folder, any(map(_is_computed, nodes)))
             script.parts.append(part)
             core = part.core
             if core[:1] == ["cd"]:
-                folder = os.path.normpath(part.paths(core[1:][-1:] or ["~"])[0])
+                destination = core[-1] if len(core) > 1 else "~"
+                folder = os.path.normpath(part.paths([destination])[0])
             elif (inner := _inner_line(core)) and depth < MAX_NESTING:
                 nested = parse(inner, folder, depth + 1)
                 script.parts += nested.parts
                 script.understood &= nested.understood
     if root.has_error:  # bash may run it all the same, so deny rules get a rough second look
-        script.parts += [Part(line.split(), folder, True) for line in re.split(r"[;&|()`\n\0]", command)]
+        script.parts += [
+            SimpleCommand(line.split(), folder, True) for line in re.split(r"[;&|()`\n\0]", command)
+        ]
     return script
 
 
@@ -162,7 +171,7 @@ def _is_computed(node: "Node") -> bool:
     )
 
 
-def _redirection(node: "Node", folder: str) -> Part:
+def _redirection(node: "Node", folder: str) -> SimpleCommand:
     operator = next((child.type for child in node.children if not child.is_named), "")
     targets = node.children_by_field_name("destination")[:1]
     names = [_word(target) for target in targets]
@@ -170,7 +179,9 @@ def _redirection(node: "Node", folder: str) -> Part:
         names = [name for name in names if not name.isdigit() and name != "-"]
     names = [name for name in names if name not in ("/dev/null", "/dev/stdout", "/dev/stderr")]
     computed = any(map(_is_computed, targets))
-    return Part([], folder, computed, outputs=names) if ">" in operator else Part([], folder, computed, names)
+    if ">" in operator:
+        return SimpleCommand([], folder, computed, outputs=names)
+    return SimpleCommand([], folder, computed, inputs=names)
 
 
 def _inner_line(words: list[str]) -> str | None:

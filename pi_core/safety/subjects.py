@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from pi_core.agent.tool import Calls, Runs, ToolError
+from pi_core.agent.tool import Opaque, Runs, ToolError
 from pi_core.config.places import Places
 from pi_core.safety import commands
-from pi_core.safety.shell import Part, Script, parse
+from pi_core.safety.shell import CommandLine, SimpleCommand, parse
+from pi_core.undo.recorder import ProtectedPaths
 
 MAX_COMMAND_CHARACTERS = 128 * 1024  # Linux's limit for one argument
 
@@ -24,14 +25,14 @@ class File(Struct):
 
 
 class Command(Struct):
-    script: Script
+    script: CommandLine
     files: list[File]  # those that it visibly reads or writes
     unsandboxed: bool  # the model asks to leave the sandbox
     confined: bool  # a sandbox works here
-    losses: list[tuple[Part, str]]  # parts whose effect undo could not restore, with that effect
+    losses: list[tuple[SimpleCommand, str]]  # parts whose effect undo could not restore, with that effect
 
 
-Subject = File | Command | Calls
+Subject = File | Command | Opaque
 
 
 def files_of(subject: Subject) -> list[File]:
@@ -41,9 +42,9 @@ def files_of(subject: Subject) -> list[File]:
 
 
 def examine(
-    runs: Runs, places: Places, confined: bool, precious: Callable[[], commands.Precious | None]
+    runs: Runs, places: Places, confined: bool, protected: Callable[[], ProtectedPaths | None]
 ) -> Command:
-    """`precious` lists what must not be deleted unasked. If it gives `None`, no deletion can be undone."""
+    """`protected` lists what must not be deleted unasked. If it gives `None`, no deletion can be undone."""
     if len(runs.command) > MAX_COMMAND_CHARACTERS:
         raise ToolError("The command is over the limit of 128 KB. Write it to a script, and run that.")
     script = parse(runs.command, places.cwd)
@@ -52,7 +53,7 @@ def examine(
     files = [*map(File.at, read), *(File.at(path, write=True) for path in written)]
     losses = [(part, effect) for part in script.parts if (effect := commands.git_loss(part))]
     if deleting := list(filter(commands.discards_files, script.parts)):
-        paths = precious()
+        paths = protected()
         if paths:
             paths.ignored += places.git_folders
         for part in deleting:

@@ -11,20 +11,25 @@ from pi_core.config.paths import data_dir
 from pi_core.errors import ConfigError
 from pi_core.tools.paths import printable
 
-POWERFUL = ("settings.json", "mcp.json", "extensions")  # these run code, set permissions or pick the provider
+# These run code, set permissions or pick the provider.
+SENSITIVE_NAMES = (
+    "settings.json",
+    "mcp.json",
+    "extensions",
+)
 MAX_FILES = 2000
 
 
-def pending(root: Path) -> list[str]:
-    """What awaits the user's trust: all of `.pi/` at first, later the powerful files that changed."""
+def untrusted_files(root: Path) -> list[str]:
+    """What awaits the user's trust: all of `.pi/` at first, later the sensitive files that changed."""
     folder = root / ".pi"
     if not os.path.isdir(folder):
         return []
     trusted = _trusted(root)
     if trusted is None:
         # `~/.pi/agent` is the TypeScript pi's own folder, not a project's.
-        names = {path.name for path in folder.glob("*")} - {"agent", *POWERFUL}
-        names.update(islice(_powerful_files(folder), MAX_FILES))
+        names = {path.name for path in folder.glob("*")} - {"agent", *SENSITIVE_NAMES}
+        names.update(islice(_sensitive_files(folder), MAX_FILES))
     else:
         names = {name for name, _ in _digests(folder).items() ^ trusted.items()}
     return sorted(f".pi/{name}" for name in names)
@@ -45,8 +50,8 @@ def _trusted(root: Path) -> dict[str, str] | None:
     return digests if isinstance(digests, dict) else None
 
 
-def _powerful_files(folder: Path) -> Iterator[str]:
-    for name in POWERFUL:
+def _sensitive_files(folder: Path) -> Iterator[str]:
+    for name in SENSITIVE_NAMES:
         if os.path.isfile(folder / name):
             yield name
         for parent, _, files in os.walk(folder / name, followlinks=True):
@@ -54,7 +59,7 @@ def _powerful_files(folder: Path) -> Iterator[str]:
 
 
 def _digests(folder: Path) -> dict[str, str]:
-    names = list(islice(_powerful_files(folder), MAX_FILES + 1))
+    names = list(islice(_sensitive_files(folder), MAX_FILES + 1))
     if len(names) > MAX_FILES:
         raise ConfigError(f"{folder / 'extensions'} holds over {MAX_FILES} files. Move libraries out of it.")
     return {printable(name): _digest(folder / name) for name in names if (folder / name).is_file()}

@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from pi_core.agent.tool import Spawn
-from pi_core.config.places import Places, within
+from pi_core.config.places import Places
 from pi_core.system.confinement import Confinement
-from pi_core.system.imports import importing
+from pi_core.system.paths import within
+from pi_core.system.spawn import spawn_confined
 
 Environment = dict[str, str]
 SHARED_TEMP = ("/tmp", "/var/tmp", "/dev/shm")  # many programs use these whatever TMPDIR says
@@ -37,16 +37,6 @@ CACHE_VARIABLES = """
     GOMODCACHE CARGO_TARGET_DIR
 """
 PROOF = "echo a > open/file && ! echo b > file && ! read line < hidden && echo confined"
-
-
-def _start(confinement: Confinement, *args: Any, **options: Any) -> "subprocess.Popen[bytes]":
-    if sys.platform == "darwin":
-        with importing("pi_core.system.seatbelt"):
-            from pi_core.system.seatbelt import spawn
-    else:
-        with importing("pi_core.system.landlock"):
-            from pi_core.system.landlock import spawn
-    return spawn(confinement, *args, **options)
 
 
 def with_environment(spawn: Spawn, change: Callable[[Environment], Environment]) -> Spawn:
@@ -80,7 +70,9 @@ class Sandbox:
                 (folder / "hidden").write_text("secret\n")
                 trial = Confinement([f"{folder}/open"], [f"{folder}/hidden"], [], network, read_only)
                 pipe = subprocess.PIPE
-                shell = _start(trial, ["/bin/sh", "-c", PROOF], cwd=folder, env={}, stdout=pipe, stderr=pipe)
+                shell = spawn_confined(
+                    trial, ["/bin/sh", "-c", PROOF], cwd=folder, env={}, stdout=pipe, stderr=pipe
+                )
                 confined = shell.communicate()[0] == b"confined\n" and not (folder / "file").exists()
         except OSError as error:
             return error.strerror or str(error)
@@ -95,7 +87,9 @@ class Sandbox:
         if not read_only:
             shared = [path for path in map(os.path.realpath, SHARED_TEMP) if not self._holds_private(path)]
             writable += [places.root, *places.git_folders, self._temp, *shared, *self._caches]
-        spawn = partial(_start, Confinement(writable, places.private, places.shareable, network, read_only))
+        spawn = partial(
+            spawn_confined, Confinement(writable, places.private, places.shareable, network, read_only)
+        )
         return with_environment(spawn, lambda env: env | {"TMPDIR": self._scratch}) if own_temp else spawn
 
     def _holds_private(self, folder: str) -> bool:

@@ -9,7 +9,7 @@ from pi_core.extensions.api import Host
 from pi_core.extensions.loader import Extensions
 from pi_core.log.conversation import Conversation
 from pi_core.models.registry import Registry
-from pi_core.safety.trust import pending
+from pi_core.safety.trust import untrusted_files
 from pi_core.session.options import SessionOptions
 from pi_core.turn_hooks.stream_rules.rules import load_rules
 
@@ -20,7 +20,7 @@ class Setup:
     def __init__(
         self, options: SessionOptions, conversation: Conversation, notify: Callable[[str], None]
     ) -> None:
-        self.untrusted = [] if options.trust else pending(project_root(options.cwd))
+        self.untrusted = [] if options.trust else untrusted_files(project_root(options.cwd))
         self.resources = Resources(options.cwd, trusted=not self.untrusted)
         self.settings = load_settings(self.resources.folders)
         self.registry = Registry()

@@ -11,7 +11,7 @@ from msgspec import structs
 from pi_core.agent.events import Event, Notice, ToolStart
 from pi_core.agent.interrupt import Interrupted
 from pi_core.agent.loop import Outcome
-from pi_core.agent.tool import Access, Arguments, Calls, Tool, ToolContext, ToolResult
+from pi_core.agent.tool import Access, Arguments, Opaque, Tool, ToolContext, ToolResult
 from pi_core.log.file import SessionLog
 from pi_core.log.store import sessions_dir
 
@@ -43,7 +43,7 @@ class TaskTool(Tool[TaskArgs]):
         return args.read_only
 
     def access(self, args: TaskArgs, cwd: Path) -> Access:
-        return Calls(read_only=True)  # each of the child's own calls is judged
+        return Opaque(read_only=True)  # each of the child's own calls is judged
 
     async def run(self, args: TaskArgs, context: ToolContext) -> ToolResult:
         steps: deque[str] = deque(maxlen=PROGRESS_LINES)

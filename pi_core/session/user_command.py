@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import signal
 from typing import TYPE_CHECKING
 
 from pi_core.agent.events import ToolEnd, ToolStart, ToolUpdate
@@ -11,6 +10,7 @@ from pi_core.agent.messages import ShellMessage
 from pi_core.agent.tool import MAX_OUTPUT_BYTES, ToolContext, ToolError, ToolResult
 from pi_core.ai.unicode import scrub
 from pi_core.log.entries import new_entry_id
+from pi_core.system.signals import exit_status_after
 from pi_core.turn_hooks.compaction.budget import result_bytes
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ async def run_user_command(session: Session, command: str, hidden: bool, aborted
         session.guard.mask(result.text),
         cancelled=bool(details.get("stopped")),
         truncated=bool(details.get("truncated")),
-        exit_code=128 + signal.Signals[killer] if killer else details.get("exitCode"),  # as a shell counts
+        exit_code=exit_status_after(killer) if killer else details.get("exitCode"),  # as a shell counts
         exclude_from_context=hidden,
     )
     session.queue.asides.append(message)

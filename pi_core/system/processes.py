@@ -52,6 +52,10 @@ def _signal(sessions: list[int], number: signal.Signals) -> None:
                 os.killpg(group, number)
 
 
+def kill_session(session: int) -> None:
+    _signal([session], signal.SIGKILL)
+
+
 async def end_command(session: int, mark: str) -> None:
     """SIGTERM, then SIGKILL for what outlasts the grace period."""
     sessions = _sessions(session, mark)

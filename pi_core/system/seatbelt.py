@@ -1,5 +1,6 @@
 """The macOS sandbox: a Seatbelt profile, applied by `sandbox-exec`."""
 
+import os
 import subprocess
 from typing import Any
 
@@ -31,5 +32,10 @@ def command_line(confinement: Confinement) -> list[str]:
     return ["/usr/bin/sandbox-exec", "-p", "\n".join(profile), *parameters, "--"]
 
 
-def spawn(confinement: Confinement, args: list[str], **options: Any) -> "subprocess.Popen[bytes]":
-    return subprocess.Popen([*command_line(confinement), *args], **options)
+def spawn(
+    confinement: Confinement, args: Any, shell: bool = False, **options: Any
+) -> "subprocess.Popen[bytes]":
+    words = [args] if isinstance(args, str | bytes | os.PathLike) else list(args)
+    if shell:
+        words = ["/bin/sh", "-c", *words]
+    return subprocess.Popen([*command_line(confinement), *words], **options)

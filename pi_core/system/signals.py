@@ -1,20 +1,34 @@
-"""Turns the signals that end a program into an orderly stop."""
+"""Signals: their names, and an orderly stop on those that end a program."""
 
 import asyncio
 import signal
 from collections.abc import Callable
 
+EXIT_STATUS_BASE = 128  # a shell reports a death by signal n as 128 + n
 
-class Signals:
-    """From now on, SIGINT, SIGTERM and SIGHUP call `stop`. Make it inside the event loop."""
+
+def signal_name(number: int) -> str | None:
+    return next((known.name for known in signal.Signals if known == number), None)
+
+
+def exit_status_after(name: str) -> int:
+    return EXIT_STATUS_BASE + signal.Signals[name]
+
+
+class StopSignals:
+    """From now on, SIGINT, SIGTERM and SIGHUP call `stop`. For a program's own event loop."""
 
     def __init__(self, stop: Callable[[], object]) -> None:
         self.status = 0  # 128 + n once signal n has come
         self._stop = stop
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # honour nohup
-                asyncio.get_running_loop().add_signal_handler(number, self.receive, number)
+                asyncio.get_running_loop().add_signal_handler(number, self._receive, number)
 
-    def receive(self, number: int) -> None:
-        self.status = self.status or 128 + number
+    def output_closed(self) -> None:
+        """Python ignores SIGPIPE, so whoever meets a broken pipe reports it here."""
+        self._receive(signal.SIGPIPE)
+
+    def _receive(self, number: int) -> None:
+        self.status = self.status or EXIT_STATUS_BASE + number
         self._stop()

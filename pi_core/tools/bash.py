@@ -1,7 +1,6 @@
 """The `bash` tool, and `job` for what it leaves running."""
 
 import asyncio
-import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,8 +8,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from pi_core.agent.tool import Arguments, Calls, Runs, Tool, ToolContext, ToolError, ToolResult
+from pi_core.agent.tool import Arguments, Opaque, Runs, Tool, ToolContext, ToolError, ToolResult
 from pi_core.ai.messages import Text
+from pi_core.system.signals import EXIT_STATUS_BASE, signal_name
 from pi_core.tools.jobs import Job, Jobs, wait_for_any
 from pi_core.tools.limits import byte_budget, listed
 
@@ -77,8 +77,8 @@ class JobControl(Tool[JobArgs]):
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
 
-    def access(self, args: JobArgs, cwd: Path) -> Calls:
-        return Calls(read_only=True)  # it starts nothing, and can stop only what was allowed to start
+    def access(self, args: JobArgs, cwd: Path) -> Opaque:
+        return Opaque(read_only=True)  # it starts nothing, and can stop only what was allowed to start
 
     async def run(self, args: JobArgs, context: ToolContext) -> ToolResult:
         if args.id is None:
@@ -117,10 +117,6 @@ def _streaming(job: Job, context: ToolContext) -> Iterator[None]:
         sender.cancel()
 
 
-def _signal_name(number: int) -> str | None:
-    return next((known.name for known in signal.Signals if known == number), None)
-
-
 def _state(job: Job) -> str:
     code = job.exit_code
     if job.timed_out:
@@ -130,8 +126,8 @@ def _state(job: Job) -> str:
     if code is None:
         return "is running"
     if code < 0:
-        return f"was killed by {_signal_name(-code) or f'signal {-code}'}"
-    cause = f" (as after {name})" if (name := _signal_name(code - 128)) else ""
+        return f"was killed by {signal_name(-code) or f'signal {-code}'}"
+    cause = f" (as after {name})" if (name := signal_name(code - EXIT_STATUS_BASE)) else ""
     return f"exited with code {code}{cause}" + (", and left processes running" if job.running else "")
 
 
@@ -148,7 +144,7 @@ def _report(job: Job, context: ToolContext) -> ToolResult:
         notes.append(f"[The command {_state(job)}.]")
     details = {
         "exitCode": job.exit_code if code >= 0 else None,
-        "signal": _signal_name(-code),
+        "signal": signal_name(-code),
         "timedOut": job.timed_out,
         "stopped": job.stopped,
         "truncated": bool(truncation),

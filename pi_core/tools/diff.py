@@ -14,7 +14,7 @@ MAX_PROBES = 1000
 MAX_PATCH_CHARS = 256 * 1024
 
 
-class Change(NamedTuple):
+class LineChange(NamedTuple):
     """`old[start:end]` became `new[new_start:new_end]`."""
 
     start: int
@@ -23,11 +23,11 @@ class Change(NamedTuple):
     new_end: int
 
 
-def changes(old: list[str], new: list[str]) -> list[Change]:
-    return list(_changes_within(old, new, Change(0, len(old), 0, len(new))))
+def changes(old: list[str], new: list[str]) -> list[LineChange]:
+    return list(_changes_within(old, new, LineChange(0, len(old), 0, len(new))))
 
 
-def _changes_within(old: list[str], new: list[str], area: Change) -> Iterator[Change]:
+def _changes_within(old: list[str], new: list[str], area: LineChange) -> Iterator[LineChange]:
     start, end, new_start, new_end = area
     while start < end and new_start < new_end and old[start] == new[new_start]:
         start, new_start = start + 1, new_start + 1
@@ -36,8 +36,8 @@ def _changes_within(old: list[str], new: list[str], area: Change) -> Iterator[Ch
     left, right = old[start:end], new[new_start:new_end]
     if len(left) * len(right) > MAX_COMPARISONS:
         i, j = _split_point(left, right)
-        yield from _changes_within(old, new, Change(start, start + i, new_start, new_start + j))
-        yield from _changes_within(old, new, Change(start + i, end, new_start + j, new_end))
+        yield from _changes_within(old, new, LineChange(start, start + i, new_start, new_start + j))
+        yield from _changes_within(old, new, LineChange(start + i, end, new_start + j, new_end))
     elif not set(left).isdisjoint(right):
         with importing("rapidfuzz.distance"):
             from rapidfuzz.distance import Indel
@@ -45,10 +45,10 @@ def _changes_within(old: list[str], new: list[str], area: Change) -> Iterator[Ch
         i = j = 0
         for block in Indel.opcodes(left, right).as_matching_blocks():
             if (i, j) != (block.a, block.b):
-                yield Change(start + i, start + block.a, new_start + j, new_start + block.b)
+                yield LineChange(start + i, start + block.a, new_start + j, new_start + block.b)
             i, j = block.a + block.size, block.b + block.size
     elif left or right:
-        yield Change(start, end, new_start, new_end)
+        yield LineChange(start, end, new_start, new_end)
 
 
 def _split_point(left: list[str], right: list[str]) -> tuple[int, int]:
@@ -68,9 +68,9 @@ def _lines(text: str) -> list[str]:
     return [*whole, f"{rest}\n\\ No newline at end of file"] if rest else whole
 
 
-def _hunk(old: list[str], new: list[str], group: list[Change]) -> list[str]:
+def _hunk(old: list[str], new: list[str], group: list[LineChange]) -> list[str]:
     def span(start: int, count: int) -> str:
-        return f"{start + bool(count)},{count}"
+        return f"{start + 1 if count else start},{count}"
 
     first, last = group[0], group[-1]
     start, end = max(first.start - CONTEXT, 0), min(last.end + CONTEXT, len(old))
@@ -84,8 +84,8 @@ def _hunk(old: list[str], new: list[str], group: list[Change]) -> list[str]:
     return lines + [f" {line}" for line in old[start:end]]
 
 
-def _patch(old: list[str], new: list[str], found: list[Change], path: str | Path) -> str:
-    groups: list[list[Change]] = []
+def _patch(old: list[str], new: list[str], found: list[LineChange], path: str | Path) -> str:
+    groups: list[list[LineChange]] = []
     for change in found:
         if not groups or change.start - groups[-1][-1].end > 2 * CONTEXT:
             groups.append([])

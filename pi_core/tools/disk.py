@@ -4,13 +4,14 @@ import errno
 import os
 import stat
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from pi_core.agent.tool import ToolError
+from pi_core.system.files import copy_extended_attributes, replacing, set_mode, set_owner
 
 MAX_CHANGE_BYTES = 64 * 1024 * 1024
+NEW_FILE_MODE = 0o666  # less the umask
 _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe", stat.S_IFSOCK: "a socket"}
 _BINARY_KINDS = {
     BOM_UTF16_LE: "UTF-16 text (iconv can convert it)",
@@ -71,7 +72,8 @@ def save(path: Path, before: bytes | None, after: bytes) -> None:
         raise OSError("another program changed it just now. Read it again")
     if before is None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        _replace(path, after, None)
+        with replacing(path, NEW_FILE_MODE) as file:
+            file.write(after)
         return
     if not os.access(path, os.W_OK):
         raise OSError(errno.EACCES, "it is read-only")
@@ -86,29 +88,12 @@ def save(path: Path, before: bytes | None, after: bytes) -> None:
     _overwrite(path, before, after)
 
 
-def _replace(path: Path, data: bytes, original: os.stat_result | None) -> None:
-    draft = path.with_name(f".pi-{os.urandom(6).hex()}.tmp")
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if original else 0o666)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            if original:
-                _copy_attributes(path, original, descriptor)
-            os.fsync(descriptor)
-        os.replace(draft, path)
-    except OSError:
-        draft.unlink()
-        raise
-
-
-def _copy_attributes(path: Path, original: os.stat_result, descriptor: int) -> None:
-    os.fchown(descriptor, original.st_uid, original.st_gid)
-    os.fchmod(descriptor, stat.S_IMODE(original.st_mode))
-    if hasattr(os, "listxattr"):
-        with suppress(OSError):  # not every file system has them
-            for name in os.listxattr(path):
-                os.setxattr(descriptor, name, os.getxattr(path, name))
+def _replace(path: Path, data: bytes, original: os.stat_result) -> None:
+    with replacing(path) as file:
+        file.write(data)
+        set_owner(file, original)
+        set_mode(file, original.st_mode)
+        copy_extended_attributes(path, file)
 
 
 def _overwrite(path: Path, before: bytes, after: bytes) -> None:

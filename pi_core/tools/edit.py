@@ -13,17 +13,17 @@ from pi_core.tools.disk import load, save
 from pi_core.tools.limits import byte_budget, first_lines
 from pi_core.tools.matcher import Document
 from pi_core.tools.paths import explained, resolve
-from pi_core.tools.seen import EVERYTHING, Seen, version_of
+from pi_core.tools.seen import EVERYTHING, ReadTracker, version_of
 
 
-class Replacement(Arguments):
+class TextEdit(Arguments):
     old_text: str
     new_text: str
 
 
 class EditArgs(Arguments):
     path: str
-    edits: Annotated[list[Replacement], Meta(min_length=1)]
+    edits: Annotated[list[TextEdit], Meta(min_length=1)]
 
 
 class Edit(Tool[EditArgs]):
@@ -35,7 +35,7 @@ class Edit(Tool[EditArgs]):
     args_type = EditArgs
     cancellable = False
 
-    def __init__(self, seen: Seen) -> None:
+    def __init__(self, seen: ReadTracker) -> None:
         self._seen = seen
 
     def parse(self, arguments: Json) -> EditArgs:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Annotated
@@ -12,9 +12,10 @@ from typing import Annotated
 from msgspec import Meta
 
 from pi_core.agent.tool import Arguments, Reads, Tool, ToolContext, ToolError, ToolResult
+from pi_core.system.globs import expand_braces
 from pi_core.tools.disk import require_regular
 from pi_core.tools.limits import CUT, MAX_LINES, SEARCH_SECONDS, TOO_SLOW, listed
-from pi_core.tools.listing import alternatives, glob_matcher
+from pi_core.tools.listing import glob_matcher
 from pi_core.tools.paths import explained, printable, resolve
 
 MAX_COLUMNS = 500
@@ -51,6 +52,8 @@ class Grep(Tool[GrepArgs]):
         root = resolve(args.path, context.cwd)
         if "\0" in args.pattern + args.glob:
             raise ToolError(r"A pattern cannot hold a NUL character. Write it as \x00.")
+        matches = await asyncio.to_thread(glob_matcher, args.glob) if args.glob else None
+        is_wanted = cache(matches) if matches and root.is_dir() else None
         with explained("search", args.path):
             if not root.is_dir():
                 require_regular(root)
@@ -66,7 +69,7 @@ class Grep(Tool[GrepArgs]):
             )
         deadline = asyncio.get_running_loop().call_later(SEARCH_SECONDS, process.kill)
         try:
-            return await asyncio.to_thread(_collect, process, root, args, context)
+            return await asyncio.to_thread(_collect, process, root, is_wanted, args, context)
         finally:
             deadline.cancel()
             process.kill()
@@ -74,9 +77,12 @@ class Grep(Tool[GrepArgs]):
 
 def _options(args: GrepArgs) -> list[str]:
     options = [*_OPTIONS.split(), f"--context={min(args.context, MAX_LINES)}", f"--regexp={args.pattern}"]
-    options += ["--ignore-case"] * args.ignore_case + ["--fixed-strings"] * args.literal
+    if args.ignore_case:
+        options.append("--ignore-case")
+    if args.literal:
+        options.append("--fixed-strings")
     # --glob would override .gitignore. A type does not, but sees only names, so paths are tested later.
-    names = [glob.rpartition("/")[2] for glob in alternatives(args.glob)]
+    names = [glob.rpartition("/")[2] for glob in expand_braces(args.glob)]
     if not args.glob.startswith("!") and all(re.fullmatch(r"[^:{}]*\.[^:{}]+", name) for name in names):
         options += [*(f"--type-add=wanted:{name}" for name in names), "--type=wanted"]
     return options
@@ -99,13 +105,16 @@ def _records(lines: Iterable[bytes]) -> Iterator[tuple[str, str]]:
 
 
 def _collect(
-    process: "subprocess.Popen[bytes]", root: Path, args: GrepArgs, context: ToolContext
+    process: "subprocess.Popen[bytes]",
+    root: Path,
+    is_wanted: Callable[[str], bool] | None,
+    args: GrepArgs,
+    context: ToolContext,
 ) -> ToolResult:
     found: dict[str, list[str]] = {}
     matches, size, note = 0, 0, ""
     with process:
         assert process.stdout and process.stderr
-        is_wanted = cache(glob_matcher(args.glob)) if args.glob and root.is_dir() else None
         may_read = cache(lambda file: context.may_read(Path(file)))
         for file, line in _records(process.stdout):
             relative = file.removeprefix(str(root)).lstrip("/")
@@ -113,7 +122,9 @@ def _collect(
                 continue  # in silence: to name a protected file would confirm a guess at what is in it
             name = printable(Path(args.path, relative))
             is_match = line.lstrip("0123456789").startswith(":")
-            matches, size = matches + is_match, size + len(name) + len(line)
+            size += len(name) + len(line)
+            if is_match:
+                matches += 1
             if matches > args.limit:
                 note = f"There are over {args.limit} matches. Raise limit, or narrow the search."
                 break

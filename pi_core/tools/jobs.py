@@ -9,9 +9,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pi_core.agent.tool import ToolContext, ToolError
+from pi_core.system.paths import find_program
 from pi_core.system.processes import MARK, Watchdog, end_command, live_groups
 from pi_core.tools.output import Output
-from pi_core.tools.paths import find_program
 
 LAST_OUTPUT_SECONDS = 0.1
 LEFTOVER_POLL_SECONDS = 1

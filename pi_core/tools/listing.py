@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -11,40 +10,19 @@ from typing import Annotated
 from msgspec import Meta
 
 from pi_core.agent.tool import Arguments, Reads, Tool, ToolContext, ToolError, ToolResult
-from pi_core.system.imports import importing
+from pi_core.system.globs import GlobError, relative_matcher
 from pi_core.tools.limits import SEARCH_SECONDS, TOO_SLOW, listed
 from pi_core.tools.paths import explained, printable, resolve
 from pi_core.tools.walk import Ignored, entries, walk
 
-MAX_ALTERNATIVES = 100
 MAX_IGNORED_NAMES = 8
 
 
-def alternatives(glob: str) -> list[str]:
-    """`*.{c,h}` as `*.c` and `*.h`."""
-    globs, pending = [], [glob]
-    while pending:
-        glob = pending.pop()
-        if braces := re.search(r"\{([^{}]*,[^{}]*)\}", glob):
-            pending += [glob[: braces.start()] + part + glob[braces.end() :] for part in braces[1].split(",")]
-        else:
-            globs.append(glob)
-        if len(globs) > MAX_ALTERNATIVES:
-            raise ToolError(f"The glob has over {MAX_ALTERNATIVES} alternatives. Simplify it.")
-    return globs
-
-
 def glob_matcher(glob: str) -> Callable[[str], bool]:
-    """Tests relative paths. As in .gitignore, a glob without a slash matches at any depth."""
-    with importing("pathspec"):
-        from pathspec import GitIgnoreSpec
-
-    patterns = [re.sub(r"^\./", "/", re.sub("^#", r"\\#", one)) for one in alternatives(glob)]
     try:
-        spec = GitIgnoreSpec.from_lines(["*", *patterns] if glob.startswith("!") else patterns)
-    except (ValueError, re.error):
-        raise ToolError(f"{glob!r} is not a valid glob. Try one like src/**/*.py.") from None
-    return spec.match_file
+        return relative_matcher(glob)
+    except GlobError as error:
+        raise ToolError(str(error)) from None
 
 
 class FindArgs(Arguments):

@@ -59,7 +59,7 @@ def _excerpt(lines: list[str], row: int, column: int, count: int) -> list[str]:
         if len(line) > MAX_LINE_CHARS:
             start = max(min(column - MAX_LINE_CHARS // 2, len(line) - MAX_LINE_CHARS), 0)
             end = start + MAX_LINE_CHARS
-            line = CUT * (start > 0) + line[start:end] + CUT * (end < len(line))
+            line = (CUT if start > 0 else "") + line[start:end] + (CUT if end < len(line) else "")
         return line.encode(errors="surrogateescape").decode(errors="replace")
 
     return [clip(line) for line in lines[row : row + count]]

@@ -1,7 +1,6 @@
 """A command's output: its tail in memory, and the whole in a capped file once it is long."""
 
 import os
-import re
 import tempfile
 import time
 from codecs import getincrementaldecoder
@@ -9,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from pi_core.system.control_codes import last_redraw, strip_control_codes
 from pi_core.tools.limits import CUT, MAX_LINES, first_lines
 
 KEPT_BYTES = 256 * 1024
@@ -16,18 +16,14 @@ MAX_SPILL_BYTES = 32 * 1024 * 1024
 SPILL_LIFE_SECONDS = 24 * 3600
 PREVIEW_BYTES = 2048
 LONGEST_SECRET_BYTES = 8192
-_CONTROL_CODE = (  # a code that is cut short matches too
-    r"\x1b\[[0-?]*[ -/]*[@-~]?|\x1b[\]P_^X][^\x07\x1b\n]*|\x1b[ -/]*[0-~]?"
-    r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
-)
 
 
 def _plain_lines(data: bytes | bytearray, final: bool) -> list[str]:
     """Without control codes, and with only the last state of a line that redraws itself."""
-    text = re.sub(_CONTROL_CODE, "", getincrementaldecoder("utf-8")("replace").decode(data, final))
+    text = strip_control_codes(getincrementaldecoder("utf-8")("replace").decode(data, final))
     if not final and text[-1:].strip():
         text += CUT
-    return [line.rstrip("\r").rpartition("\r")[2] for line in text.removesuffix("\n").split("\n")]
+    return [last_redraw(line) for line in text.removesuffix("\n").split("\n")]
 
 
 def _tail(lines: list[str], budget: int) -> str:
@@ -36,7 +32,8 @@ def _tail(lines: list[str], budget: int) -> str:
     if text.strip():
         return text
     data, room = "\n".join(lines[-MAX_LINES:]).encode(), budget - len(CUT.encode())
-    return CUT * (len(data) > room) + data[-room:].decode(errors="ignore")
+    end = data[-room:].decode(errors="ignore")
+    return CUT + end if len(data) > room else end
 
 
 def _new_spill_file() -> Path:
@@ -62,7 +59,8 @@ class Output:
 
     @property
     def lines(self) -> int:
-        return self._newlines + (self.size > 0 and not self._kept.endswith(b"\n"))
+        has_open_line = self.size > 0 and not self._kept.endswith(b"\n")
+        return self._newlines + 1 if has_open_line else self._newlines
 
     def add(self, chunk: bytes) -> None:
         if self._spill or self.size + len(chunk) > KEPT_BYTES:
@@ -74,7 +72,9 @@ class Output:
 
     def preview(self) -> str:
         data = self._kept[-4 * PREVIEW_BYTES :]
-        return _tail(_plain_lines(CUT.encode() * (len(data) < self.size) + data, final=False), PREVIEW_BYTES)
+        if len(data) < self.size:
+            data[:0] = CUT.encode()
+        return _tail(_plain_lines(data, final=False), PREVIEW_BYTES)
 
     def take(self, budget: int, *, final: bool) -> tuple[str, str]:
         """What is new since the last call, and a note if that had to be cut.
@@ -87,7 +87,7 @@ class Output:
         data = self._kept[-unread:]
         self._taken, self._resume = self.size, self.size - len(data.rpartition(b"\n")[2])
         is_headless = unread > len(data)
-        lines = _plain_lines(CUT.encode() * is_headless + data, final)
+        lines = _plain_lines(CUT.encode() + data if is_headless else data, final)
         text = _tail(lines[1:] if is_headless and len(lines) > 1 else lines, budget)
         if not is_headless and text == "\n".join(lines):
             return text, ""

@@ -30,9 +30,3 @@ def explained(action: str, path: str) -> Iterator[None]:
     except OSError as error:
         advice = " Check the path." if isinstance(error, FileNotFoundError | NotADirectoryError) else ""
         raise ToolError(f"Cannot {action} {path}: {error.strerror or error}.{advice}") from None
-
-
-def find_program(name: str) -> str | None:
-    """Only in the absolute folders of PATH, so that a project cannot supply its own."""
-    places = (os.path.join(folder, name) for folder in os.get_exec_path() if os.path.isabs(folder))
-    return next((place for place in places if os.access(place, os.X_OK) and os.path.isfile(place)), None)

@@ -15,7 +15,7 @@ from pi_core.tools.disk import binary_kind, open_regular
 from pi_core.tools.images import is_image, load_image
 from pi_core.tools.limits import CUT, MAX_LINES, byte_budget
 from pi_core.tools.paths import explained, resolve
-from pi_core.tools.seen import EVERYTHING, SMALL_FILE_BYTES, Seen, version_of
+from pi_core.tools.seen import EVERYTHING, SMALL_FILE_BYTES, ReadTracker, version_of
 
 CHUNK_BYTES = 256 * 1024
 
@@ -32,7 +32,7 @@ class Read(Tool[ReadArgs]):
     args_type = ReadArgs
     read_only = True
 
-    def __init__(self, seen: Seen) -> None:
+    def __init__(self, seen: ReadTracker) -> None:
         self._seen = seen
 
     def access(self, args: ReadArgs, cwd: Path) -> Reads:
@@ -68,7 +68,7 @@ def _skip_lines(file: BinaryIO, count: int, interrupt: Interrupt) -> int:
             file.seek(-len(chunk.split(b"\n", count - skipped)[-1]), os.SEEK_CUR)
             return count
         skipped, unfinished = skipped + found, not chunk.endswith(b"\n")
-    return skipped + unfinished
+    return skipped + 1 if unfinished else skipped
 
 
 def _page(path: Path, first: int, args: ReadArgs, context: ToolContext) -> tuple[ToolResult, int]:

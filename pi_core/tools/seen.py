@@ -16,7 +16,7 @@ def version_of(path: Path, start: bytes) -> int:
     return hash((status.st_ino, status.st_size, status.st_mtime_ns))
 
 
-class Seen:
+class ReadTracker:
     def __init__(self) -> None:
         self._files: dict[str, tuple[int, int]] = {}  # the version, and how many of its first lines
 

@@ -4,17 +4,16 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from pi_core.config.files import read_text
 from pi_core.config.paths import project_root
 from pi_core.errors import ConfigError
-from pi_core.system.imports import importing
+from pi_core.system.globs import parse_ignore_line
 
 
-class Rule(NamedTuple):
+class IgnoreRule(NamedTuple):
     start: int  # the length of its folder's path
     regex: re.Pattern[str]
     excludes: bool
@@ -23,7 +22,7 @@ class Rule(NamedTuple):
 class Ignored:
     """The rules in force in one folder. Paths are absolute, and those of folders end in a slash."""
 
-    def __init__(self, rules: tuple[Rule, ...] = ()) -> None:
+    def __init__(self, rules: tuple[IgnoreRule, ...] = ()) -> None:
         self._rules = rules  # the strongest first
 
     @classmethod
@@ -49,16 +48,8 @@ class Ignored:
             return self
         if not text:
             return self
-        with importing("pathspec.patterns.gitignore.spec"):
-            from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
-        rules = []
-        for line in reversed(text.split("\n")):
-            with suppress(ValueError, re.error):  # git, too, passes over a malformed line
-                # pathspec would take a closing `/**` to match the folder itself.
-                pattern = GitIgnoreSpecPattern(re.sub(r"/\*\*(/?)$", r"/**/*\1", line))
-                if pattern.regex and pattern.include is not None:
-                    rules.append(Rule(len(folder), pattern.regex, pattern.include))
+        patterns = filter(None, map(parse_ignore_line, reversed(text.split("\n"))))
+        rules = [IgnoreRule(len(folder), regex, excludes) for regex, excludes in patterns]
         return Ignored((*rules, *self._rules))
 
     def __contains__(self, path: str) -> bool:
@@ -74,7 +65,7 @@ class Ignored:
 def entries(folder: str) -> list[str]:
     """The names in a folder, sorted. Those of folders end in a slash; links are not followed."""
     with os.scandir(folder) as found:
-        names = [entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in found]
+        names = [f"{entry.name}/" if entry.is_dir(follow_symlinks=False) else entry.name for entry in found]
     return sorted(names, key=str.casefold)
 
 

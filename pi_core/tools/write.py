@@ -8,7 +8,7 @@ from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError, ToolResu
 from pi_core.tools.diff import change_details
 from pi_core.tools.disk import binary_kind, check_encoding, load_if_present, save
 from pi_core.tools.paths import explained, resolve
-from pi_core.tools.seen import EVERYTHING, Seen, version_of
+from pi_core.tools.seen import EVERYTHING, ReadTracker, version_of
 
 
 class WriteArgs(Arguments):
@@ -22,7 +22,7 @@ class Write(Tool[WriteArgs]):
     args_type = WriteArgs
     cancellable = False
 
-    def __init__(self, seen: Seen) -> None:
+    def __init__(self, seen: ReadTracker) -> None:
         self._seen = seen
 
     def access(self, args: WriteArgs, cwd: Path) -> Writes:

@@ -12,9 +12,10 @@ from msgspec import Struct, field
 
 from pi_core.config.places import Places
 from pi_core.errors import ConfigError
+from pi_core.system.files import replace_with_link, replacing, set_mode, set_owner
 from pi_core.tools.diff import unified_diff
-from pi_core.undo.journal import Change, Journal, Step, show
-from pi_core.undo.snapshot import Entry, Scan, Snapshot, contents_of, read, same
+from pi_core.undo.journal import Journal, PathChange, Step, show
+from pi_core.undo.snapshot import FileState, Scan, Snapshot, contents_of, read, same
 
 MAX_DIFF_BYTES = 2 << 20
 
@@ -24,7 +25,7 @@ class FileChange(Struct):
     action: Literal["restore", "recreate", "delete"]
 
 
-class Plan(Struct):
+class RestorePlan(Struct):
     """What an undo or a redo would do."""
 
     prompt: str
@@ -32,11 +33,11 @@ class Plan(Struct):
     conflicts: list[str]  # changed by someone else since; these stay as they are
     diff: str
     notes: list[str]
-    moves: dict[bytes, Change] = field(default_factory=dict)  # from what is there to what will be
+    moves: dict[bytes, PathChange] = field(default_factory=dict)  # from what is there to what will be
     steps: list[Step] = field(default_factory=list)
 
 
-def _is_file(entry: Entry | None) -> bool:
+def _is_file(entry: FileState | None) -> bool:
     return entry is not None and not stat.S_ISDIR(entry.mode)
 
 
@@ -56,7 +57,7 @@ class Checkpoints:
             cause = f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else error
             raise ConfigError(f"Cannot use the checkpoints: {cause}. Put that right and try again.") from None
 
-    def plan_undo(self, prompt_ids: Collection[str] | None = None) -> Plan | None:
+    def plan_undo(self, prompt_ids: Collection[str] | None = None) -> RestorePlan | None:
         """Undo these prompts, or else the last one that changed files."""
         with self._locked():
             done = [step for step in reversed(self._journal.steps()) if not step.undone]
@@ -64,13 +65,13 @@ class Checkpoints:
                 return self._plan(done[:1])
             return self._plan([step for step in done if step.prompt_id in prompt_ids])
 
-    def plan_redo(self) -> Plan | None:
+    def plan_redo(self) -> RestorePlan | None:
         with self._locked():
             undone = [step for step in self._journal.steps() if step.undone]
             last = max((step.undone for step in undone), default=0)
             return self._plan([step for step in undone if step.undone == last])
 
-    def _plan(self, steps: list[Step]) -> Plan | None:
+    def _plan(self, steps: list[Step]) -> RestorePlan | None:
         if not steps:
             return None
         now = self._look({path for step in steps for path in step.changes})
@@ -86,7 +87,9 @@ class Checkpoints:
         ]
         prompt = min(steps, key=lambda step: step.started).prompt
         notes = [note for step in steps for note in step.notes]
-        return Plan(prompt, files, sorted(map(show, conflicts)), self._diff(moves), notes, moves, steps)
+        return RestorePlan(
+            prompt, files, sorted(map(show, conflicts)), self._diff(moves), notes, moves, steps
+        )
 
     def _look(self, paths: Collection[bytes]) -> Snapshot:
         """What is at these paths. What is reached through a link is somewhere else, so it does not count."""
@@ -96,7 +99,7 @@ class Checkpoints:
         folder = os.path.dirname(os.path.join(self._root, path))
         return os.path.realpath(folder) == folder
 
-    def _is_obstructed(self, path: bytes, moves: dict[bytes, Change]) -> bool:
+    def _is_obstructed(self, path: bytes, moves: dict[bytes, PathChange]) -> bool:
         """Whether something that the plan does not remove stands where the path must go."""
         move, full = moves[path], os.path.join(self._root, path)
         if move.before and not _is_file(move.before) and _is_file(move.after):
@@ -109,7 +112,7 @@ class Checkpoints:
                 return True
         return False
 
-    def apply(self, plan: Plan) -> None:
+    def apply(self, plan: RestorePlan) -> None:
         """Carry out the plan. If that is cut short, a new plan takes up the rest."""
         with self._locked():
             now = self._journal.snapshot(list(filter(self._is_direct, plan.moves)))  # for the way back
@@ -130,15 +133,17 @@ class Checkpoints:
     def diff(self, session_id: str) -> str:
         """The files that the session changed, from before it first did to now."""
         with self._locked():
-            first: dict[bytes, Entry | None] = {}
+            first: dict[bytes, FileState | None] = {}
             for step in reversed(self._journal.steps()):
                 if step.session_id == session_id and not step.undone:
                     first |= {path: change.before for path, change in step.changes.items()}
             now = self._look(first)
-            changes = {path: Change(first[path], now.entries.get(path)) for path in first if now.covers(path)}
+            changes = {
+                path: PathChange(first[path], now.entries.get(path)) for path in first if now.covers(path)
+            }
             return self._diff(changes, from_disk=False)
 
-    def _diff(self, changes: dict[bytes, Change], from_disk: bool = True) -> str:
+    def _diff(self, changes: dict[bytes, PathChange], from_disk: bool = True) -> str:
         """One side of each change is on disk, the other in the store."""
         sides = {
             path: (change.before, change.after) if from_disk else (change.after, change.before)
@@ -160,9 +165,9 @@ class Checkpoints:
         return "".join(patches)
 
 
-def _moves(steps: list[Step], now: Snapshot) -> tuple[dict[bytes, Change], set[bytes]]:
+def _moves(steps: list[Step], now: Snapshot) -> tuple[dict[bytes, PathChange], set[bytes]]:
     """Take each path through the steps for as long as it is as they left it."""
-    state: dict[bytes, Entry | None] = dict(now.entries)
+    state: dict[bytes, FileState | None] = dict(now.entries)
     conflicts: set[bytes] = set()
     for step in steps:
         for path, change in step.changes.items():
@@ -171,17 +176,17 @@ def _moves(steps: list[Step], now: Snapshot) -> tuple[dict[bytes, Change], set[b
                 state[path] = goal
             elif not (same(state.get(path), goal) and now.covers(path)):
                 conflicts.add(path)
-    moves = {path: Change(now.entries.get(path), goal) for path, goal in state.items()}
+    moves = {path: PathChange(now.entries.get(path), goal) for path, goal in state.items()}
     return {path: move for path, move in moves.items() if not same(move.before, move.after)}, conflicts
 
 
-def _action(move: Change) -> Literal["restore", "recreate", "delete"]:
+def _action(move: PathChange) -> Literal["restore", "recreate", "delete"]:
     if not _is_file(move.after):
         return "delete"
     return "restore" if _is_file(move.before) else "recreate"
 
 
-def _carry_out(moves: dict[bytes, Change], contents: dict[bytes, bytes]) -> None:
+def _carry_out(moves: dict[bytes, PathChange], contents: dict[bytes, bytes]) -> None:
     """Folders get their modes last, since a read-only one would stop the work inside it."""
     modes = {}
     for folder in {*map(os.path.dirname, moves)}:
@@ -206,7 +211,7 @@ def _is_real_folder(path: bytes) -> bool:
     return os.path.isdir(path) and os.path.realpath(path) == path
 
 
-def _clear(path: bytes, move: Change) -> None:
+def _clear(path: bytes, move: PathChange) -> None:
     if _is_file(move.before) and not _is_file(move.after):
         os.unlink(path)
     elif move.before and not _is_file(move.before) and (not move.after or _is_file(move.after)):
@@ -214,25 +219,16 @@ def _clear(path: bytes, move: Change) -> None:
             os.rmdir(path)
 
 
-def _put(path: bytes, entry: Entry, data: bytes) -> None:
-    folder = os.path.dirname(path)
-    os.makedirs(folder, exist_ok=True)
-    draft = os.path.join(folder, b".pi-undo-%d" % time.time_ns())
+def _put(path: bytes, entry: FileState, data: bytes) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
     if stat.S_ISLNK(entry.mode):
-        os.symlink(data, draft)
-        os.replace(draft, path)
-    else:
-        old = os.lstat(path) if os.path.lexists(path) else None
-        shared = old is not None and old.st_nlink > 1 and old.st_ino == entry.inode  # hard links stay linked
-        descriptor = os.open(path if shared else draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(data)
-                with suppress(PermissionError):
-                    os.fchown(file.fileno(), *((old.st_uid, old.st_gid) if old else (-1, -1)))
-                os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
-            if not shared:
-                os.replace(draft, path)
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(draft)
+        replace_with_link(path, data)
+        return
+    old = os.lstat(path) if os.path.lexists(path) else None
+    has_hard_links = old is not None and old.st_nlink > 1 and old.st_ino == entry.inode
+    with open(path, "wb") if has_hard_links else replacing(path, sync=False) as file:
+        file.write(data)
+        if old:
+            with suppress(PermissionError):
+                set_owner(file, old)
+        set_mode(file, entry.mode)

@@ -1,6 +1,5 @@
 """The record of what each prompt changed in a project. It is on disk before anything changes."""
 
-import fcntl
 import os
 import shutil
 import time
@@ -12,10 +11,11 @@ from typing import BinaryIO, TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from pi_core.config.files import make_private_dir
 from pi_core.config.paths import data_dir
+from pi_core.system.files import DRAFT_NAME, make_private_dir, replacing
+from pi_core.system.locks import lock
 from pi_core.undo.objects import Objects, blob_id
-from pi_core.undo.snapshot import Entry, Scan, Snapshot, same
+from pi_core.undo.snapshot import FileState, Scan, Snapshot, same
 
 T = TypeVar("T")
 MAX_STEPS = 100
@@ -25,12 +25,12 @@ HEARTBEAT_SECONDS = 0.2
 LONG_CALL_NS = 10 * 10**9
 
 
-class Change(Struct, array_like=True):
-    before: Entry | None
-    after: Entry | None
+class PathChange(Struct, array_like=True):
+    before: FileState | None
+    after: FileState | None
 
 
-News = list[tuple[bytes, Change]]  # what others changed while a call ran, in order
+ConcurrentChanges = list[tuple[bytes, PathChange]]  # what others changed while a call ran, in order
 
 
 class Step(Struct):
@@ -40,7 +40,7 @@ class Step(Struct):
     session_id: str
     prompt_id: str
     prompt: str
-    changes: dict[bytes, Change] = field(default_factory=dict)
+    changes: dict[bytes, PathChange] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     undone: int = 0  # when; steps undone together are redone together
 
@@ -48,17 +48,17 @@ class Step(Struct):
         if text not in self.notes:
             self.notes.append(text)
 
-    def add(self, path: bytes, change: Change) -> None:
+    def add(self, path: bytes, change: PathChange) -> None:
         earlier = self.changes.pop(path, None)
         if earlier and (same(earlier.after, change.before) or same(earlier.before, change.before)):
-            change = Change(earlier.before, change.after)
+            change = PathChange(earlier.before, change.after)
         elif earlier:
             self.note(f"{show(path)} was also changed by hand during the prompt; it goes back only that far.")
         if not same(change.before, change.after):
             self.changes[path] = change
 
 
-class Call(Struct):
+class CallRecord(Struct):
     """A tool call under way. Its file stays locked while pi lives, and its time says when pi last did."""
 
     step: Step
@@ -66,7 +66,7 @@ class Call(Struct):
 
 
 class OpenCall(Struct):
-    call: Call
+    call: CallRecord
     path: Path
     file: BinaryIO
 
@@ -83,15 +83,13 @@ def _load(path: Path, shape: type[T]) -> T | None:
 
 
 def _save(path: Path, value: object) -> None:
-    draft = path.with_name("draft")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+    with replacing(path, sync=False) as file:
         file.write(msgspec.msgpack.encode(value))
-    draft.replace(path)
 
 
-def _catch_up(before: Snapshot, news: News) -> None:
+def _exclude_concurrent(before: Snapshot, concurrent: ConcurrentChanges) -> None:
     """Count the others' changes as made before the call began."""
-    for path, change in news:
+    for path, change in concurrent:
         if not os.path.isabs(path) and before.covers(path) and same(before.entries.get(path), change.before):
             before.entries.pop(path, None)
             before.entries |= {path: change.after} if change.after else {}
@@ -108,8 +106,8 @@ class Journal:
     @contextmanager
     def locked(self) -> Iterator[None]:
         path = make_private_dir(self.folder) / "lock"
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+            lock(file, wait=True)
             self._recover()
             yield
 
@@ -127,7 +125,7 @@ class Journal:
         """Save these paths, or else the whole project, as they are now."""
         if only is not None:
             return Scan(self.root, {}).paths(only, self.objects)
-        known = _load(self.folder / "known", dict[bytes, Entry]) or {}
+        known = _load(self.folder / "known", dict[bytes, FileState]) or {}
         snapshot = Scan(self.root, known).project(self.objects)
         if snapshot.entries != known:
             _save(self.folder / "known", snapshot.entries)
@@ -136,11 +134,11 @@ class Journal:
     def begin(self, step: Step, target: str | None) -> OpenCall:
         """Save the file `target`, or else the whole project, before a call that may change it."""
         with self.locked():
-            call = Call(step, self.snapshot(self._with_new_folders(target) if target else None))
+            call = CallRecord(step, self.snapshot(self._with_new_folders(target) if target else None))
             path = self.folder / f"{time.time_ns()}.call"
             _save(path, call)
             file = path.open("rb")
-            fcntl.flock(file, fcntl.LOCK_EX)
+            lock(file, wait=True)
             return OpenCall(call, path, file)
 
     def _with_new_folders(self, target: str) -> list[bytes]:
@@ -156,31 +154,31 @@ class Journal:
     def _calls(self) -> list[Path]:
         return [self.folder / name for name in sorted(os.listdir(self.folder)) if name.endswith(".call")]
 
-    def announce(self, changes: dict[bytes, Change], source: Path | None = None) -> None:
+    def announce(self, changes: dict[bytes, PathChange], source: Path | None = None) -> None:
         """Tell the calls under way, another pi's too, that these changes are not theirs."""
         for call in set(self._calls()) - {source}:
-            news = call.with_suffix(".news")
-            _save(news, [*(_load(news, News) or []), *changes.items()])
+            inbox = call.with_suffix(".news")
+            _save(inbox, [*(_load(inbox, ConcurrentChanges) or []), *changes.items()])
 
     def _recover(self) -> None:
         """Finish the record of calls during which pi was killed."""
         for path in self._calls():
             with path.open("rb") as file, suppress(BlockingIOError):
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                self._close(path, _load(path, Call), path.stat().st_mtime + 2 * HEARTBEAT_SECONDS)
+                lock(file, wait=False)
+                self._close(path, _load(path, CallRecord), path.stat().st_mtime + 2 * HEARTBEAT_SECONDS)
 
-    def _close(self, path: Path, call: Call | None, killed: float | None) -> None:
-        news = path.with_suffix(".news")
+    def _close(self, path: Path, call: CallRecord | None, killed: float | None) -> None:
+        inbox = path.with_suffix(".news")
         try:
             if call:
                 if not call.before.only:  # a file tool changes just what it names
-                    _catch_up(call.before, _load(news, News) or [])
+                    _exclude_concurrent(call.before, _load(inbox, ConcurrentChanges) or [])
                 self.announce(self._record(call, killed), path)
         finally:
             path.unlink()
-            news.unlink(missing_ok=True)
+            inbox.unlink(missing_ok=True)
 
-    def _record(self, call: Call, killed: float | None) -> dict[bytes, Change]:
+    def _record(self, call: CallRecord, killed: float | None) -> dict[bytes, PathChange]:
         before = call.before
         if before.only and len(self._calls()) == 1:  # only another call would need the new content
             after = Scan(self.root, {}).paths(before.only, None)
@@ -206,7 +204,7 @@ class Journal:
             self._path(step).unlink(missing_ok=True)
         return changes
 
-    def _changes(self, before: Snapshot, after: Snapshot, step: Step) -> Iterator[tuple[bytes, Change]]:
+    def _changes(self, before: Snapshot, after: Snapshot, step: Step) -> Iterator[tuple[bytes, PathChange]]:
         """The differences that undo can safely take back. The others become notes on the step."""
         for path, _ in before.unsaved.items() ^ after.unsaved.items():
             now = after.entries.get(path)
@@ -230,7 +228,7 @@ class Journal:
             ):
                 step.note("Files moved from a place that undo does not cover stay where they are.")
             else:
-                yield path, Change(old, new)
+                yield path, PathChange(old, new)
 
     def _status(self, path: bytes) -> os.stat_result:
         return os.lstat(os.path.join(self.root, path))
@@ -238,6 +236,8 @@ class Journal:
     def prune(self) -> None:
         """Past a limit, drop the older half of the steps. Drop the journals of projects long left alone."""
         with self.locked():
+            for draft in self.folder.glob(DRAFT_NAME.format("*")):  # left by a kill
+                draft.unlink()
             steps = sorted(self.folder.glob("*.step"))
             while len(steps) > MAX_STEPS or self.objects.size() > MAX_STORE_BYTES:
                 for path in steps[: len(steps) // 2]:
@@ -251,9 +251,11 @@ class Journal:
                 shutil.rmtree(folder, ignore_errors=True)
 
     def _blobs_in_use(self) -> set[bytes]:
-        entries: list[Entry | None] = [*(_load(self.folder / "known", dict[bytes, Entry]) or {}).values()]
+        entries: list[FileState | None] = [
+            *(_load(self.folder / "known", dict[bytes, FileState]) or {}).values()
+        ]
         for step in self.steps():
             entries += [entry for change in step.changes.values() for entry in (change.before, change.after)]
         for path in self._calls():
-            entries += call.before.entries.values() if (call := _load(path, Call)) else ()
+            entries += call.before.entries.values() if (call := _load(path, CallRecord)) else ()
         return {entry.blob for entry in entries if entry and entry.blob}

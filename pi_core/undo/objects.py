@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 
-from pi_core.config.files import make_private_dir
-from pi_core.tools.paths import find_program
+from pi_core.system.files import make_private_dir
+from pi_core.system.paths import find_program
 
 OPTIONS = ("-c", "core.compression=1", "-c", "core.fsmonitor=false", "-c", "core.sharedRepository=false")
 

@@ -8,12 +8,21 @@ from contextlib import asynccontextmanager, contextmanager, nullcontext, suppres
 from functools import cache, cached_property
 from pathlib import Path
 
-from pi_core.config.places import Places, within
-from pi_core.safety.commands import Precious
+from msgspec import Struct
+
+from pi_core.config.places import Places
+from pi_core.system.paths import within
 from pi_core.undo.journal import HEARTBEAT_SECONDS, Journal, OpenCall, Step, show
 from pi_core.undo.snapshot import Snapshot
 
 MAX_PROMPT_CHARACTERS = 200
+
+
+class ProtectedPaths(Struct):
+    """Absolute paths in the project that are not deleted unasked."""
+
+    unsaved: list[str]  # too large for a snapshot
+    ignored: list[str]  # what git ignores, and git's own folders
 
 
 class Recorder:
@@ -41,12 +50,12 @@ class Recorder:
 
     def _covers_commands(self) -> bool:
         places = self._places
-        if places.too_wide or any(within(own, places.root) for own in places.own):
+        if places.holds_home or any(within(own, places.root) for own in places.own):
             self._warn("Undo does not cover commands in a folder that holds your home or pi's files.")
             return False
         return self._scannable
 
-    def precious(self) -> Precious | None:
+    def protected_paths(self) -> ProtectedPaths | None:
         """What a deletion should not touch unasked; `None` if undo covers no command. It blocks."""
         if not self._covers_commands():
             return None
@@ -56,7 +65,9 @@ class Recorder:
         except OSError:
             return None
         repositories = [path for path in snapshot.built if os.path.basename(path) == b".git"]
-        return Precious(self._absolute(snapshot.unsaved), self._absolute(snapshot.ignored + repositories))
+        return ProtectedPaths(
+            self._absolute(snapshot.unsaved), self._absolute(snapshot.ignored + repositories)
+        )
 
     def _absolute(self, paths: Iterable[bytes]) -> list[str]:
         return [os.path.join(self._places.root, os.fsdecode(path)) for path in paths]

@@ -31,7 +31,7 @@ SAVED_IF_SMALL = (b"build", b"dist", b"bin", b"vendor", b"site", b"out", b"tmp")
 VENV_NAMES = b"pyvenv.cfg CACHEDIR.TAG .gitignore .lock bin etc include lib lib64 man share"
 
 
-class Entry(Struct, array_like=True, gc=False):
+class FileState(Struct, array_like=True, gc=False):
     mode: int  # with the bits for file, link or folder
     blob: bytes = b""  # empty for a folder
     inode: int = 0
@@ -40,7 +40,7 @@ class Entry(Struct, array_like=True, gc=False):
 
 class Snapshot(Struct):
     settled: int  # a file with an earlier time was last written before the snapshot
-    entries: dict[bytes, Entry] = field(default_factory=dict)  # relative to the project, else absolute
+    entries: dict[bytes, FileState] = field(default_factory=dict)  # relative to the project, else absolute
     only: list[bytes] | None = None  # the paths that were looked at; `None` for the whole project
     built: set[bytes] = field(default_factory=set)  # build output and git's folders, which are left out
     unsaved: dict[bytes, int] = field(default_factory=dict)  # too large or unreadable, with their stamps
@@ -55,7 +55,7 @@ class Snapshot(Struct):
         return True
 
 
-def same(one: Entry | None, other: Entry | None) -> bool:
+def same(one: FileState | None, other: FileState | None) -> bool:
     return (one.mode, one.blob) == (other.mode, other.blob) if one and other else one is other
 
 
@@ -104,7 +104,7 @@ def _is_small(path: bytes) -> bool:
 class Scan:
     """Takes one snapshot. Only files that differ from the `known` entries are read."""
 
-    def __init__(self, root: bytes, known: dict[bytes, Entry]) -> None:
+    def __init__(self, root: bytes, known: dict[bytes, FileState]) -> None:
         self._root = root
         self._known = known
         self._unread: list[tuple[bytes, os.stat_result]] = []
@@ -169,7 +169,7 @@ class Scan:
             self._snapshot.entries[path] = known
             self._bytes += status.st_size
         elif stat.S_ISDIR(mode):
-            self._snapshot.entries[path] = Entry(mode)
+            self._snapshot.entries[path] = FileState(mode)
         elif not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
             self._snapshot.built.add(path)
         elif status.st_size > limit:
@@ -196,6 +196,8 @@ class Scan:
             # A second change within one tick of the file system's clock would leave the stamp as it is.
             coarse = 0 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
             stamp = _stamp(status) if status.st_ctime_ns + coarse < self._snapshot.settled else 0
-            entry = self._snapshot.entries[path] = Entry(status.st_mode, blob_id(data), status.st_ino, stamp)
+            entry = self._snapshot.entries[path] = FileState(
+                status.st_mode, blob_id(data), status.st_ino, stamp
+            )
             if path not in self._known or self._known[path].blob != entry.blob:
                 yield data

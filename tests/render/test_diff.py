@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from pi_cli.render.diff import diff_lines, parse_patch
+from pi_cli.render.diff import diff_lines, shown_diffs
 from pi_cli.render.rows import text_of
 from pi_core.tools.diff import unified_diff
 
@@ -55,7 +55,7 @@ def test_every_line_has_the_number_that_it_has_in_its_file(seed):
     rng = random.Random(seed)
     old = rng.choices(["a", "b", "", "-- c", "@@ d", "\\ e"], k=60)
     new = [rng.choice(["x", "++ y"]) if rng.random() < 0.1 else line for line in old[rng.randrange(1, 4) :]]
-    (file,) = parse_patch(unified_diff("\n".join(old) + "\n", "\n".join(new) + "\n", "a/f"))
+    (file,) = shown_diffs(unified_diff("\n".join(old) + "\n", "\n".join(new) + "\n", "a/f"))
     assert file.path == "a/f"
     assert file.counts[0] - file.counts[1] == len(new) - len(old)
     for line in file.lines:

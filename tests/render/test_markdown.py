@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from pi_cli.render.entries import Answer
+from pi_cli.render.entries import Prose
 from pi_cli.render.markdown import markdown_rows
 from pi_cli.render.pieces import MAX_PIECE, Piece
 from tests.support.shown import lines, rows_of
@@ -40,7 +40,7 @@ def shown(text, theme, width=40):
 
 
 def stream(text, rng, step):
-    answer, end = Answer("", live=True), 0
+    answer, end = Prose("", live=True), 0
     while end < len(text):
         end += rng.randrange(1, step)
         answer.update(text[:end], live=True)
@@ -87,7 +87,7 @@ def test_tables_align_then_wrap_then_become_lists(theme):
 
 
 def test_half_a_closing_fence_is_not_shown(theme):
-    assert lines(rows_of(Answer("```\ncode\n``", live=True), 40, theme)) == ["    code"]
+    assert lines(rows_of(Prose("```\ncode\n``", live=True), 40, theme)) == ["    code"]
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -102,7 +102,7 @@ def test_a_streamed_answer_looks_like_the_same_text_laid_out_whole(seed, theme):
 def test_an_endless_block_comes_in_bounded_pieces_and_loses_nothing(kind, theme):
     text = ENDLESS[kind]
     whole = markdown_rows(Piece(text), 58, theme)
-    for answer in (stream(text, random.Random(1), 900), Answer(text)):
+    for answer in (stream(text, random.Random(1), 900), Prose(text)):
         rows = rows_of(answer, 60, theme)
         if kind == "table":  # its header is repeated
             assert [row.text for row in rows if "x" in row.text] == [row.text for row in whole[2:]]

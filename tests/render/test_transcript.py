@@ -4,7 +4,7 @@ from pathlib import Path
 from textual import events as inputs
 from textual.app import App
 
-from pi_cli.render.entries import Answer, Part, Table
+from pi_cli.render.entries import Part, Prose, Table
 from pi_cli.render.theme import load_theme
 from pi_cli.tui.transcript import Transcript
 from pi_core.agent import events
@@ -117,12 +117,12 @@ async def test_copying_keeps_markdowns_marks_unless_the_selection_is_just_what_t
 
 
 async def test_an_entry_that_cannot_be_drawn_shows_as_plain_text_and_spares_the_rest():
-    class Undrawable(Answer):
+    class Undrawable(Prose):
         def _parts(self, unfolded):
             return [Part(lambda width, theme: 1 / 0, self.text)] if self.text else 1 / 0
 
     async with showing(size=(100, 10)) as host:
-        for entry in (Undrawable("its words"), Undrawable(""), Answer("the rest")):
+        for entry in (Undrawable("its words"), Undrawable(""), Prose("the rest")):
             host.transcript.add(entry)
         shown = "\n".join(await host.lines())
         assert shown.count("A bug in pi: ZeroDivisionError") == 2
@@ -213,7 +213,7 @@ async def test_ticks_and_tokens_cause_no_relayout():
 
 
 def test_an_update_makes_new_parts_only_at_the_end():
-    answer = Answer(items(500), live=True)
+    answer = Prose(items(500), live=True)
     before = list(answer.parts(False))
     answer.update(items(502), live=True)
     assert len(set(answer.parts(False)) - set(before)) == 3

@@ -2,13 +2,13 @@ import random
 
 import pytest
 
-from pi_core.agent.tool import Calls, Runs
+from pi_core.agent.tool import Opaque, Runs
 from pi_core.config.places import Places
 from pi_core.errors import ConfigError
-from pi_core.safety.commands import Precious
 from pi_core.safety.policy import Permissions, decide
 from pi_core.safety.rules import parse_rule
 from pi_core.safety.subjects import File, examine
+from pi_core.undo.recorder import ProtectedPaths
 
 
 @pytest.fixture
@@ -17,7 +17,9 @@ def judge(project):
         places = Places(cwd)
         if isinstance(subject, str | Runs):
             runs = Runs(subject) if isinstance(subject, str) else subject
-            subject = examine(runs, places, confined, lambda: None if mode == "plan" else Precious([], []))
+            subject = examine(
+                runs, places, confined, lambda: None if mode == "plan" else ProtectedPaths([], [])
+            )
         rules = [[*map(parse_rule, texts)] for texts in (allow, deny)]
         return type(decide(tool, subject, Permissions(mode, *rules, places))).__name__
 
@@ -44,8 +46,8 @@ def test_each_mode_follows_the_table(judge, project, home):
         ("make", "Allow Ask Allow Allow"),
         ("git clean -fd", "Deny Ask Ask Allow"),
         (Runs("make", unsandboxed=True), "Deny Ask Ask Allow"),
-        (Calls(read_only=True), "Allow Allow Allow Allow"),
-        (Calls(), "Deny Ask Ask Allow"),
+        (Opaque(read_only=True), "Allow Allow Allow Allow"),
+        (Opaque(), "Deny Ask Ask Allow"),
     ]
     for subject, expected in table:
         assert " ".join(judge(subject, mode) for mode in ("plan", "ask", "auto", "full")) == expected, subject
@@ -132,8 +134,8 @@ def test_path_and_tool_rules(judge, project, home):
     assert judge("cat private/a", deny=["read(./private)"]) == "Deny"
     assert judge(writes(project / "private/a"), deny=["read(private/)"]) == "Deny"
     assert judge("echo > a.lock", deny=["write(*.lock)"]) == "Deny"
-    assert judge(Calls(), tool="mcp__Db__query", allow=["mcp__db__*"]) == "Allow"
-    assert judge(Calls(read_only=True), "full", tool="mcp__db__query", deny=["mcp__db__*"]) == "Deny"
+    assert judge(Opaque(), tool="mcp__Db__query", allow=["mcp__db__*"]) == "Allow"
+    assert judge(Opaque(read_only=True), "full", tool="mcp__db__query", deny=["mcp__db__*"]) == "Deny"
 
 
 def test_broad_rules_do_not_cover_what_is_dangerous(judge, project, home):
@@ -183,7 +185,7 @@ def test_without_a_sandbox_only_read_only_commands_are_free(judge):
     assert judge("rm -r src", "plan", confined=False, allow=["bash"]) == "Deny"
 
 
-@pytest.mark.parametrize("text", ["", "bash(", "bash()", "git push", "fetch(x)", "read(!a)", "bash(a) b"])
+@pytest.mark.parametrize("text", ["", "bash(", "bash()", "git push", "fetch(a b)", "read(!a)", "bash(a) b"])
 def test_a_malformed_rule_is_named(text):
     with pytest.raises(ConfigError, match="malformed"):
         parse_rule(text)

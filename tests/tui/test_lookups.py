@@ -6,7 +6,7 @@ import pytest
 
 from pi_cli.tui import files
 from pi_cli.tui.attachments import image_paths
-from pi_cli.tui.history import TRIM_BYTES, History
+from pi_cli.tui.history import TRIM_BYTES, InputHistory
 from pi_cli.tui.picker import Item, matching
 
 
@@ -23,19 +23,19 @@ async def search(root, query):
 def test_history_outlives_the_process_and_is_private(tmp_path):
     path = tmp_path / "history.jsonl"
     for text in ("one", "two\nlines", "one", " "):
-        History(path).add(text)
+        InputHistory(path).add(text)
     with path.open("a") as file:
         file.write('"torn\n')
-    assert History(path).entries == ["two\nlines", "one"]
+    assert InputHistory(path).entries == ["two\nlines", "one"]
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
 def test_the_history_file_stays_bounded(tmp_path):
-    history = History(tmp_path / "history.jsonl")
+    history = InputHistory(tmp_path / "history.jsonl")
     for letter in "abcdefgh":
         history.add(letter * (TRIM_BYTES // 4))
     assert (tmp_path / "history.jsonl").stat().st_size < TRIM_BYTES * 1.5
-    assert History(tmp_path / "history.jsonl").entries[-1][0] == "h"
+    assert InputHistory(tmp_path / "history.jsonl").entries[-1][0] == "h"
 
 
 async def test_file_names_that_begin_with_the_query_come_first(project):

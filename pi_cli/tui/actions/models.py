@@ -4,7 +4,7 @@ import asyncio
 
 from pi_cli.render.plain import counted, without_json
 from pi_cli.tui.chat import Chat
-from pi_cli.tui.dialogs import Ask, Menu, Question
+from pi_cli.tui.dialogs import Menu, Question, TextInput
 from pi_cli.tui.lines import short_path
 from pi_cli.tui.picker import Item
 from pi_core.ai.errors import ProviderError
@@ -125,7 +125,7 @@ async def _add_key(chat: Chat, provider: str) -> None:
     registry = chat.session.registry
     name = registry.providers[provider].name
     hint = "paste it and press enter · esc goes back"
-    while key := await chat.dock.ask(Ask(f"{name} API key", hint, secret=True)):
+    while key := await chat.dock.ask(TextInput(f"{name} API key", hint, secret=True)):
         try:
             if not await chat.dock.wait_for("Checking the key", registry.check_key(provider, key)):
                 continue
@@ -146,7 +146,7 @@ async def _add_key(chat: Chat, provider: str) -> None:
 async def _add_server(chat: Chat) -> None:
     hint = "such as localhost:11434 · esc goes back"
     url: str | None = ""
-    while url := await chat.dock.ask(Ask("Server address", hint, url or "")):
+    while url := await chat.dock.ask(TextInput("Server address", hint, url or "")):
         try:
             found = await chat.dock.wait_for(
                 "Asking the server", asyncio.to_thread(chat.session.registry.add_server, url)

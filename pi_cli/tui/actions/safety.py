@@ -15,7 +15,7 @@ from pi_core.config.paths import project_root
 from pi_core.config.settings import Mode
 from pi_core.errors import ConfigError
 from pi_core.safety.trust import trust
-from pi_core.undo.checkpoints import Plan
+from pi_core.undo.checkpoints import RestorePlan
 
 NAMED_FILES = 50
 MODES: dict[Mode, str] = {
@@ -57,7 +57,7 @@ async def ask_trust(chat: Chat) -> None:
         chat.transcript.note("The project's own pi files are not loaded. /reload asks again.")
 
 
-async def confirm_restore(chat: Chat, plan: Plan, title: str, yes: str, no: str) -> str | None:
+async def confirm_restore(chat: Chat, plan: RestorePlan, title: str, yes: str, no: str) -> str | None:
     """Preview `plan`, and apply it if the user agrees. Returns what was done, or `None` on Esc."""
     theme = chat.dock.theme
 

@@ -10,7 +10,7 @@ from msgspec import structs
 from pi_cli.render.entries import Table
 from pi_cli.render.plain import one_line
 from pi_cli.tui.chat import Chat
-from pi_cli.tui.dialogs import Ask, Menu, Question
+from pi_cli.tui.dialogs import Menu, Question, TextInput
 from pi_cli.tui.lines import short_path
 from pi_cli.tui.picker import Item
 from pi_core.log.store import SessionInfo, find_session, list_sessions
@@ -72,7 +72,7 @@ async def resume(chat: Chat, reference: str) -> None:
 
 
 async def name(chat: Chat, text: str) -> None:
-    dialog = Ask("Name this session", "enter saves · esc closes", chat.session.name or "")
+    dialog = TextInput("Name this session", "enter saves · esc closes", chat.session.name or "")
     if chosen := one_line(text or await chat.dock.ask(dialog) or ""):
         chat.session.set_name(chosen)
         chat.flash(f"Named {chosen}")

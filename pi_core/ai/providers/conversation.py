@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable
 
-from pi_core.ai.history import History, Turn, portable_name
+from pi_core.ai.history import History, Turn
 from pi_core.ai.messages import Json, Message, ToolSpec, prompt_of
 from pi_core.ai.model import Model
 from pi_core.ai.providers.adapter import Body, Wire
 from pi_core.ai.request import Request
 from pi_core.ai.schemas import portable_schema
 from pi_core.ai.tokens import estimate_tokens
+from pi_core.ai.tool_names import portable_name
 from pi_core.ai.unicode import encode_json
 
 PIECE_BYTES = 256 * 1024
 
 
-class Conversation:
+class EncodedHistory:
     def __init__(self, wire: Wire, model: Model, messages: list[Message], trusted_from: int) -> None:
         self.model = model
         self.trusted_from = trusted_from
@@ -65,14 +66,14 @@ class Conversation:
         return _encode([*asked, *self._wire.reply_items(self.model, turn.reply)])
 
 
-def conversation_of(wire: Wire, request: Request, *, forget_reasoning: bool = False) -> Conversation:
+def conversation_of(wire: Wire, request: Request, *, forget_reasoning: bool = False) -> EncodedHistory:
     """The context's conversion so far if it still holds, else a new one, which the context keeps."""
     context = request.context
-    known: Conversation | None = context.converted
+    known: EncodedHistory | None = context.converted
     if known and known.model is request.model and not forget_reasoning and known.leads_to(context.messages):
         return known
     trusted_from = len(context.messages) if forget_reasoning else known.trusted_from if known else 0
-    context.converted = fresh = Conversation(wire, request.model, context.messages, trusted_from)
+    context.converted = fresh = EncodedHistory(wire, request.model, context.messages, trusted_from)
     return fresh
 
 

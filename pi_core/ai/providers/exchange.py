@@ -15,7 +15,7 @@ from pi_core.ai.model import Credentials, Model
 from pi_core.ai.providers.adapter import Body
 from pi_core.ai.providers.connection import Connection, connect
 from pi_core.ai.providers.conversation import conversation_of
-from pi_core.ai.providers.http import Call, current_call, headers_for, open_client, proxy_for, redact
+from pi_core.ai.providers.http import HttpCall, current_call, headers_for, open_client, proxy_for, redact
 from pi_core.ai.reply import ENDED_EARLY, Reply
 from pi_core.ai.request import Options, Request
 from pi_core.ai.unicode import encode_json
@@ -55,7 +55,7 @@ async def _attempt(
     if body.size > wire.MAX_BODY_BYTES:
         limit = wire.MAX_BODY_BYTES // 10**6
         raise ProviderError(f"The request is over this API's limit of {limit} MB.", "overflow")
-    call = Call(headers_for(model, credentials, options.session_id), options.transform_headers)
+    call = HttpCall(headers_for(model, credentials, options.session_id), options.transform_headers)
     current_call.set(call)
     try:
         try:
@@ -74,7 +74,7 @@ async def _attempt(
             await call.response.aclose()
 
 
-def _report_response(call: Call, options: Options) -> None:
+def _report_response(call: HttpCall, options: Options) -> None:
     if options.on_response and call.response is not None:
         try:
             options.on_response(call.response.status_code, dict(call.response.headers))
@@ -95,7 +95,7 @@ async def check_credentials(model: Model, path: str, credentials: Credentials) -
     headers, url = headers_for(model, credentials), model.base_url
     if model.api == "anthropic-messages":
         headers, url = {"anthropic-version": ANTHROPIC_VERSION} | headers, url.removesuffix("/v1") + "/v1"
-    call = Call(headers)
+    call = HttpCall(headers)
     current_call.set(call)
     try:
         async with asyncio.timeout(CHECK_SECONDS), await asyncio.to_thread(open_client, url) as http:
@@ -104,7 +104,7 @@ async def check_credentials(model: Model, path: str, credentials: Credentials) -
         raise _explain(error, call, model, credentials) from None
 
 
-def _explain(error: Exception, call: Call, model: Model, credentials: Credentials) -> ProviderError:
+def _explain(error: Exception, call: HttpCall, model: Model, credentials: Credentials) -> ProviderError:
     """Any failure of a call as a `ProviderError` that holds no secret."""
     with importing("httpx2"):
         import httpx2

@@ -34,7 +34,7 @@ _BAD_PROXY = (
 )
 
 
-class Call(Struct):
+class HttpCall(Struct):
     """The request that the current task is making."""
 
     headers: Headers
@@ -42,7 +42,7 @@ class Call(Struct):
     response: httpx2.Response | None = None
 
 
-current_call: ContextVar[Call] = ContextVar("current_call")
+current_call: ContextVar[HttpCall] = ContextVar("current_call")
 
 
 def is_local(url: str) -> bool:

@@ -36,7 +36,7 @@ class Scope(Struct):
     glob: str | None = None
 
 
-class Rule(Struct):
+class StreamRule(Struct):
     name: str
     path: Path
     body: str
@@ -60,9 +60,9 @@ class Rule(Struct):
         return self.interrupt_mode in ("always", "tool-only" if source == "tool" else "prose-only")
 
 
-def load_rules(folders: list[Path], warnings: list[str]) -> list[Rule]:
+def load_rules(folders: list[Path], warnings: list[str]) -> list[StreamRule]:
     """The rules in each folder's `rules/`. Of two with one name, the later folder's wins."""
-    rules: dict[str, Rule | None] = {}
+    rules: dict[str, StreamRule | None] = {}
     for path in (path for folder in folders for path in markdown_files(folder / "rules")):
         try:
             rules[path.stem] = _read_rule(path)
@@ -71,7 +71,7 @@ def load_rules(folders: list[Path], warnings: list[str]) -> list[Rule]:
     return [rule for rule in rules.values() if rule]
 
 
-def _read_rule(path: Path) -> Rule | None:
+def _read_rule(path: Path) -> StreamRule | None:
     data, body = read_document(path)
     front = validate(data, _FrontMatter, path)
     if not front.enabled:
@@ -86,7 +86,9 @@ def _read_rule(path: Path) -> Rule | None:
         conditions = [text for text in conditions if text not in file_globs] or [""]
     patterns = [_compile(text, path) for text in conditions]
     scopes = scopes or [Scope("text"), Scope("tool")]
-    return Rule(path.stem, path, body, patterns, scopes, _items(front.globs or []), front.interrupt_mode)
+    return StreamRule(
+        path.stem, path, body, patterns, scopes, _items(front.globs or []), front.interrupt_mode
+    )
 
 
 def _compile(condition: str, path: Path) -> "Pattern[str]":

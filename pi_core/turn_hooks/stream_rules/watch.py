@@ -11,14 +11,14 @@ from pi_core.ai.messages import Text, Thinking, ToolCall
 from pi_core.config.settings import RuleSettings
 from pi_core.log.context import ModelContext
 from pi_core.turn_hooks.edit_guard import edits_of, settled_path
-from pi_core.turn_hooks.stream_rules.rules import Rule, Source
+from pi_core.turn_hooks.stream_rules.rules import Source, StreamRule
 
 INJECTION = "ttsr-injection"
 OVERLAP = 512  # characters looked at again; a longer match is found when its block ends
 SEARCH_SECONDS = 0.25  # a search holds up the screen, and some patterns would never finish one
 
 
-def armed_rules(rules: list[Rule], view: ModelContext, settings: RuleSettings) -> list[Rule]:
+def armed_rules(rules: list[StreamRule], view: ModelContext, settings: RuleSettings) -> list[StreamRule]:
     """A rule rests while the model can still read it, so a compaction arms it again."""
     if not rules:
         return []
@@ -34,7 +34,7 @@ def armed_rules(rules: list[Rule], view: ModelContext, settings: RuleSettings) -
     return [rule for rule in rules if rule.name not in resting]
 
 
-def injection(rules: list[Rule], *, interrupted: bool) -> CustomMessage:
+def injection(rules: list[StreamRule], *, interrupted: bool) -> CustomMessage:
     if interrupted:
         tag = "system-interrupt"
         lead = "Your last reply was stopped, and none of its calls ran. Redo it within this rule:"
@@ -48,8 +48,8 @@ def injection(rules: list[Rule], *, interrupted: bool) -> CustomMessage:
 
 
 class RuleWatch:
-    def __init__(self, rules: list[Rule], cwd: Path) -> None:
-        self.matched: list[Rule] = []
+    def __init__(self, rules: list[StreamRule], cwd: Path) -> None:
+        self.matched: list[StreamRule] = []
         self.interrupting = False
         self.warnings: list[str] = []
         self._waiting = rules
@@ -79,7 +79,7 @@ class RuleWatch:
                 self.matched.append(rule)
                 self.interrupting |= rule.interrupts(source)
 
-    def _matches(self, rule: Rule, text: str, start: int, final: bool) -> bool:
+    def _matches(self, rule: StreamRule, text: str, start: int, final: bool) -> bool:
         """A match that touches the end of unfinished text may rest on a `$` or `\\b` that is not real."""
         try:
             found = [pattern.search(text, start, timeout=SEARCH_SECONDS) for pattern in rule.patterns]

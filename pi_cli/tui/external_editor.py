@@ -1,0 +1,22 @@
+"""Writing a message in the user's own text editor."""
+
+import os
+import shlex
+import tempfile
+from pathlib import Path
+
+from pi_core.errors import ConfigError
+from pi_core.system.terminal import run_in_foreground
+
+
+async def edit_elsewhere(text: str) -> str:
+    """`text` after the user has changed it in `$VISUAL` or `$EDITOR`."""
+    command = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    with tempfile.TemporaryDirectory(prefix="pi-") as folder:
+        path = Path(folder, "message.md")
+        path.write_text(text, encoding="utf-8", errors="replace")
+        status = await run_in_foreground(f"exec {command} {shlex.quote(str(path))}")
+        if status:
+            fix = "Set $EDITOR to an installed editor." if status == 127 else "The draft is as it was."
+            raise ConfigError(f"{command} exited with status {status}. {fix}")
+        return path.read_text(encoding="utf-8-sig", errors="replace").removesuffix("\n")

@@ -1,0 +1,28 @@
+"""Tools' names in the form that every API takes."""
+
+import re
+import zlib
+
+MAX_NAME = 64
+
+
+def is_portable(name: str) -> bool:
+    return len(name) <= MAX_NAME and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]*", name) is not None
+
+
+def portable_name(name: str) -> str:
+    return name if is_portable(name) else with_checksum(plain_characters(f"_{name}"), name)
+
+
+def plain_characters(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+
+
+def with_checksum(name: str, source: str) -> str:
+    """`name`, cut to fit, with an ending that tells it from those of other sources."""
+    ending = f"_{checksum(source)}"
+    return name[: MAX_NAME - len(ending)] + ending
+
+
+def checksum(text: str) -> str:
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"

@@ -76,10 +76,14 @@ def session(folder: Path, cwd: Path, api: str, count: int, rng: random.Random) -
     for number in range(count // 4):
         call = ToolCall(f"call_old{number}", "read", {"path": f"src/m{number}.py"})
         answer = markdown(1200, rng) + ("\n\nLASTWORD" if number == count // 4 - 1 else "")
-        log.append(MessageEntry, UserMessage([Text(_sentence(rng))]))
-        log.append(MessageEntry, AssistantMessage([call], "toolUse", *origin))
-        log.append(MessageEntry, ToolResultMessage(call.id, "read", [Text(source(3000, rng))], False))
-        log.append(MessageEntry, AssistantMessage([Text(answer)], "stop", *origin))
+        log.append(MessageEntry(UserMessage([Text(_sentence(rng))]), **log.next_link()))
+        log.append(MessageEntry(AssistantMessage([call], "toolUse", *origin), **log.next_link()))
+        log.append(
+            MessageEntry(
+                ToolResultMessage(call.id, "read", [Text(source(3000, rng))], False), **log.next_link()
+            )
+        )
+        log.append(MessageEntry(AssistantMessage([Text(answer)], "stop", *origin), **log.next_link()))
     log.save()
     log.close()
     return log.path

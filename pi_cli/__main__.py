@@ -5,7 +5,7 @@ import io
 import os
 import sys
 
-from pi_cli.lazy_imports import defer_imports
+from pi_cli.startup import defer_imports
 from pi_core.system.support import unsupported_reason
 
 

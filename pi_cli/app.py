@@ -10,8 +10,9 @@ from typer import Argument, Option
 from typer.core import TyperGroup
 
 from pi_cli.options import QuickCommand, with_session_options
+from pi_cli.remedies import with_flag
 from pi_cli.stderr import say
-from pi_core.errors import ConfigError
+from pi_core.errors import PiError, UndoError, UsageError
 from pi_core.session.options import SessionOptions
 from pi_core.version import __version__
 
@@ -65,7 +66,15 @@ def chat(
     _require_terminal()
     from pi_cli.tui.launch import chat
 
-    return chat(options, " ".join(words or ()), pick)
+    prompt = " ".join(words or ())
+    ending = chat(options, prompt, pick)
+    while ending.wants_demo and not ending.status:
+        from pi_cli.demo import demo
+
+        if status := demo():
+            return status
+        ending = chat(options, prompt)
+    return ending.status
 
 
 @app.command(cls=QuickCommand, epilog=RUN_EXAMPLES)
@@ -164,7 +173,7 @@ def demo() -> int:
 
 def _require_terminal() -> None:
     if not (os.isatty(0) and os.isatty(1)):
-        raise ConfigError('The chat needs a terminal. In a pipe or a script, use `pi run "PROMPT"`.')
+        raise UsageError('The chat needs a terminal. In a pipe or a script, use `pi run "PROMPT"`.')
 
 
 def run_command_line(args: list[str]) -> int | str | None:
@@ -180,9 +189,9 @@ def run_command_line(args: list[str]) -> int | str | None:
         group(args, prog_name="pi")
     except SystemExit as exit:
         return exit.code
-    except ConfigError as error:
-        say(str(error))
-        return 2
+    except PiError as error:
+        say(with_flag(str(error), error.remedy))
+        return 1 if isinstance(error, UndoError) else 2
     except OSError as error:
         gone = isinstance(error, FileNotFoundError) and error.filename is None
         say("The working folder is gone. Change to another." if gone else str(error))

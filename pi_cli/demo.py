@@ -10,7 +10,7 @@ from msgspec import structs
 
 from pi_cli.tui.launch import chat
 from pi_core.ai.messages import Thinking, ToolResultMessage
-from pi_core.ai.request import Request
+from pi_core.ai.model import Request
 from pi_core.ai.scripted import Script, call
 from pi_core.session.options import SessionOptions
 
@@ -79,4 +79,4 @@ def demo() -> int:
             (project / name).write_text(text, encoding="utf-8")
         model = structs.replace(_tour().model, id="scripted demo")
         options = SessionOptions(cwd=project, model=model, save=False, permissions="auto")
-        return chat(options, "Fix the failing discount test", notice=NOTICE)
+        return chat(options, "Fix the failing discount test", notice=NOTICE).status

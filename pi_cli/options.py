@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from typer import Option
 from typer.core import TyperCommand, TyperOption
 
-from pi_core.ai.model import ThinkingLevel
-from pi_core.config.settings import Mode
+from pi_core.ai.options import ThinkingLevel
+from pi_core.config.modes import Mode
 from pi_core.session.options import SessionOptions
 
 FREE_TEXT = {"words", "model", "session", "tools", "system_prompt", "append_system_prompt"}

@@ -1,12 +1,24 @@
 """The public names of `pi_core`."""
 
-from pi_core.agent import events
-from pi_core.agent.loop import Outcome
-from pi_core.agent.tool import Tool, ToolContext, ToolError, ToolResult
+import pi_core.events as events
+from pi_core.agent.access import Access, Fetches, Opaque, Reads, Runs, Writes
+from pi_core.agent.description import CallDescription
+from pi_core.agent.messages import AgentMessage, BranchSummary, CompactionSummary, CustomMessage, ShellMessage
+from pi_core.agent.result import ChangeDetails, CommandDetails, HaltDetails, ToolResult
+from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
+from pi_core.agent.verdicts import Outcome
+from pi_core.ai.compat import Compat
+from pi_core.ai.endpoint import ApiKey, Auth, Endpoint, Headers, HttpRequest
 from pi_core.ai.errors import ProviderError
+from pi_core.ai.events import BlockDelta, BlockEnd, BlockStart, Done, Failed, Start, StreamEvent
 from pi_core.ai.messages import (
     AssistantMessage,
+    Content,
+    Cost,
     Image,
+    Json,
+    Message,
+    Record,
     SystemMessage,
     Text,
     Thinking,
@@ -15,44 +27,93 @@ from pi_core.ai.messages import (
     ToolSpec,
     Usage,
     UserMessage,
+    text_of,
 )
-from pi_core.ai.model import Model, Price
+from pi_core.ai.model import Model, Request
+from pi_core.ai.options import Context, Options, ThinkingLevel
+from pi_core.ai.price import Price
+from pi_core.ai.providers.custom import post
 from pi_core.ai.reply import Reply
-from pi_core.ai.request import Context, Options, Request
 from pi_core.ai.scripted import Script, call
-from pi_core.ai.stream import stream
-from pi_core.errors import ConfigError
+from pi_core.ai.stream import ReplyStream, stream
+from pi_core.config.modes import Mode
+from pi_core.errors import ConfigError, PiError, PromptTooLongError, UndoError, UsageError
 from pi_core.extensions.api import Extension
 from pi_core.extensions.function_tool import FunctionTool
+from pi_core.log.store import SessionInfo, list_sessions
+from pi_core.mcp.settings import McpServerSettings
 from pi_core.models.registry import Registry
 from pi_core.safety.approval import Answer, Approval
-from pi_core.session.open import open_session
 from pi_core.session.options import SessionOptions
-from pi_core.session.session import Session
+from pi_core.session.session import Session, open_session
+from pi_core.session.state import SessionState
+from pi_core.undo.plan import RestorePlan
 
 __all__ = [
+    "Access",
+    "AgentMessage",
     "Answer",
+    "ApiKey",
     "Approval",
+    "Arguments",
     "AssistantMessage",
+    "Auth",
+    "BlockDelta",
+    "BlockEnd",
+    "BlockStart",
+    "BranchSummary",
+    "CallDescription",
+    "ChangeDetails",
+    "CommandDetails",
+    "CompactionSummary",
+    "Compat",
     "ConfigError",
+    "Content",
     "Context",
+    "Cost",
+    "CustomMessage",
+    "Done",
+    "Endpoint",
     "Extension",
+    "Failed",
+    "Fetches",
     "FunctionTool",
+    "HaltDetails",
+    "Headers",
+    "HttpRequest",
     "Image",
+    "Json",
+    "McpServerSettings",
+    "Message",
+    "Mode",
     "Model",
+    "Opaque",
     "Options",
     "Outcome",
+    "PiError",
     "Price",
+    "PromptTooLongError",
     "ProviderError",
+    "Reads",
+    "Record",
     "Registry",
     "Reply",
+    "ReplyStream",
     "Request",
+    "RestorePlan",
+    "Runs",
     "Script",
     "Session",
+    "SessionInfo",
     "SessionOptions",
+    "SessionState",
+    "ShellMessage",
+    "Start",
+    "StreamEvent",
     "SystemMessage",
     "Text",
     "Thinking",
+    "ThinkingLevel",
     "Tool",
     "ToolCall",
     "ToolContext",
@@ -60,10 +121,16 @@ __all__ = [
     "ToolResult",
     "ToolResultMessage",
     "ToolSpec",
+    "UndoError",
     "Usage",
+    "UsageError",
     "UserMessage",
+    "Writes",
     "call",
     "events",
+    "list_sessions",
     "open_session",
+    "post",
     "stream",
+    "text_of",
 ]

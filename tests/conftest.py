@@ -3,7 +3,8 @@ import os
 import pytest
 
 from pi_core.config.settings import save_settings
-from pi_core.session.open import SessionOptions, open_session
+from pi_core.session.options import SessionOptions
+from pi_core.session.session import open_session
 
 
 @pytest.fixture(autouse=True)

@@ -13,22 +13,16 @@ from msgspec import structs
 
 from pi_cli.acp.thread import INTERNAL_ERROR, Thread
 from pi_core.ai.messages import Content, Text
-from pi_core.config.settings import Mode
-from pi_core.errors import ConfigError
-from pi_core.mcp.servers import McpServerSettings
-from pi_core.session.open import open_session
+from pi_core.config.modes import MODES
+from pi_core.errors import ConfigError, UsageError
+from pi_core.mcp.settings import McpServerSettings
 from pi_core.session.options import SessionOptions
+from pi_core.session.session import open_session
 from pi_core.system.signals import StopSignals
 from pi_core.tools.images import decode_image
 from pi_core.version import __version__
 
 MAX_MESSAGE_BYTES = 50 * 1024 * 1024
-MODES: dict[Mode, str] = {
-    "plan": "Look, and change nothing",
-    "ask": "Ask before each change and command",
-    "auto": "Work freely in the project and the sandbox",
-    "full": "Never ask",
-}
 
 
 class AcpServer:
@@ -71,7 +65,7 @@ class AcpServer:
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
         if mode_id not in MODES:
             raise RequestError.invalid_params({"modeId": f"Choose from: {', '.join(MODES)}."})
-        self._thread(session_id).session.guard.mode = mode_id
+        self._thread(session_id).session.set_mode(mode_id)
 
     async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> schema.PromptResponse:
         words: list[str] = []
@@ -102,16 +96,15 @@ class AcpServer:
         return self._threads[session_id]
 
     async def _open(self, cwd: str, session_id: str | None, mcp_servers: list[Any]) -> Thread:
+        servers = {server.name: settings for server in mcp_servers if (settings := _server_settings(server))}
+        options = structs.replace(self._options, cwd=Path(cwd), session=session_id, mcp_servers=servers)
         try:
-            session = open_session(structs.replace(self._options, cwd=Path(cwd), session=session_id))
+            session = open_session(options)
         except ConfigError as error:
             raise RequestError(INTERNAL_ERROR, str(error)) from None
-        if session.model is None:
+        if session.state.model is None:
             await session.close()
-            raise RequestError(RequestError.auth_required().code, session.model_problem)
-        for server in mcp_servers:
-            if settings := _server_settings(server):
-                session.extensions.mcp.add(server.name, settings)
+            raise RequestError(RequestError.auth_required().code, session.state.model_problem)
         session_id = session_id or session.id
         thread = self._threads[session_id] = Thread(session_id, session, self._client)
         asyncio.get_running_loop().call_later(0.05, thread.offer_commands)  # once the editor has the id
@@ -119,8 +112,11 @@ class AcpServer:
 
 
 def _modes(thread: Thread) -> schema.SessionModeState:
-    modes = [schema.SessionMode(id=mode, name=mode.title(), description=text) for mode, text in MODES.items()]
-    return schema.SessionModeState(current_mode_id=thread.session.guard.mode, available_modes=modes)
+    modes = [
+        schema.SessionMode(id=mode, name=mode.title(), description=text.capitalize())
+        for mode, text in MODES.items()
+    ]
+    return schema.SessionModeState(current_mode_id=thread.session.state.mode, available_modes=modes)
 
 
 def _server_settings(server: object) -> McpServerSettings | None:
@@ -150,5 +146,5 @@ async def _serve(options: SessionOptions) -> int:
 
 def serve(options: SessionOptions) -> int:
     if not all(stat.S_IFMT(os.fstat(stream).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK) for stream in (0, 1)):
-        raise ConfigError("`pi acp` talks to an editor through pipes. Give it to yours as its agent command.")
+        raise UsageError("`pi acp` talks to an editor through pipes. Give it to yours as its agent command.")
     return asyncio.run(_serve(options))

@@ -3,17 +3,24 @@
 import asyncio
 import contextlib
 from collections.abc import Iterable
+from typing import Literal
 
 from acp import Client, RequestError, schema
 
 from pi_cli.acp.updates import Update, diffs, output, remark, updates_for_event, updates_for_message
-from pi_core.agent.events import Event, ToolStart
-from pi_core.ai.messages import Content, Json
+from pi_cli.startup import without_collecting
+from pi_core.ai.messages import Content
+from pi_core.events import Event
 from pi_core.safety.approval import Answer, Approval
 from pi_core.session.session import Session
 
 INTERNAL_ERROR = -32603
 LAST_UPDATES_SECONDS = 1  # on closing; the editor may have stopped reading
+_OPTION_KINDS: dict[str, Literal["allow_once", "allow_always", "reject_once"]] = {
+    "once": "allow_once",
+    "session": "allow_always",
+    "no": "reject_once",
+}
 
 
 class Thread:
@@ -25,30 +32,30 @@ class Thread:
         self._client = client
         self._outbox: asyncio.Queue[Update] = asyncio.Queue()
         self._sender = asyncio.create_task(self._send_forever())
-        self._running: dict[str, Json] = {}  # each call's arguments, for this prompt
-        self._warming_up = asyncio.create_task(session.warm_up())
-        if session.setup.untrusted:
-            session.warnings.append("This project's .pi/ folder is not loaded. Trust it in `pi chat`.")
+        self._warnings = list(session.warnings)  # shown with the first answer
+        self._warming_up = asyncio.create_task(without_collecting(session.warm_up()))
+        if session.state.untrusted_files:
+            self._warnings.append("This project's .pi/ folder is not loaded. Trust it in `pi chat`.")
         session.subscribe(self._relay)
         session.guard.ask = self._ask
 
     async def replay(self) -> None:
         for message in self.session.messages():
-            self._post(updates_for_message(message, self.session.cwd))
+            self._post(updates_for_message(message, self.session.cwd, self.session.describe_call))
         await self._outbox.join()
 
     def offer_commands(self) -> None:
-        commands = self.session.resources.commands() | self.session.extensions.commands()
-        listed = [schema.AvailableCommand(name=name, description=text) for name, text in commands.items()]
+        listed = [
+            schema.AvailableCommand(name=c.name, description=c.description) for c in self.session.commands()
+        ]
         self._post([schema.AvailableCommandsUpdate(available_commands=listed)] if listed else [])
 
     async def prompt(self, text: str, attachments: list[Content]) -> schema.PromptResponse:
         if self.session.busy:
             raise RequestError(INTERNAL_ERROR, "This session is still answering. Cancel it first.")
-        self._post(map(remark, self.session.warnings))
-        self.session.warnings.clear()
+        self._post(map(remark, self._warnings))
+        self._warnings.clear()
         outcome = await self.session.prompt(text, attachments)
-        self._running.clear()
         await self._outbox.join()
         if outcome.status == "failed" and outcome.message and outcome.message.stop_reason == "length":
             return schema.PromptResponse(stop_reason="max_tokens")
@@ -64,9 +71,7 @@ class Thread:
         self._sender.cancel()
 
     def _relay(self, event: Event) -> None:
-        if isinstance(event, ToolStart):
-            self._running[event.tool_call_id] = event.args
-        self._post(updates_for_event(event, self.session.cwd))
+        self._post(updates_for_event(event, self.session.cwd, self.session.describe_call))
 
     def _post(self, updates: Iterable[Update]) -> None:
         for update in updates:
@@ -84,14 +89,14 @@ class Thread:
 
     async def _ask(self, approval: Approval) -> Answer:
         await self._outbox.join()
-        options = [schema.PermissionOption(option_id="once", name="Yes, once", kind="allow_once")]
-        if approval.remember:
-            name = f"Yes, and allow {approval.remember} for this session"
-            options.append(schema.PermissionOption(option_id="session", name=name, kind="allow_always"))
-        options.append(schema.PermissionOption(option_id="no", name="No", kind="reject_once"))
-        path = self.session.cwd / str(self._running.get(approval.call_id, {}).get("path", ""))
+        options = [
+            schema.PermissionOption(option_id=choice, name=label, kind=_OPTION_KINDS[choice])
+            for choice, label in approval.choices(takes_reason=False).items()
+        ]
         shown = "\n".join(filter(None, (approval.command, approval.note)))
-        content = diffs(approval.diff or "", path) + (output(shown) if shown else [])
+        content = (diffs(approval.diff, approval.path) if approval.diff and approval.path else []) + (
+            output(shown) if shown else []
+        )
         call = schema.ToolCallUpdate(tool_call_id=approval.call_id, title=approval.title, content=content)
         response = await self._client.request_permission(session_id=self._id, tool_call=call, options=options)
         match response.outcome:

@@ -9,17 +9,9 @@ from acp import schema
 
 from pi_cli.render.patch import parse_patch
 from pi_cli.render.plain import fenced, one_line
-from pi_core.agent.events import (
-    Event,
-    MessageUpdate,
-    Notice,
-    RetryStart,
-    StreamCut,
-    ToolEnd,
-    ToolStart,
-    ToolUpdate,
-)
+from pi_core.agent.description import CallKind, Describe
 from pi_core.agent.messages import AgentMessage
+from pi_core.agent.result import ChangeDetails, ToolResult
 from pi_core.ai.events import BlockDelta
 from pi_core.ai.messages import (
     AssistantMessage,
@@ -31,6 +23,7 @@ from pi_core.ai.messages import (
     text_of,
 )
 from pi_core.ai.unicode import scrub
+from pi_core.events import Event, MessageUpdate, Notice, RetryStart, StreamCut, ToolEnd, ToolStart, ToolUpdate
 
 Update = (
     schema.UserMessageChunk
@@ -40,15 +33,14 @@ Update = (
     | schema.ToolCallProgress
     | schema.AvailableCommandsUpdate
 )
-_KINDS: dict[str, Literal["read", "edit", "search", "execute", "think"]] = {
+_KINDS: dict[CallKind, Literal["read", "edit", "search", "execute", "fetch", "think", "other"]] = {
     "read": "read",
-    "ls": "read",
+    "list": "read",
+    "search": "search",
     "edit": "edit",
-    "write": "edit",
-    "grep": "search",
-    "find": "search",
-    "bash": "execute",
-    "task": "think",
+    "execute": "execute",
+    "fetch": "fetch",
+    "think": "think",
 }
 
 
@@ -56,20 +48,20 @@ def remark(text: str) -> Update:
     return schema.AgentMessageChunk(content=_text(f"\n\n[{text}]\n\n"))
 
 
-def updates_for_event(event: Event, cwd: Path) -> Iterator[Update]:
+def updates_for_event(event: Event, cwd: Path, describe: Describe) -> Iterator[Update]:
     match event:
         case MessageUpdate(event=BlockDelta(type="text_delta", delta=delta)):
             yield schema.AgentMessageChunk(content=_text(delta))
         case MessageUpdate(event=BlockDelta(type="thinking_delta", delta=delta)):
             yield schema.AgentThoughtChunk(content=_text(delta))
         case ToolStart():
-            yield _call(event.tool_call_id, event.tool_name, event.args, cwd)
+            yield _call(event.tool_call_id, event.tool_name, event.args, cwd, describe)
         case ToolUpdate():
             yield schema.ToolCallProgress(
                 tool_call_id=event.tool_call_id, content=output(event.partial_result.text)
             )
         case ToolEnd():
-            yield _result(event.tool_call_id, event.result.text, event.result.details, event.is_error, cwd)
+            yield _result(event.tool_call_id, event.result, cwd)
         case RetryStart():
             yield remark(f"The request failed. Retry {event.attempt} of {event.max_attempts}.")
         case StreamCut():
@@ -78,7 +70,7 @@ def updates_for_event(event: Event, cwd: Path) -> Iterator[Update]:
             yield remark(event.text)
 
 
-def updates_for_message(message: AgentMessage, cwd: Path) -> Iterator[Update]:
+def updates_for_message(message: AgentMessage, cwd: Path, describe: Describe) -> Iterator[Update]:
     """For replaying a session that is loaded."""
     match message:
         case UserMessage():
@@ -90,10 +82,10 @@ def updates_for_message(message: AgentMessage, cwd: Path) -> Iterator[Update]:
                 elif isinstance(block, Thinking):
                     yield schema.AgentThoughtChunk(content=_text(block.thinking))
                 elif message.stop_reason != "aborted":
-                    yield _call(block.id, block.name, block.arguments, cwd)
+                    yield _call(block.id, block.name, block.arguments, cwd, describe)
         case ToolResultMessage():
             yield _result(
-                message.tool_call_id, text_of(message.content), message.details, message.is_error, cwd
+                message.tool_call_id, ToolResult(message.content, message.details, message.is_error), cwd
             )
 
 
@@ -117,25 +109,26 @@ def _text(text: str) -> schema.TextContentBlock:
     return schema.TextContentBlock(text=scrub(text))
 
 
-def _call(call_id: str, name: str, args: Json, cwd: Path) -> Update:
-    subject = next((args[key] for key in ("command", "pattern", "path", "prompt") if key in args), "")
-    path = args.get("path")
+def _call(call_id: str, name: str, args: Json, cwd: Path, describe: Describe) -> Update:
+    described = describe(name, args)
+    path = described.path
     return schema.ToolCallStart(
         tool_call_id=call_id,
-        title=one_line(f"{name} {subject}"[:200]),
-        kind=_KINDS.get(name, "other"),
+        title=one_line(f"{name} {described.subject}"[:200]),
+        kind=_KINDS.get(described.kind, "other"),
         status="in_progress",
-        locations=[schema.ToolCallLocation(path=scrub(str(cwd / path)))] if isinstance(path, str) else None,
+        locations=[schema.ToolCallLocation(path=scrub(str(cwd / path)))] if path is not None else None,
         raw_input=args,
     )
 
 
-def _result(call_id: str, text: str, details: object, is_error: bool, cwd: Path) -> Update:
-    match details:
-        case {"patch": str(patch), "path": str(path)} if patch:
-            content = diffs(patch, cwd / path)
-        case _:
-            content = output(text)
+def _result(call_id: str, result: ToolResult, cwd: Path) -> Update:
+    change = result.details_as(ChangeDetails)
+    content = (
+        diffs(change.patch, cwd / change.path)
+        if change and change.patch and change.path
+        else output(result.text)
+    )
     return schema.ToolCallProgress(
-        tool_call_id=call_id, status="failed" if is_error else "completed", content=content
+        tool_call_id=call_id, status="failed" if result.is_error else "completed", content=content
     )

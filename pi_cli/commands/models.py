@@ -11,10 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from pi_cli.render.plain import clean
-from pi_core.ai.errors import ProviderError
 from pi_core.ai.model import Model
-from pi_core.errors import ConfigError
-from pi_core.models.key_file import LONGEST_KEY, clean_key
+from pi_core.errors import UsageError
+from pi_core.models.key_file import LONGEST_KEY
 from pi_core.models.registry import Registry
 
 UNLIMITED_WIDTH = 10_000
@@ -26,7 +25,7 @@ def list_models(search: str) -> None:
     models = registry.available() or [registry.default(None, None)]  # raises, with the ways to connect one
     chosen = [model for model in models if all(word in model.name.lower() for word in search.lower().split())]
     if not chosen:
-        raise ConfigError(f"No connected model matches {search!r}. `pi models` lists them all.")
+        raise UsageError(f"No connected model matches {search!r}. `pi models` lists them all.")
     table = Table(box=None, pad_edge=False)
     table.add_column("Model", overflow="fold")
     for title in ("Window", "Output", "$/M in", "$/M out"):
@@ -45,18 +44,15 @@ def login(provider: str | None) -> None:
     name = clean(registry.providers[provider].name)
     if sys.stdin.isatty():
         try:  # Typer would show its prompt before it turns the echo off, and a quick paste would show
-            key = clean_key(getpass.getpass(f"{name} key: "))
+            key = getpass.getpass(f"{name} key: ")
         except EOFError:
             raise typer.Abort from None
     else:
-        key = clean_key(sys.stdin.buffer.read(2 * LONGEST_KEY).decode(errors="replace"))
-    try:
-        asyncio.run(registry.check_key(provider, key))
-    except ProviderError as error:
-        if error.kind == "auth" and error.status not in (None, 403):  # a restricted key may not list models
-            raise ConfigError(f"{name} refused that key, so it was not saved. {error}") from None
-        typer.echo(f"The key could not be checked. {clean(str(error))}", err=True)
-    typer.echo(f"Saved the {name} key in {registry.login(provider, key)}.")
+        key = sys.stdin.buffer.read(2 * LONGEST_KEY).decode(errors="replace")
+    saved = asyncio.run(registry.login(provider, key))
+    if saved.check_problem:
+        typer.echo(f"The key could not be checked. {clean(saved.check_problem)}", err=True)
+    typer.echo(f"Saved the {name} key in {saved.path}.")
 
 
 def logout(provider: str | None) -> None:
@@ -64,7 +60,7 @@ def logout(provider: str | None) -> None:
     registry = Registry()
     saved = registry.logged_in()
     if not saved:
-        raise ConfigError("No key is saved. `pi logout` leaves variables and models.json alone.")
+        raise UsageError("No key is saved. `pi logout` leaves variables and models.json alone.")
     provider = _choose(provider or (saved[0] if len(saved) == 1 else None), saved, "logout")
     registry.logout(provider)
     typer.echo(f"Removed the saved key for {clean(provider)}.")
@@ -77,7 +73,7 @@ def _choose(wanted: str | None, choices: Sequence[str], command: str) -> str:
     if chosen := {choice.lower(): choice for choice in choices}.get((wanted or "").strip().lower()):
         return chosen
     # What was typed is not repeated: it may be a key, pasted in the wrong place.
-    raise ConfigError(f"Run `pi {command} PROVIDER` with one of: {listed}.")
+    raise UsageError(f"Run `pi {command} PROVIDER` with one of: {listed}.")
 
 
 def _cells(model: Model) -> list[str]:

@@ -6,9 +6,7 @@ import time
 from pathlib import Path
 
 from pi_cli.render.plain import one_line
-from pi_core.errors import ConfigError
-from pi_core.log.conversation import Conversation
-from pi_core.log.file import SessionLog
+from pi_core.errors import UsageError
 from pi_core.log.store import find_session, latest_session, list_sessions
 from pi_core.system.imports import importing
 
@@ -29,14 +27,17 @@ def print_sessions() -> None:
 def export_session(file: Path | None, reference: str | None, force: bool) -> None:
     with importing("pi_cli.export.writer"):
         from pi_cli.export.writer import export
+    with importing("pi_core.session.saved"):
+        from pi_core.session.saved import read_conversation
+
     cwd = Path.cwd()
     source = find_session(reference, cwd) if reference else latest_session(cwd)
     if source is None:
-        raise ConfigError(NONE_YET)
-    conversation = Conversation(SessionLog.fork(source, cwd, None))
+        raise UsageError(NONE_YET)
+    conversation = read_conversation(source, cwd)
     short_id = source.stem.rpartition("_")[2][:8]
     file = file or Path(f"pi-{short_id}.html")
     if file.exists() and not force:
-        raise ConfigError(f"{file} exists. Choose another name, or pass --force to replace it.")
-    export(conversation.messages(), conversation.name or f"pi session {short_id}", cwd, file)
+        raise UsageError(f"{file} exists. Choose another name, or pass --force to replace it.")
+    export(conversation.messages, conversation.name or f"pi session {short_id}", conversation.describe, file)
     print(file)

@@ -4,8 +4,9 @@ import sys
 from pathlib import Path
 
 from pi_cli.render.plain import counted, one_line, reveal
-from pi_core.errors import ConfigError
-from pi_core.undo.checkpoints import Checkpoints, RestorePlan
+from pi_core.errors import UsageError
+from pi_core.undo.checkpoints import Checkpoints
+from pi_core.undo.plan import RestorePlan
 
 MAX_LINES = 200
 
@@ -50,6 +51,6 @@ def _first(lines: list[str]) -> list[str]:
 
 def _confirmed(verb: str) -> bool:
     if not (sys.stdin and sys.stdin.isatty()):
-        raise ConfigError(f"Nothing was changed, as there is no terminal to ask on. Run `pi {verb} --yes`.")
+        raise UsageError(f"Nothing was changed, as there is no terminal to ask on. Run `pi {verb} --yes`.")
     print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes")

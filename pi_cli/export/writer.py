@@ -12,22 +12,23 @@ from pi_cli.render.calls import CallView, screen_lines
 from pi_cli.render.entries import Aside, CallGroup, Prose, TranscriptEntry, UserPrompt
 from pi_cli.render.plain import clean, fenced, one_line
 from pi_cli.render.timeline import Timeline
+from pi_core.agent.description import Describe
 from pi_core.agent.messages import AgentMessage
-from pi_core.errors import ConfigError
+from pi_core.errors import UsageError
 from pi_core.system.files import write_private
 
 
-def export(messages: Iterable[AgentMessage], title: str, cwd: Path, path: Path) -> None:
+def export(messages: Iterable[AgentMessage], title: str, describe: Describe, path: Path) -> None:
     """The suffix of `path` chooses the format. Only the user can read the file, as with the session."""
     formats = {".html": as_html, ".htm": as_html, ".md": as_markdown, ".markdown": as_markdown}
     write = formats.get(path.suffix.lower())
     if write is None:
-        raise ConfigError(f"Cannot tell the format of {path}. End the name in .html or .md.")
-    entries = [entry for entry in Timeline(cwd, messages).entries if not entry.hidden]
+        raise UsageError(f"Cannot tell the format of {path}. End the name in .html or .md.")
+    entries = [entry for entry in Timeline(describe, messages).entries if not entry.hidden]
     try:
         write_private(path, write(entries, one_line(title)).encode())
     except OSError as error:
-        raise ConfigError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
 
 
 def as_markdown(entries: list[TranscriptEntry], title: str) -> str:
@@ -70,7 +71,7 @@ def _contained(text: str, parser: MarkdownIt) -> str:
 def _call(call: CallView) -> Iterator[str]:
     counts = call.counts
     status = f"+{counts[0]} -{counts[1]}" if counts else call.status
-    is_command = call.name == "bash"
+    is_command = call.kind == "execute"
     title = "**Run**" if is_command else f"**{_escape(call.label)}** {_escape(call.subject)}"
     yield f"{MARKS[call.state]} {title}" + (f" · {_escape(status)}" if status else "")
     if is_command:
@@ -80,5 +81,5 @@ def _call(call: CallView) -> Iterator[str]:
             line.sign + line.text if len(line.sign) == 1 else line.text or "@@" for line in call.diff.lines
         )
         yield fenced("\n".join(lines), "diff")
-    elif call.output and (call.name, call.state) != ("read", "done"):  # nothing folds, so files stay out
+    elif call.output and (call.kind, call.state) != ("read", "done"):  # nothing folds, so files stay out
         yield fenced("\n".join(screen_lines(call.output)), "text")

@@ -3,8 +3,8 @@
 import math
 import time
 
+import pi_core.events as events
 from pi_cli.render.plain import duration, one_line
-from pi_core.agent import events
 
 TICK_SECONDS = 0.125
 WAITING = "Waiting for the model"

@@ -22,7 +22,7 @@ DIFF_LINES = 20
 DIFF_ROWS = 40  # when those lines wrap
 TITLE_ROWS = 3
 ROWS_PER_LINE = 3  # of folded output
-_QUIET = ("read", "write", "edit", "ls", "grep", "find")  # their success needs no proof
+_QUIET_KINDS = ("read", "list", "search", "edit")  # their success needs no proof
 
 
 def spinner() -> str:
@@ -43,7 +43,7 @@ def title_rows(
         aside = [Segment(status, theme.muted if call.state in ("running", "done") else color)]
     room = width - (width_of(aside) + 2 if aside else 0)
     # A command is copied without its prompt sign, ready to be pasted.
-    gutter, lead = ([mark, label], []) if call.name == "bash" else ([mark], [label])
+    gutter, lead = ([mark, label], []) if call.kind == "execute" else ([mark], [label])
     hanging = [Segment(" " * width_of(gutter))]
     first, *others = subject[: limit and width * (limit + 1)].split("\n")
     rows = wrap([*lead, Segment(first)], room, gutter, hanging)
@@ -79,13 +79,13 @@ def folded_rows(call: CallView, width: int, theme: Theme, hint: str = " · ctrl+
         head = [replace(line, text=line.text[: width * DIFF_ROWS]) for line in diff.lines[:DIFF_LINES]]
         rows = diff_rows(FileDiff(diff.path, head), 0, DIFF_LINES, width, theme)
         return _shorten(rows, DIFF_ROWS, width) + more(len(diff.lines) - DIFF_LINES, [Segment("  ")])
-    if call.name == "write" and not call.is_over:
+    if call.content is not None and not call.is_over:
         return _preview(call, width, theme)
     size = _lines_kept(call)
     if not size or not call.output:
         return []
     # A command ends with its verdict; other tools begin with it.
-    from_end = call.name in ("bash", "job") or not call.is_over
+    from_end = call.kind == "execute" or call.command is not None or not call.is_over
     lines = call.output.rsplit("\n", size)[-size:] if from_end else call.output.split("\n", size)[:size]
     limit = ROWS_PER_LINE if size > LIVE_LINES else 1
     rows = [
@@ -105,12 +105,12 @@ def _lines_kept(call: CallView) -> int:
     if call.state == "failed":
         return FAILURE_LINES
     if call.state == "stopped":
-        return LIVE_LINES if call.name == "bash" else 0
-    return 0 if call.state == "done" and call.name in _QUIET else 1
+        return LIVE_LINES if call.kind == "execute" else 0
+    return 0 if call.state == "done" and call.kind in _QUIET_KINDS else 1
 
 
 def _preview(call: CallView, width: int, theme: Theme) -> list[Row]:
     """The end of a file that is still being written."""
-    tail = call.argument("content")[-LIVE_LINES * 1000 :].rstrip("\n").split("\n")[-LIVE_LINES:]
+    tail = (call.content or "")[-LIVE_LINES * 1000 :].rstrip("\n").split("\n")[-LIVE_LINES:]
     lines = [highlight(clean(line[: width + 1]), call.path, theme)[0] for line in tail if any(tail)]
     return [Row(clip(line, width - 4), _bar(theme)) for line in lines]

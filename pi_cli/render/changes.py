@@ -2,7 +2,8 @@
 
 from pi_cli.render.patch import parse_patch
 from pi_cli.render.plain import counted, one_line
-from pi_core.agent.events import Event, ToolEnd
+from pi_core.agent.result import ChangeDetails
+from pi_core.events import Event, ToolEnd
 
 MAX_NAMED = 3
 
@@ -29,9 +30,9 @@ class Changes:
     def handle(self, event: Event) -> None:
         if not isinstance(event, ToolEnd) or event.is_error:
             return
-        match event.result.details:
-            case {"path": str(path), "added": int(added), "removed": int(removed)}:
-                self._add(path, added, removed)
+        change = event.result.details_as(ChangeDetails)
+        if change and change.path and change.added is not None and change.removed is not None:
+            self._add(change.path, change.added, change.removed)
 
     def summary(self) -> str:
         """Such as `Changed shop/cart.py +1 -1`; empty if nothing changed."""

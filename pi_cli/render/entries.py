@@ -190,7 +190,7 @@ class CallGroup(TranscriptEntry):
         self.calls = [call]
 
     def joins(self, call: CallView) -> bool:
-        return 0 < len(self.calls) < MAX_GROUP and call.name == self.calls[0].name == "read"
+        return 0 < len(self.calls) < MAX_GROUP and call.kind == "read" and call.name == self.calls[0].name
 
     @property
     def text(self) -> str:  # type: ignore[override]
@@ -228,7 +228,7 @@ class CallGroup(TranscriptEntry):
             if call not in done[1:]:
                 group = done if call in done else [call]
                 subject = ", ".join(dict.fromkeys(each.subject for each in group))
-                rows += title_rows(call, subject, width, theme, None if call.name == "read" else TITLE_ROWS)
+                rows += title_rows(call, subject, width, theme, None if call.kind == "read" else TITLE_ROWS)
                 rows += folded_rows(call, width, theme)
         return rows
 

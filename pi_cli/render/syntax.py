@@ -39,7 +39,7 @@ _ROLES = {
 
 
 @cache
-def _aliases() -> dict[str, str]:
+def lexer_index() -> dict[str, str]:
     """By language name, file suffix or file name. Pygments' own look-up scans plug-ins on each miss."""
     with importing("pygments.lexers"):
         from pygments.lexers import get_all_lexers
@@ -60,7 +60,7 @@ def _lexer(alias: str) -> "Lexer":
 def tokens(code: str, language: str) -> list[tuple[str, str | None]]:
     """`code` in runs, each with its role in a theme. `language` is a name or a file's path."""
     name = language.lower().rpartition("/")[2]
-    alias = name and (_aliases().get(name) or _aliases().get(name.rpartition(".")[2]))
+    alias = name and (lexer_index().get(name) or lexer_index().get(name.rpartition(".")[2]))
     if not alias or max(map(len, code.split("\n"))) > MAX_LINE:
         return [(code, None)]
     found = _lexer(alias).get_tokens_unprocessed(code + "\n")

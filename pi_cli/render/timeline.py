@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Iterable
-from pathlib import Path
 
-from pi_cli.render.calls import SHELL_PREFIX, CallView
+import pi_core.events as events
+from pi_cli.render.calls import CallView
 from pi_cli.render.changes import Changes
 from pi_cli.render.entries import Aside, CallGroup, Note, Prose, Tally, Thought, TranscriptEntry, UserPrompt
 from pi_cli.render.plain import one_line
-from pi_core.agent import events
+from pi_core.agent.description import Describe
 from pi_core.agent.messages import AgentMessage, BranchSummary, CompactionSummary, CustomMessage, ShellMessage
-from pi_core.agent.tool import ToolResult
+from pi_core.agent.result import ToolResult
 from pi_core.ai.events import BlockEnd
 from pi_core.ai.messages import (
     AssistantMessage,
@@ -28,9 +28,9 @@ from pi_core.ai.messages import (
 class Timeline:
     """`entries` only grows, so an index into it stays good. What is taken back is hidden."""
 
-    def __init__(self, cwd: Path, messages: Iterable[AgentMessage] = ()) -> None:
+    def __init__(self, describe: Describe, messages: Iterable[AgentMessage] = ()) -> None:
         self.entries: list[TranscriptEntry] = []
-        self._cwd = cwd
+        self._describe = describe
         self._open: dict[CallView, CallGroup] = {}  # calls without a result
         self._blocks: dict[int, Prose | CallView] = {}  # of the latest reply, by content index
         self._reply: list[TranscriptEntry] = []  # what that reply added
@@ -109,12 +109,12 @@ class Timeline:
                 images = ["[image]" for block in blocks_of(content) if isinstance(block, Image)]
                 self.add(UserPrompt(" ".join([text_of(content), *images])))
             case ShellMessage():
-                self.add(CallGroup(CallView.of_shell(message, self._cwd)))
+                self.add(CallGroup(CallView.of_shell(message)))
             case CompactionSummary(summary):
                 self.add(Aside("Compacted the conversation so far", summary))
             case BranchSummary(summary):
                 self.add(Aside("Summarised another branch", summary))
-            case CustomMessage(display=False) if text_of(message.content).startswith("<system-interrupt"):
+            case CustomMessage(display=False) if message.injection.cut:
                 self._take_back_reply()  # all that the log keeps of a `StreamCut`
             case CustomMessage(display=True):
                 self.add(Note(one_line(message.custom_type), "·"))
@@ -152,10 +152,10 @@ class Timeline:
         shown = self._blocks.get(index)
         if isinstance(block, ToolCall):
             if not isinstance(shown, CallView):
-                shown = self._blocks[index] = CallView(block.id, block.name, block.arguments, self._cwd)
+                shown = self._blocks[index] = CallView(block.id, block.name, block.arguments, self._describe)
                 self._reply.append(self._open_call(shown))
             elif shown in self._open and (shown.args is not block.arguments or not live):
-                shown.id, shown.name, shown.args = block.id, block.name, block.arguments
+                shown.update(block.id, block.name, block.arguments)
                 self._open[shown].changed()
             return
         text = block.text if isinstance(block, Text) else block.thinking
@@ -183,12 +183,14 @@ class Timeline:
         if call is None:
             if not isinstance(event, events.ToolStart):
                 return
-            self._open_call(call := CallView(event.tool_call_id, event.tool_name, event.args, self._cwd))
-            self._shells_shown += call.id.startswith(SHELL_PREFIX)
+            call = CallView(event.tool_call_id, event.tool_name, event.args, self._describe, event.by_user)
+            self._open_call(call)
+            if event.by_user:
+                self._shells_shown += 1
         self._open[call].changed()
         match event:
             case events.ToolStart():
-                call.args = event.args
+                call.update(call.id, call.name, event.args)
                 call.start()
             case events.ToolUpdate():
                 call.result = event.partial_result

@@ -12,6 +12,7 @@ from pi_core.system.terminal import reading_single_keys
 
 QUIET_SECONDS = 0.5
 MAX_DIFF_LINES = 400
+NUMBERS = {"once": 1, "session": 2, "no": 3}  # a no keeps its number when there is no second choice
 
 
 async def ask_on_terminal(approval: Approval) -> Answer:
@@ -20,7 +21,7 @@ async def ask_on_terminal(approval: Approval) -> Answer:
         with open(os.open("/dev/tty", os.O_RDWR), "w", encoding="utf-8") as terminal:
             print(_question(approval), file=terminal, flush=True)
             await _wait_for_quiet(terminal)
-            return await _choose(terminal, may_remember=approval.remember is not None)
+            return await _choose(terminal, may_remember="session" in approval.choices())
     except (OSError, EOFError):
         return Answer("no")
 
@@ -31,10 +32,7 @@ def _question(approval: Approval) -> str:
         diff[MAX_DIFF_LINES:] = [f"… {len(diff) - MAX_DIFF_LINES:,} more lines"]
     command = f"$ {approval.command}".split("\n") if approval.command else []
     lines = [f"── {approval.title}", *(f"  {line}" for line in (*command, *diff, approval.note) if line), ""]
-    lines.append("  1 Yes, once")
-    if approval.remember:
-        lines.append(f"  2 Yes, and allow {approval.remember} for this session")
-    lines.append("  3 No, and say what to do instead")
+    lines += [f"  {NUMBERS[choice]} {label}" for choice, label in approval.choices().items()]
     return "\n" + "\n".join(reveal(line).replace("\n", r"\n") for line in lines)
 
 

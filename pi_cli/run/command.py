@@ -6,17 +6,18 @@ import os
 import sys
 from collections.abc import Iterator
 
+from pi_cli.remedies import with_flag
 from pi_cli.render.plain import clean
 from pi_cli.run.json_events import json_line
 from pi_cli.run.prompt_input import read_prompt
+from pi_cli.startup import pause_collector, resume_collector
 from pi_cli.stderr import say
-from pi_core.agent.events import Event, Notice
-from pi_core.ai.messages import Content
+from pi_core.ai.messages import AssistantMessage, Content
 from pi_core.errors import ConfigError
+from pi_core.events import Event, MessageStart, Notice
 from pi_core.safety.approval import Answer, Approval
-from pi_core.session.open import open_session
 from pi_core.session.options import SessionOptions
-from pi_core.session.session import Session
+from pi_core.session.session import Session, open_session
 from pi_core.system.imports import importing
 from pi_core.system.signals import StopSignals
 
@@ -28,7 +29,9 @@ def run(options: SessionOptions, words: list[str], *, as_json: bool) -> int:
 
 
 async def _run(options: SessionOptions, text: str, attachments: list[Content], as_json: bool) -> int:
+    pause_collector()  # until the model's SDK has loaded and answered
     session = open_session(options)
+    session.subscribe(_resume_collector_on_reply)
     signals = StopSignals(session.abort)
 
     def write(data: bytes) -> None:
@@ -43,13 +46,14 @@ async def _run(options: SessionOptions, text: str, attachments: list[Content], a
                 session.abort()
 
     last_lines: list[str] = []
-    async with session:
+    async with session, contextlib.AsyncExitStack() as stack:
         _report_problems(session)
         if as_json:
             write(json_line(session.log.header))
             if signals.status:
                 return signals.status
-            session.subscribe(lambda event: write(json_line(event)))
+            # Ended before the session closes, which may still stop jobs: `agent_settled` is the last line.
+            stack.callback(session.subscribe(lambda event: write(json_line(event))))
         if not os.isatty(2):
             session.subscribe(_say_notices)
         with _live_progress(session, last_lines) if os.isatty(2) else contextlib.nullcontext():
@@ -58,10 +62,15 @@ async def _run(options: SessionOptions, text: str, attachments: list[Content], a
     if not as_json and reply and reply.text and reply.stop_reason in ("stop", "length"):
         write(f"{clean(reply.text) if os.isatty(1) else reply.text}\n".encode())
     if outcome.error:
-        say(outcome.error)
+        say(with_flag(outcome.error, outcome.remedy))
     with contextlib.suppress(OSError):  # the terminal may be gone
         sys.stderr.writelines(f"{line}\n" for line in last_lines)
     return signals.status or int(outcome.status != "done")
+
+
+def _resume_collector_on_reply(event: Event) -> None:
+    if isinstance(event, MessageStart) and isinstance(event.message, AssistantMessage):
+        resume_collector()
 
 
 def _write_stdout(data: bytes) -> None:
@@ -76,15 +85,15 @@ def _write_stdout(data: bytes) -> None:
 def _report_problems(session: Session) -> None:
     for warning in session.warnings:
         say(warning)
-    if session.setup.untrusted:
+    if session.state.untrusted_files:
         say("This project's .pi/ folder is not trusted, so it was not loaded. Pass --approve to load it.")
-    if session.model is None:
-        raise ConfigError(session.model_problem)
+    if session.state.model is None:
+        raise ConfigError(session.state.model_problem, "model" if session.messages() else None)
 
 
 def _say_notices(event: Event) -> None:
     if isinstance(event, Notice):
-        say(event.text)
+        say(with_flag(event.text, event.remedy))
 
 
 @contextlib.contextmanager
@@ -101,7 +110,7 @@ def _live_progress(session: Session, last_lines: list[str]) -> Iterator[None]:
     with importing("pi_cli.render.theme"):
         from pi_cli.render.theme import theme_or_default
 
-    theme = theme_or_default(session.settings.theme, session.resources.folders, say)
+    theme = theme_or_default(session.state.settings.theme, session.state.config_folders, say)
 
     async def ask(approval: Approval) -> Answer:
         with progress.paused():
@@ -109,7 +118,7 @@ def _live_progress(session: Session, last_lines: list[str]) -> Iterator[None]:
 
     changes = Changes()
     session.guard.ask = ask
-    with Progress(theme, session.cwd) as progress:
+    with Progress(theme, session.describe_call) as progress:
         session.subscribe(changes.handle)
         session.subscribe(progress.handle)
         yield

@@ -2,10 +2,10 @@
 
 import msgspec
 
-from pi_core.agent.events import MessageUpdate
 from pi_core.ai.events import BlockDelta, BlockEnd, BlockStart
 from pi_core.ai.messages import Json, Text, Thinking, ToolCall
 from pi_core.ai.unicode import encode_json
+from pi_core.events import MessageUpdate
 
 
 def json_line(record: msgspec.Struct) -> bytes:

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Self
 
 from rich.console import Console
 from rich.segment import Segment
 
+import pi_core.events as events
+from pi_cli.remedies import with_flag
 from pi_cli.render.activity import TICK_SECONDS, Activity
 from pi_cli.render.call_rows import folded_rows, spinner, title_rows
 from pi_cli.render.calls import CallView
@@ -16,7 +17,7 @@ from pi_cli.render.plain import one_line
 from pi_cli.render.printing import as_text
 from pi_cli.render.rows import Row, clip, wrap
 from pi_cli.render.theme import Theme
-from pi_core.agent import events
+from pi_core.agent.description import Describe
 
 _ERASE = "\r\x1b[2K"
 
@@ -24,9 +25,9 @@ _ERASE = "\r\x1b[2K"
 class Progress:
     """Call `handle` on the event loop. Leaving the `with` block erases the live line."""
 
-    def __init__(self, theme: Theme, cwd: Path) -> None:
+    def __init__(self, theme: Theme, describe: Describe) -> None:
         self._theme = theme
-        self._cwd = cwd
+        self._describe = describe
         self._console = Console(stderr=True)
         self._running: dict[str, CallView] = {}
         self._activity = Activity()
@@ -57,14 +58,15 @@ class Progress:
     def handle(self, event: events.Event) -> None:
         self._activity.handle(event)
         match event:
-            case events.Notice(text):
+            case events.Notice():
+                text = with_flag(event.text, event.remedy)
                 words, mark = (Segment(part, self._theme.warning) for part in (one_line(text), "! "))
                 self._draw(as_text(wrap([words], self._width, [mark], [Segment("  ")]), self._console))
             case events.ToolStart(call_id, name, args):
-                self._running[call_id] = CallView(call_id, name, args, self._cwd)
+                self._running[call_id] = CallView(call_id, name, args, self._describe)
                 self._running[call_id].start()
             case events.ToolEnd(call_id, name):
-                call = self._running.pop(call_id, None) or CallView(call_id, name, {}, self._cwd)
+                call = self._running.pop(call_id, None) or CallView(call_id, name, {}, self._describe)
                 call.finish(event.result, event.is_error, event.duration_ms)
                 rows = title_rows(call, call.subject, self._width, self._theme)
                 if call.state in ("failed", "refused"):

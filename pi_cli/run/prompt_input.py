@@ -9,7 +9,7 @@ from typing import BinaryIO
 from pi_cli.stderr import say
 from pi_core.agent.tool import ToolError
 from pi_core.ai.messages import Content, Text
-from pi_core.errors import ConfigError
+from pi_core.errors import UsageError
 from pi_core.tools.images import load_image
 
 MAX_INPUT_BYTES = 16 * 1024 * 1024
@@ -26,7 +26,7 @@ def read_prompt(words: list[str]) -> tuple[str, list[Content]]:
     elif piped.strip():
         attachments.insert(0, Text(f"<stdin>\n{piped}\n</stdin>"))
     if not (text.strip() or attachments):
-        raise ConfigError(
+        raise UsageError(
             'There is no prompt. Give one, as in `pi run "explain this project"`, or pipe it in.'
         )
     return text, attachments
@@ -44,11 +44,11 @@ def _attach(path: Path) -> Content:
         with path.open("rb") as file:
             return Text(f'<file name="{path}">\n{_read_text(file, str(path))}\n</file>')
     except OSError as error:
-        raise ConfigError(
+        raise UsageError(
             f"Cannot attach {path}: {error.strerror}. Give the path of a file after @."
         ) from None
     except ToolError as error:
-        raise ConfigError(str(error)) from None
+        raise UsageError(str(error)) from None
 
 
 def _read_stdin() -> str:
@@ -62,11 +62,9 @@ def _read_stdin() -> str:
 def _read_text(file: BinaryIO, name: str) -> str:
     data = file.read(MAX_INPUT_BYTES + 1)
     if len(data) > MAX_INPUT_BYTES:
-        raise ConfigError(
+        raise UsageError(
             f"{name} is over the limit of {MAX_INPUT_BYTES >> 20} MB. Name the file in the prompt instead."
         )
     if b"\0" in data:
-        raise ConfigError(
-            f"{name} is binary or UTF-16. Give UTF-8 text; an image can be attached with @FILE."
-        )
+        raise UsageError(f"{name} is binary or UTF-16. Give UTF-8 text; an image can be attached with @FILE.")
     return data.decode("utf-8-sig", "backslashreplace").replace("\r\n", "\n").rstrip("\n")

@@ -14,9 +14,8 @@ from pi_cli.tui.chat import Chat
 from pi_cli.tui.driver import TerminalDriver
 from pi_cli.tui.external_editor import edit_elsewhere
 from pi_cli.tui.keyboard import Background
-from pi_cli.tui.keys import Keys
 from pi_cli.tui.transcript import Transcript
-from pi_core.errors import ConfigError
+from pi_core.errors import UsageError
 from pi_core.session.session import Session
 from pi_core.system.clipboard import copy_locally
 from pi_core.system.terminal import suspend
@@ -35,19 +34,18 @@ class ChatScreen(Screen[None]):
 
 
 class ChatApp(App[None]):
-    """`opening` runs once the first screen is painted."""
+    """The chat's `Terminal`. `on_first_paint` runs once the first screen is painted."""
 
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
 
-    def __init__(self, session: Session, opening: Callable[[Chat], Coroutine[Any, Any, None]]) -> None:
+    def __init__(self, session: Session, on_first_paint: Callable[[Chat], Coroutine[Any, Any, None]]) -> None:
         super().__init__(TerminalDriver, ansi_color=True)
         self.chat = Chat(self, session)
         self.bug: BaseException | None = None
         self.wants_demo = False
         self._in_editor = False
-        self._keys = Keys(self.chat)
-        self._opening = opening
+        self._first_work = on_first_paint
         self._window_title = ""
         self.theme = "ansi-dark"  # Textual then sends each colour as it is
 
@@ -66,18 +64,18 @@ class ChatApp(App[None]):
 
     def _open(self) -> None:
         self._write(ASK_FOR_BACKGROUND)
-        self.chat.spawn(self._opening(self.chat))
+        self.chat.tasks.spawn(self._first_work(self.chat))
 
     async def on_event(self, event: events.Event) -> None:
-        """Keys skip Textual's focus and bindings: `Keys` decides what each one does."""
+        """Keys skip Textual's focus and bindings: the table of actions decides what each one does."""
         if not isinstance(event, events.Key | events.Paste):
             return await super().on_event(event)
-        await self.chat.listening.wait()
-        with self.chat.reporting_errors():
+        await self.chat.tasks.listening.wait()
+        with self.chat.tasks.reporting_errors():
             if isinstance(event, events.Paste):
-                self._keys.paste(event.text)
+                self.chat.dispatcher.paste(event.text)
             else:
-                await self._keys.press(event.key, event.character)
+                await self.chat.dispatcher.press(event.key, event.character, self.size.width)
         return await asyncio.sleep(0)  # what the key set off begins before the next key is looked at
 
     def on_idle(self) -> None:
@@ -91,14 +89,13 @@ class ChatApp(App[None]):
 
     def on_text_selected(self) -> None:
         if self.screen.selections and not self.chat.busy:
-            self.chat.flash("ctrl+c copies")
+            self.chat.dock.flash("ctrl+c copies")
 
     def on_suspend_requested(self) -> None:
         self.suspend_process()
 
     def on_background(self, message: Background) -> None:
-        self.chat.background = message.color
-        self.chat.apply_theme(warn=lambda problem: None)  # the launch has reported it
+        self.chat.set_background(message.color)
 
     def _write(self, codes: str) -> None:
         if self._driver:
@@ -113,12 +110,21 @@ class ChatApp(App[None]):
         """A desktop notification where the terminal has them, and its bell."""
         self._write(f"\x1b]9;{text}\a\a")
 
+    def take_selection(self) -> str:
+        selected = self.screen.get_selected_text()
+        self.screen.clear_selection()
+        return selected or ""
+
+    def leave(self, for_demo: bool = False) -> None:
+        self.wants_demo = for_demo
+        self.exit()
+
     async def copy(self, text: str) -> None:
         if await asyncio.to_thread(copy_locally, text):
-            self.chat.flash("Copied")
+            self.chat.dock.flash("Copied")
         else:
             self.copy_to_clipboard(text)
-            self.chat.flash("Asked the terminal to copy (OSC 52)")
+            self.chat.dock.flash("Asked the terminal to copy (OSC 52)")
 
     async def edit_draft(self) -> None:
         """The agent works on while the user's editor has the terminal."""
@@ -132,7 +138,7 @@ class ChatApp(App[None]):
                 edited = await edit_elsewhere(before)
                 returned = draft.full_text.removesuffix(before).strip()  # from the queue, in the meantime
                 draft.set("\n\n".join(filter(None, (returned, edited))), draft.images)
-            except (ConfigError, OSError) as error:
+            except (UsageError, OSError) as error:
                 self.chat.transcript.note(str(error), "error")
         self._in_editor = False
         self._repaint()

@@ -18,11 +18,7 @@ async def ask_approval(dock: Dock, approval: Approval) -> Answer:
         rows += diff_lines(reveal(approval.diff), width, theme) if approval.diff else []
         return rows + (wrapped(reveal(approval.note), width, theme.muted) if approval.note else [])
 
-    choices = [Item(Answer("once"), "Yes, once")]
-    if approval.remember:
-        label = f"Yes, and allow {reveal(approval.remember)} for this session"
-        choices.append(Item(Answer("session"), label))
-    choices.append(Item(Answer("no"), "No, and say what to do instead"))
+    choices = [Item(Answer(choice), reveal(label)) for choice, label in approval.choices().items()]
     answer = await dock.ask(Question(reveal(approval.title), choices, body, "esc refuses", unasked=True))
     if answer and answer.choice == "no":
         reason = await dock.ask(TextInput("What should pi do instead?", "enter sends · esc just refuses"))

@@ -1,143 +1,87 @@
 """Joins a session to the screen: its events go to the widgets, and the user's words go to it."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 import time
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Coroutine
+from typing import Any
 
 from rich.color_triplet import ColorTriplet
 
+import pi_core.events as events
+from pi_cli.remedies import with_command
 from pi_cli.render.activity import TICK_SECONDS, WAITING, Activity
 from pi_cli.render.changes import Changes
-from pi_cli.render.plain import bug_report, one_line, without_json
-from pi_cli.render.theme import Theme, theme_or_default
+from pi_cli.render.plain import bug_report, without_json
+from pi_cli.render.theme import Theme, load_theme, theme_or_default
+from pi_cli.startup import without_collecting
+from pi_cli.tui.actions.help import completions
+from pi_cli.tui.actions.table import ACTIONS
+from pi_cli.tui.actions.ui import Terminal
 from pi_cli.tui.approvals import ask_approval
 from pi_cli.tui.attachments import image_paths, load_images
+from pi_cli.tui.dispatch import Dispatcher
 from pi_cli.tui.dock import BUSY_HINT, IDLE_HINT, Dock
 from pi_cli.tui.editor import Editor, is_shell_command
 from pi_cli.tui.history import InputHistory
 from pi_cli.tui.lines import short_path
 from pi_cli.tui.picker import Item
+from pi_cli.tui.tasks import Tasks
 from pi_cli.tui.transcript import Transcript
-from pi_core.agent import events
-from pi_core.agent.loop import Outcome
 from pi_core.agent.tool import ToolError
+from pi_core.agent.verdicts import Outcome
 from pi_core.ai.errors import ProviderError
-from pi_core.ai.messages import Image, UserMessage, blocks_of, text_of
+from pi_core.ai.messages import Image, UserMessage
 from pi_core.config.paths import data_dir
-from pi_core.config.skills import as_typed
-from pi_core.errors import ConfigError
+from pi_core.errors import PiError, UsageError
+from pi_core.safety.approval import Answer, Approval
 from pi_core.session.session import Session
-from pi_core.system.imports import importing
 
-if TYPE_CHECKING:
-    from pi_cli.tui.app import ChatApp
-    from pi_core.safety.approval import Answer, Approval
-
-FLASH_SECONDS = 2
 LONG_RUN_SECONDS = 10
-EXPECTED_ERRORS = (ConfigError, ToolError, ProviderError, OSError)
 
 
 class Chat:
-    def __init__(self, app: ChatApp, session: Session) -> None:
-        self.app, self.session = app, session
+    """The `Ui` that actions work through."""
+
+    def __init__(self, terminal: Terminal, session: Session) -> None:
+        self.terminal, self.session = terminal, session
         self.background: ColorTriplet | None = None  # the terminal's, once it has said
-        theme = theme_or_default(session.settings.theme, session.resources.folders, session.warnings.append)
-        history = InputHistory(data_dir() / "history.jsonl" if session.options.save else None)
-        self.editor = Editor(history, session.cwd, self._commands, self.spawn, lambda: self.dock.update())
+        self._theme_problems: list[str] = []
+        theme = self._usual_theme(self._theme_problems.append)
+        self.tasks = Tasks(self._report, self.refresh)
+        history = InputHistory(data_dir() / "history.jsonl" if session.log.path else None)
+        self.editor = Editor(
+            history, session.cwd, self._completions, self.tasks.spawn, lambda: self.dock.update()
+        )
         self.dock = Dock(theme, self.editor)
-        self.transcript = Transcript(theme, session.cwd)
+        self.transcript = Transcript(theme, session.describe_call)
+        self.dispatcher = Dispatcher(ACTIONS, self)
         self.changes = Changes()
-        self.can_retry = False
-        self.listening = asyncio.Event()
-        self.listening.set()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._can_retry = False
+        self._stop_listening: Callable[[], object] = lambda: None
         self._runs = 0
         self._asking = asyncio.Lock()
         self._tick: asyncio.TimerHandle | None = None
-        self._flash: asyncio.TimerHandle | None = None
 
     @property
     def busy(self) -> bool:
-        """Whether the agent, or a command of the user's, is at work."""
         return self._runs > 0
 
     def attach(self) -> None:
-        """Show `self.session`, and listen to it."""
-        self.session.subscribe(self._on_event)
+        """Show the session, and listen to it."""
+        self._stop_listening = self.session.subscribe(self._on_event)
         self.session.guard.ask = self._approve
-        self.session.jobs.on_change = self.refresh
-        self.changes = Changes()
-        self.show_branch()
-        for warning in self.session.warnings:
-            self.transcript.note(warning, "warning")
-
-    def show_branch(self) -> None:
-        messages = self.session.messages()
-        self.transcript.load(messages)
-        if not messages:
-            self.transcript.note(f"pi · {short_path(self.session.cwd)}")
-        self.can_retry = False
-        self.refresh()
-
-    async def switch(self, session: Session) -> None:
-        previous, self.session = self.session, session
-        self.attach()
-        await previous.close()
-        self.spawn(session.warm_up())
+        self._show_branch(*self.session.warnings, *self._theme_problems)
 
     async def close(self) -> None:
         """Stop all work. Words that were never sent stay in the history."""
-        self.take_back(self.session.abort())
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        self.editor.take_back(self.session.abort())
+        await self.tasks.cancel()
         self.editor.take()
+        self._stop_listening()
         await self.session.close()
 
-    def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[None]:
-        """Do `work` while keys keep coming."""
-
-        async def watched() -> None:
-            with self.reporting_errors():
-                await work
-            self.refresh()
-
-        def finished(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
-            work.close()  # it may have been cancelled before it began
-
-        task = asyncio.create_task(watched())
-        self._tasks.add(task)
-        task.add_done_callback(finished)
-        return task
-
-    @contextmanager
-    def reporting_errors(self) -> Iterator[None]:
-        """The boundary around a key or a command: not even a bug in one ends the chat."""
-        try:
-            yield
-        except EXPECTED_ERRORS as error:
-            self.transcript.note(str(error), "error")
-        except Exception as error:
-            self.transcript.note(self.session.guard.mask(bug_report(error)), "error")
-
-    @contextmanager
-    def hold_keys(self) -> Iterator[None]:
-        """Keys wait, so that what is typed ahead reaches the dialog that is about to open."""
-        self.listening.clear()
-        try:
-            yield
-        finally:
-            self.listening.set()
-
     async def submit(self, later: bool = False) -> None:
-        """Act on the draft. If that cannot be done now, the draft stays."""
         draft = self.editor.draft
         text, typed = draft.full_text.rstrip(), draft.typed_text  # a folded paste is never a command
         images = draft.images
@@ -148,33 +92,27 @@ class Chat:
                 self.run(self.session.shell(command, hidden=text.startswith("!!")), "Running")
         elif typed.startswith("/") and (prefix := re.match(r"(?i)/later\s+", text)):
             self.editor.take()
-            await self.send(text[prefix.end() :], typed, True, images)
-        elif work := typed.startswith("/") and self.command(text):
+            await self._send(text[prefix.end() :], typed, True, images)
+        elif work := typed.startswith("/") and self.dispatcher.command_for(text):
             self.editor.take()
-            self.spawn(work)
+            self.tasks.spawn(work)
         elif text:
             self.editor.take()
-            await self.send(text, typed, later, images)
-        elif self.can_retry and not self.session.busy:
+            await self._send(text, typed, later, images)
+        elif self._can_retry and not self.session.busy:
             self.run(self.session.retry())
 
-    def command(self, line: str) -> Coroutine[Any, Any, None] | None:
-        with importing("pi_cli.tui.actions.table"):
-            from pi_cli.tui.actions.table import invocation
-
-        return invocation(self, line)
-
-    async def send(self, text: str, typed: str, later: bool, kept: list[Image]) -> None:
+    async def _send(self, text: str, typed: str, later: bool, kept: list[Image]) -> None:
         """Prompt, steer or queue. More images are looked for in the `typed` part, not in pasted logs."""
-        session = self.session
+        session, model = self.session, self.session.state.model
         try:
-            if session.model is None:
-                raise ConfigError("There is no model yet. /login connects one, and /model chooses one.")
+            if model is None:
+                raise UsageError("There is no model yet. /login connects one, and /model chooses one.")
             paths = image_paths(typed, session.cwd)
             named = await asyncio.to_thread(load_images, paths) if paths else []
             images = [*kept, *(image for image in named if image not in kept)]
-            if images and not session.model.takes_images:
-                self.transcript.note(f"{session.model.id} cannot see images; /model changes it.", "warning")
+            if images and not model.takes_images:
+                self.transcript.note(f"{model.id} cannot see images; /model changes it.", "warning")
             if self.busy and not session.busy:
                 await asyncio.sleep(0)  # for the run that was spawned a moment ago to begin
             if session.busy:
@@ -187,21 +125,29 @@ class Chat:
 
     async def _prompt(self, text: str, images: list[Image]) -> Outcome:
         """Words that never reached the session come back to the editor."""
-        before, outcome = self.session.conversation.last_prompt, None
+        outcome, was_taken = None, False
+
+        def notice(event: events.Event) -> None:
+            nonlocal was_taken
+            if isinstance(event, events.MessageEnd) and isinstance(event.message, UserMessage):
+                was_taken = True
+
+        stop_noticing = self.session.subscribe(notice)
         try:
-            return (outcome := await self.session.prompt(text, images))
+            outcome = await self.session.prompt(text, images)
+            return outcome
         finally:
-            if not (outcome and outcome.status == "done") and self.session.conversation.last_prompt == before:
+            stop_noticing()
+            if not (was_taken or (outcome and outcome.status == "done")):
                 self.editor.restore(text, images=images)
 
     def run(self, work: Coroutine[Any, Any, Outcome | None], phase: str = WAITING) -> None:
-        """Start work that Esc can stop, with the clock running."""
         if not self._runs:
             self.dock.status.activity, self.dock.status.message = Activity(phase), ""
         self._runs += 1
-        self.can_retry = False
+        self._can_retry = False
         self._keep_ticking()
-        self.spawn(self._run(work))
+        self.tasks.spawn(self._run(work))
 
     async def _run(self, work: Coroutine[Any, Any, Outcome | None]) -> None:
         started = time.monotonic()
@@ -212,38 +158,31 @@ class Chat:
             if not self._runs:
                 self.dock.status.activity = None
         if not self.session.busy:
-            self.take_back(self.session.take_queue())
+            self.editor.take_back(self.session.take_queue())
         if outcome and outcome.status == "failed":
-            self.can_retry = outcome.message is not None
-            self.transcript.note(without_json(outcome.error or "The run failed."), "error")
+            self._can_retry = outcome.message is not None
+            text = without_json(outcome.error or "The run failed.")
+            self.transcript.note(with_command(text, outcome.remedy), "error")
         if time.monotonic() - started >= LONG_RUN_SECONDS and not (outcome and outcome.status == "aborted"):
-            self.app.alert("pi has finished")
+            self.terminal.alert("pi has finished")
 
     def stop(self) -> None:
         if activity := self.dock.status.activity:
             activity.enter("Stopping")
-        self.take_back(self.session.abort())
+        self.editor.take_back(self.session.abort())
 
-    def take_back(self, messages: list[UserMessage]) -> None:
-        blocks = [block for message in messages for block in blocks_of(message.content)]
-        images = [block for block in blocks if isinstance(block, Image)]
-        self.editor.restore(*(as_typed(text_of(message.content)) for message in messages), images=images)
+    def show_theme(self, name: str) -> None:
+        self._set_theme(load_theme(name, self.session.state.config_folders, self.background))
 
-    def flash(self, message: str) -> None:
-        """Say something in the status rule for a moment."""
-        if self._flash:
-            self._flash.cancel()
-        if message:
-            self._flash = asyncio.get_running_loop().call_later(FLASH_SECONDS, self.flash, "")
-        self.dock.status.message = one_line(message)
-        self.dock.update()
+    def set_background(self, color: ColorTriplet) -> None:
+        self.background = color
+        self._set_theme(self._usual_theme(lambda problem: None))  # the launch has reported it
 
-    def apply_theme(self, warn: Callable[[str], None] | None = None) -> None:
-        """The one in the settings."""
-        name, folders = self.session.settings.theme, self.session.resources.folders
-        self.set_theme(theme_or_default(name, folders, warn or self.session.notify, self.background))
+    def _usual_theme(self, warn: Callable[[str], None]) -> Theme:
+        state = self.session.state
+        return theme_or_default(state.settings.theme, state.config_folders, warn, self.background)
 
-    def set_theme(self, theme: Theme) -> None:
+    def _set_theme(self, theme: Theme) -> None:
         self.transcript.set_theme(theme)
         self.dock.theme = theme
         self.dock.update()
@@ -251,26 +190,52 @@ class Chat:
 
     def refresh(self) -> None:
         """Bring the dock and the window's title up to date with the session."""
-        session, dock = self.session, self.dock
+        session, state, dock = self.session, self.session.state, self.dock
         dock.footer.update(session)
-        dock.status.jobs = sum(job.running for job in session.jobs.all())
+        dock.status.jobs = sum(job.running for job in state.jobs)
         if session.busy:
-            steers_at_once = session.settings.interrupt_mode == "immediate"
+            steers_at_once = state.settings.interrupt_mode == "immediate"
             dock.hint = BUSY_HINT if steers_at_once else BUSY_HINT.replace("interrupts and ", "")
         else:
-            dock.hint = "enter retries" if self.can_retry else IDLE_HINT
+            dock.hint = "enter retries" if self._can_retry else IDLE_HINT
         dock.update()
-        state = "waiting · " if self._asking.locked() else "busy · " if self.busy else ""
-        self.app.set_window_title(f"{state}pi · {session.name or session.cwd.name}")
+        activity = "waiting · " if self._asking.locked() else "busy · " if self.busy else ""
+        self.terminal.set_window_title(f"{activity}pi · {state.name or session.cwd.name}")
 
     def _on_event(self, event: events.Event) -> None:
         self.transcript.handle(event)
         self.changes.handle(event)
         self.dock.status.handle(event)
-        if isinstance(event, events.MessageEnd | events.CompactionEnd | events.QueueUpdate):
+        match event:
+            case events.SessionChanged():
+                self.changes = Changes()
+                self._show_branch(*self.session.warnings)
+                self.tasks.spawn(without_collecting(self.session.warm_up()))
+            case events.BranchChanged():
+                self._show_branch()
+            case events.Reloaded():
+                self._set_theme(self._usual_theme(lambda problem: self.transcript.note(problem, "warning")))
+            case events.FilesRestored():
+                self.tasks.spawn(self._count_changes())
+            case events.CompactionEnd(error_message=str(problem)) if event.reason != "manual":
+                self.transcript.note(problem, "warning")
+        if isinstance(
+            event, events.MessageEnd | events.CompactionEnd | events.QueueUpdate | events.StateChanged
+        ):
             self.refresh()
-        if isinstance(event, events.CompactionEnd) and event.error_message and event.reason != "manual":
-            self.transcript.note(event.error_message, "warning")
+
+    def _show_branch(self, *warnings: str) -> None:
+        messages = self.session.messages()
+        self.transcript.load(messages)
+        if not messages:
+            self.transcript.note(f"pi · {short_path(self.session.cwd)}")
+        for warning in warnings:
+            self.transcript.note(warning, "warning")
+        self._can_retry = False
+        self.refresh()
+
+    async def _count_changes(self) -> None:
+        self.changes = Changes.of(await self.session.diff())
 
     def _keep_ticking(self) -> None:
         """Clocks and spinners move only while there is work, so a chat that waits uses no CPU."""
@@ -287,15 +252,21 @@ class Chat:
         try:
             async with self._asking:
                 self.refresh()
-                self.app.alert("pi needs an answer")
+                self.terminal.alert("pi needs an answer")
                 with self.transcript.holding(approval.call_id):
                     return await ask_approval(self.dock, approval)
         finally:
             self.refresh()
             self._keep_ticking()
 
-    def _commands(self) -> list[Item[str]]:
-        with importing("pi_cli.tui.actions"):
-            from pi_cli.tui.actions import table
+    def _report(self, error: Exception) -> None:
+        if isinstance(error, PiError):
+            text = with_command(str(error), error.remedy)
+        elif isinstance(error, ToolError | ProviderError | OSError):
+            text = str(error)
+        else:
+            text = self.session.mask(bug_report(error))
+        self.transcript.note(text, "error")
 
-        return table.completions(self.session)
+    def _completions(self) -> list[Item[str]]:
+        return completions(ACTIONS, self.session.commands())

@@ -43,9 +43,9 @@ class Dialog(Generic[T]):
         """Whether a key that arrives now is meant for this dialog."""
         return True
 
-    def press(self, key: str, character: str | None) -> None:
+    def press(self, action: str, character: str | None) -> None:
         before = self.draft.text
-        self.draft.press(key, character)
+        self.draft.press(action, character)
         if self.draft.text != before:
             self.changed()
 
@@ -82,11 +82,11 @@ class Menu(Dialog[T]):
         self._items, self._preview = items, preview
         self._picker = Picker(items, next((n for n, item in enumerate(items) if item.value == current), 0))
 
-    def press(self, key: str, character: str | None) -> None:
-        if key == "enter" and self._picker.items:
+    def press(self, action: str, character: str | None) -> None:
+        if action == "confirm" and self._picker.items:
             return self.close(self._picker.current.value)
-        if not self._picker.move(key):
-            super().press(key, character)
+        if not self._picker.move(action):
+            super().press(action, character)
         if self._picker.items:
             self._preview(self._picker.current.value)
         return None
@@ -131,14 +131,14 @@ class Question(Dialog[T]):
         self._deaf_until = time.monotonic() + TYPING_PAUSE
         return False
 
-    def press(self, key: str, character: str | None) -> None:
+    def press(self, action: str, character: str | None) -> None:
         numbered = {str(number): item for number, item in enumerate(self._picker.items, 1)}
-        if key == "enter" or character in numbered:
+        if action == "confirm" or character in numbered:
             self.close(numbered.get(character or "", self._picker.current).value)
-        elif key in ("pageup", "pagedown"):
-            self._top += self._page if key == "pagedown" else -self._page
+        elif action in ("page_up", "page_down"):
+            self._top += self._page if action == "page_down" else -self._page
         else:
-            self._picker.move(key)
+            self._picker.move(action)
 
     def paste(self, text: str) -> bool:
         return not self._unasked
@@ -162,11 +162,11 @@ class TextInput(Dialog[str]):
         self.draft.set(text)
         self._secret = secret
 
-    def press(self, key: str, character: str | None) -> None:
-        if key == "enter":
+    def press(self, action: str, character: str | None) -> None:
+        if action == "confirm":
             self.close(self.draft.full_text.strip())
         else:
-            super().press(key, character)
+            super().press(action, character)
 
     def content(self, theme: Theme, width: int, height: int) -> list[Line]:
         if not self._secret:
@@ -191,11 +191,11 @@ class Search(Dialog[None]):
         self._find = find
         self.paste(query)
 
-    def press(self, key: str, character: str | None) -> None:
-        if key in ("enter", "up", "ctrl+f", "down"):
-            self.changed(backwards=key != "down")
+    def press(self, action: str, character: str | None) -> None:
+        if action in ("confirm", "up", "find_again", "down"):
+            self.changed(backwards=action != "down")
         else:
-            super().press(key, character)
+            super().press(action, character)
 
     def changed(self, backwards: bool = True) -> None:
         position, count = self._find(self.draft.text, backwards)

@@ -8,6 +8,7 @@ from textual.geometry import Offset, Region
 from textual.strip import Strip
 from textual.widget import Widget
 
+from pi_cli.render.plain import one_line
 from pi_cli.render.rows import Line, clip
 from pi_cli.render.theme import Theme
 from pi_cli.tui.dialogs import Dialog, Wait
@@ -19,6 +20,7 @@ from pi_cli.tui.status import Status
 T = TypeVar("T")
 IDLE_HINT = "ask anything · / commands · ctrl+j new line · ? keys"
 BUSY_HINT = "enter interrupts and steers · tab queues for later"
+FLASH_SECONDS = 2
 TRANSCRIPT_ROWS = 3  # that a dialog leaves in view
 
 
@@ -38,6 +40,7 @@ class Dock(Widget):
         self.hint = IDLE_HINT
         self._dialogs: list[Dialog[Any]] = []
         self._rows: list[Line] = []
+        self._flash: asyncio.TimerHandle | None = None
 
     @property
     def dialog(self) -> Dialog[Any] | None:
@@ -64,6 +67,15 @@ class Dock(Widget):
             return (task.result(),) if task.done() else None
         finally:
             task.cancel()
+
+    def flash(self, message: str) -> None:
+        """Say something in the status rule for a moment."""
+        if self._flash:
+            self._flash.cancel()
+        if message:
+            self._flash = asyncio.get_running_loop().call_later(FLASH_SECONDS, self.flash, "")
+        self.status.message = one_line(message)
+        self.update()
 
     def _compose_rows(self, width: int, height: int) -> list[Line]:
         theme, editor = self.theme, self.editor

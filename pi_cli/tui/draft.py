@@ -1,4 +1,4 @@
-"""Text being typed: the cursor, the editing keys, folded pastes and wrapping."""
+"""Text being typed: the cursor, the editing actions, folded pastes and wrapping."""
 
 import re
 from bisect import bisect_right
@@ -99,56 +99,56 @@ class Draft:
         self._pastes[mark], self._labels[mark] = text, label
         return chr(mark)
 
-    def press(self, key: str, character: str | None) -> None:
-        """Apply an editing key, or type a character. Other keys do nothing."""
-        if (target := self._motion(key)) is not None:
+    def press(self, action: str, character: str | None) -> None:
+        """Apply an editing action, by its name in the table of actions, or else type the character."""
+        if (target := self._motion(action)) is not None:
             self.cursor = target
-        elif (target := self._deletion(key)) is not None:
+        elif (target := self._deletion(action)) is not None:
             start, end = sorted((self.cursor, target))
-            if key not in ("backspace", "delete", "ctrl+d") and start < end:
+            if action not in ("backspace", "delete") and start < end:
                 self._cut = self.text[start:end].translate(self._pastes)
             self.replace(start, end)
-        elif key == "ctrl+y":
+        elif action == "put_back":
             self.paste(self._cut)
-        elif key in ("ctrl+underscore", "ctrl+minus") and self._undo:
+        elif action == "undo_typing" and self._undo:
             self.text, self.cursor = self._undo.pop()
         elif character and character >= " " and clean(character) == character:
             self.insert(character)
 
-    def _motion(self, key: str) -> int | None:
+    def _motion(self, action: str) -> int | None:
         text, cursor = self.text, self.cursor
-        match key:
+        match action:
             case "left":
                 behind = _BREAK.split(text[max(0, cursor - _LONGEST_GRAPHEME) : cursor])[-1]
                 return max(0, cursor - _graphemes(behind)[-1])
             case "right":
                 return self.next_grapheme()
-            case "ctrl+left" | "alt+left" | "alt+b":
+            case "word_left":
                 return cursor - _length(_WORD, text[:cursor][::-1])
-            case "ctrl+right" | "alt+right" | "alt+f":
+            case "word_right":
                 return cursor + _length(_WORD, text[cursor:])
-            case "home" | "ctrl+a":
+            case "line_start":
                 return text.rfind("\n", 0, cursor) + 1
-            case "end" | "ctrl+e":
+            case "line_end":
                 return (text + "\n").index("\n", cursor)
         return None
 
-    def _deletion(self, key: str) -> int | None:
-        match key:
-            case "backspace" | "shift+backspace":
+    def _deletion(self, action: str) -> int | None:
+        match action:
+            case "backspace":
                 return self._motion("left")
-            case "delete" | "ctrl+d":
+            case "delete":
                 return self.next_grapheme()
-            case "ctrl+w":
+            case "cut_to_space":
                 return self.cursor - _length(_TOKEN, self.text[: self.cursor][::-1])
-            case "alt+backspace" | "ctrl+backspace":
-                return self._motion("ctrl+left")
-            case "alt+d" | "ctrl+delete":
-                return self._motion("ctrl+right")
-            case "ctrl+u":
-                return self._motion("home")
-            case "ctrl+k":
-                return max(self._motion("end") or 0, self.next_grapheme())
+            case "cut_word_left":
+                return self._motion("word_left")
+            case "cut_word_right":
+                return self._motion("word_right")
+            case "cut_to_line_start":
+                return self._motion("line_start")
+            case "cut_to_line_end":
+                return max(self._motion("line_end") or 0, self.next_grapheme())
         return None
 
     def next_grapheme(self) -> int:

@@ -10,7 +10,8 @@ from pi_cli.tui.field import text_width
 from pi_cli.tui.files import FileIndex
 from pi_cli.tui.history import InputHistory
 from pi_cli.tui.picker import Item, Picker, matching
-from pi_core.ai.messages import Image
+from pi_core.ai.messages import Image, UserMessage, blocks_of, text_of
+from pi_core.config.skills import as_typed
 
 _COMMAND = re.compile(r"/[^\s/]*")
 _LONGEST_WORD = 300
@@ -56,24 +57,30 @@ class Editor:
             text = "\n\n".join(filter(None, (*texts, self.draft.full_text)))
             self.draft.set(text, [*images, *self.draft.images])
 
+    def take_back(self, messages: list[UserMessage]) -> None:
+        """Restore messages as they were typed."""
+        blocks = [block for message in messages for block in blocks_of(message.content)]
+        images = [block for block in blocks if isinstance(block, Image)]
+        self.restore(*(as_typed(text_of(message.content)) for message in messages), images=images)
+
     def paste(self, text: str) -> None:
         self.close_list()
         self.draft.paste(text)
 
-    def press(self, key: str, character: str | None, width: int) -> None:
-        if self.picker and self.picker.move(key):
+    def press(self, action: str, character: str | None, width: int) -> None:
+        if self.picker and self.picker.move(action):
             return
         before = self.draft.text
-        if key in ("up", "ctrl+p", "down", "ctrl+n"):
-            step = -1 if key in ("up", "ctrl+p") else 1
+        if action in ("up", "down"):
+            step = -1 if action == "up" else 1
             if not self.draft.move_row(step, text_width(width)):
                 self._recall(-step)
             self.close_list()
             return
-        if key in ("ctrl+j", "shift+enter"):
+        if action == "new_line":
             self.draft.insert("\n")
         else:
-            self.draft.press(key, character)
+            self.draft.press(action, character)
         if self.draft.text == before:
             self.close_list()
         else:

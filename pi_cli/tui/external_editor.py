@@ -5,7 +5,7 @@ import shlex
 import tempfile
 from pathlib import Path
 
-from pi_core.errors import ConfigError
+from pi_core.errors import UsageError
 from pi_core.system.terminal import run_in_foreground
 
 
@@ -18,5 +18,5 @@ async def edit_elsewhere(text: str) -> str:
         status = await run_in_foreground(f"exec {command} {shlex.quote(str(path))}")
         if status:
             fix = "Set $EDITOR to an installed editor." if status == 127 else "The draft is as it was."
-            raise ConfigError(f"{command} exited with status {status}. {fix}")
+            raise UsageError(f"{command} exited with status {status}. {fix}")
         return path.read_text(encoding="utf-8-sig", errors="replace").removesuffix("\n")

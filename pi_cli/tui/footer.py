@@ -21,13 +21,14 @@ class Footer:
         self._percent: int | None = None
 
     def update(self, session: Session) -> None:
-        model = session.model
+        state = session.state
+        model = state.model
         self._folder = one_line(session.cwd.name or "/")
         self._branch = one_line(current_branch(session.cwd))
         self._model = one_line(model.id) if model else "no model"
-        if model and model.thinking_levels and session.thinking != "off":
-            self._model += f" {session.thinking}"
-        self._permissions = session.guard.label
+        if model and model.thinking_levels and state.thinking != "off":
+            self._model += f" {state.thinking}"
+        self._permissions = state.protection
         self._percent = round(100 * session.context_tokens / model.context_window) if model else None
         self._cost = cost_of(session)
 

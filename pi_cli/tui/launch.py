@@ -2,56 +2,54 @@
 
 import asyncio
 import contextlib
-import gc
 import sys
 
-from pi_cli.lazy_imports import resolve_deferred_imports
+from msgspec import Struct
+
 from pi_cli.render.entries import Prose
 from pi_cli.render.exit_lines import exit_lines
+from pi_cli.render.pieces import parser
 from pi_cli.render.printing import print_exchange
-from pi_cli.render.theme import Theme
+from pi_cli.render.syntax import lexer_index
+from pi_cli.startup import pause_collector, resolve_deferred_imports, resume_collector, without_collecting
+from pi_cli.tui.actions.models import find_a_model
+from pi_cli.tui.actions.safety import ask_trust
+from pi_cli.tui.actions.sessions import resume
 from pi_cli.tui.app import ChatApp
 from pi_cli.tui.chat import Chat
 from pi_core.ai.messages import AssistantMessage, UserMessage, text_of
-from pi_core.session.open import open_session
 from pi_core.session.options import SessionOptions
-from pi_core.system.imports import importing
+from pi_core.session.session import open_session
 from pi_core.system.signals import StopSignals
 
 THREAD_TURN_SECONDS = 0.001  # how long a thread that imports or searches can keep a key waiting
 
 
-def chat(options: SessionOptions, prompt: str = "", pick_session: bool = False, notice: str = "") -> int:
-    """Run the interactive app, and return the exit status. `notice` is shown at its top."""
-    gc.disable()  # until the first screen is up
+class Ending(Struct):
+    status: int
+    wants_demo: bool  # the user chose the tour in place of a model
+
+
+def chat(options: SessionOptions, prompt: str = "", pick_session: bool = False, notice: str = "") -> Ending:
+    """Run the interactive app. `notice` is shown at its top."""
+    pause_collector()  # until the first screen is up
     sys.setswitchinterval(THREAD_TURN_SECONDS)
     status, app = asyncio.run(_run(options, prompt, pick_session, notice))
     if app.bug:
         raise app.bug
-    if app.wants_demo and not status:
-        with importing("pi_cli.demo"):
-            from pi_cli.demo import demo
-
-        return demo() or chat(options, prompt)
-    return status
+    return Ending(status, app.wants_demo)
 
 
 async def _run(options: SessionOptions, prompt: str, pick_session: bool, notice: str) -> tuple[int, ChatApp]:
-    async def opening(chat: Chat) -> None:
-        gc.freeze()
-        gc.enable()
+    async def on_first_paint(chat: Chat) -> None:
+        resume_collector()
         if notice:
             chat.transcript.note(notice, "warning")
-        await _settle_in(chat, pick_session)
-        if prompt and chat.session.model:
-            await chat.submit()
-        await chat.session.warm_up()
-        await asyncio.to_thread(resolve_deferred_imports)
-        _warm_up_markdown(chat.dock.theme)
-        gc.freeze()
+        await _ask_first_questions(chat, pick_session)
+        await without_collecting(_warm_up(chat, sends_draft=bool(prompt)))
 
     session = open_session(options)
-    app = ChatApp(session, opening)
+    app = ChatApp(session, on_first_paint)
     app.chat.editor.draft.set(prompt)
     signals = StopSignals(app.exit)
     try:
@@ -63,29 +61,31 @@ async def _run(options: SessionOptions, prompt: str, pick_session: bool, notice:
     return signals.status, app
 
 
-def _warm_up_markdown(theme: Theme) -> None:
-    """Load the parser now, so that the first word of the first answer does not wait for it."""
-    for part in Prose("*pi*").parts(False):
-        part.draw(80, theme)
+async def _warm_up(chat: Chat, sends_draft: bool) -> None:
+    # First imports take turns, so what the screen needs goes before the SDK, or a paint could wait for that.
+    await asyncio.to_thread(_load_renderers, bool(chat.session.log.saved))
+    if sends_draft and chat.session.state.model:
+        await chat.submit()
+    await chat.session.warm_up()
+    await asyncio.to_thread(resolve_deferred_imports)
+    for part in Prose("*pi*").parts(False):  # so that the first word of the first answer does not wait
+        part.draw(80, chat.dock.theme)
 
 
-async def _settle_in(chat: Chat, pick_session: bool) -> None:
-    """The questions that come before the first prompt. Usually there are none."""
-    if chat.session.setup.untrusted:
-        with importing("pi_cli.tui.actions.safety"):
-            from pi_cli.tui.actions.safety import ask_trust
+def _load_renderers(has_history: bool) -> None:
+    parser()
+    if has_history:  # scrolling may reach code at any moment
+        lexer_index()
 
-        await chat.spawn(ask_trust(chat))
+
+async def _ask_first_questions(chat: Chat, pick_session: bool) -> None:
+    """Those that come before the first prompt. Usually there are none."""
+    if chat.session.state.untrusted_files:
+        await chat.tasks.spawn(ask_trust(chat))
     if pick_session:
-        with importing("pi_cli.tui.actions.sessions"):
-            from pi_cli.tui.actions.sessions import resume
-
-        await chat.spawn(resume(chat, ""))
-    if chat.session.model is None:
-        with importing("pi_cli.tui.actions.models"):
-            from pi_cli.tui.actions.models import find_a_model
-
-        await chat.spawn(find_a_model(chat))
+        await chat.tasks.spawn(resume(chat, ""))
+    if chat.session.state.model is None:
+        await chat.tasks.spawn(find_a_model(chat))
 
 
 def _leave_in_scrollback(chat: Chat) -> None:

@@ -15,8 +15,8 @@ from pi_cli.tui.lines import INDENT, MARK
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 VISIBLE_ROWS = 10
-_STEPS = {"up": -1, "ctrl+p": -1, "down": 1, "ctrl+n": 1}
-_PAGES = {"pageup": -VISIBLE_ROWS, "pagedown": VISIBLE_ROWS}
+_STEPS = {"up": -1, "down": 1}
+_PAGES = {"page_up": -VISIBLE_ROWS, "page_down": VISIBLE_ROWS}
 _LONGEST_TEXT = 300
 
 
@@ -57,13 +57,13 @@ class Picker(Generic[T]):
     def position(self) -> str:
         return f"{self.selected + 1}/{len(self.items)}" if self.items else "nothing matches"
 
-    def move(self, key: str) -> bool:
-        """Whether `key` is one that moves the selection."""
-        if key in _STEPS and self.items:
-            self.selected = (self.selected + _STEPS[key]) % len(self.items)
-        elif key in _PAGES and self.items:
-            self.selected = max(0, min(self.selected + _PAGES[key], len(self.items) - 1))
-        return key in _STEPS or key in _PAGES
+    def move(self, action: str) -> bool:
+        """Whether `action` is one that moves the selection."""
+        if action in _STEPS and self.items:
+            self.selected = (self.selected + _STEPS[action]) % len(self.items)
+        elif action in _PAGES and self.items:
+            self.selected = max(0, min(self.selected + _PAGES[action], len(self.items) - 1))
+        return action in _STEPS or action in _PAGES
 
     def rows(self, theme: Theme, width: int, height: int) -> list[Line]:
         height = max(1, min(height, VISIBLE_ROWS))

@@ -2,12 +2,12 @@
 
 from rich.segment import Segment
 
+import pi_core.events as events
 from pi_cli.render.activity import Activity
 from pi_cli.render.plain import counted, one_line
 from pi_cli.render.rows import Line
 from pi_cli.render.theme import Theme
 from pi_cli.tui.lines import INDENT, rule, spread
-from pi_core.agent import events
 from pi_core.config.skills import as_typed
 
 QUEUE_ROWS = 4

@@ -1,11 +1,9 @@
 """The conversation on the screen: one widget, which paints only the rows in view."""
 
-import asyncio
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from pathlib import Path
 from typing import Literal
 
 from msgspec.structs import replace
@@ -18,14 +16,14 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from pi_cli.render.entries import Note, TranscriptEntry
-from pi_cli.render.pieces import parser
 from pi_cli.render.rows import Row, fit, stress, under, width_of
 from pi_cli.render.theme import Theme
 from pi_cli.render.timeline import Timeline
 from pi_cli.tui.transcript_pages import START, Pages, Place
 from pi_cli.tui.transcript_search import Matches
-from pi_core.agent.events import Event
+from pi_core.agent.description import Describe
 from pi_core.agent.messages import AgentMessage
+from pi_core.events import Event
 
 WHEEL_ROWS = 3
 Point = tuple[Place, int]  # a row, and an index into its text; -1 is its gutter
@@ -47,10 +45,10 @@ class Transcript(Widget):
             self.lines = lines
             self.following = following
 
-    def __init__(self, theme: Theme, cwd: Path) -> None:
+    def __init__(self, theme: Theme, describe: Describe) -> None:
         super().__init__()
-        self._cwd = cwd
-        self._timeline = Timeline(cwd)
+        self._describe = describe
+        self._timeline = Timeline(describe)
         self._theme = theme
         self._pages = Pages(self._timeline.entries, replace(theme, highlights=False))
         self._top: Place | None = None  # None while following the end
@@ -71,13 +69,12 @@ class Transcript(Widget):
         self.call_after_refresh(self._warm_up)
 
     def _warm_up(self) -> None:
-        """What the first paint did without: syntax colours, and the parser for the first answer."""
+        """What the first paint did without: syntax colours."""
         self.set_theme(self._theme)
-        asyncio.get_running_loop().run_in_executor(None, parser)
 
     def load(self, messages: Iterable[AgentMessage]) -> None:
         """Show these in place of everything."""
-        self._timeline = Timeline(self._cwd, messages)
+        self._timeline = Timeline(self._describe, messages)
         self._pages.entries = self._timeline.entries
         self._selected = self._pressed = None
         self.end_search()

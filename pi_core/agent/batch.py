@@ -10,8 +10,9 @@ import msgspec
 
 from pi_core.agent.events import Emit, ToolEnd, ToolStart, ToolUpdate
 from pi_core.agent.interrupt import Interrupt, Interrupted
+from pi_core.agent.result import ToolResult
 from pi_core.agent.supervisor import Supervisor
-from pi_core.agent.tool import ToolContext, ToolError, ToolResult
+from pi_core.agent.tool import ToolContext, ToolError
 from pi_core.ai.messages import AssistantMessage, Text, ToolCall
 from pi_core.ai.unicode import scrub
 
@@ -63,7 +64,7 @@ class Batch:
             if fault:
                 result = ToolResult.of(fault, is_error=True)
             elif self.interrupt.is_set():
-                result = _stopped("Not run: the user interrupted before this call began.")
+                result = ToolResult.stopped("Not run: the user interrupted before this call began.")
             else:
                 began = time.monotonic()
                 result = await self._execute(call)
@@ -90,7 +91,7 @@ class Batch:
             result.details = msgspec.to_builtins(result.details, str_keys=True, enc_hook=str)  # as logged
             return result
         except Interrupted:
-            return _stopped("The user interrupted this call before it finished.")
+            return ToolResult.stopped("The user interrupted this call before it finished.")
         except ToolError as error:
             return ToolResult.of(str(error), is_error=True)
         except (Exception, asyncio.CancelledError) as error:  # a tool may leak a cancellation of its own
@@ -103,7 +104,3 @@ def _fault(reply: AssistantMessage, broken: str | None) -> str | None:
     if reply.stop_reason == "length":
         return CUT_OFF
     return broken and f"Not run: the arguments must be one JSON object ({broken}). Send the call again."
-
-
-def _stopped(text: str) -> ToolResult:
-    return ToolResult.of(text, {"stopped": True}, is_error=True)

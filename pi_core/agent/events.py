@@ -1,14 +1,12 @@
-"""What subscribers are told. Names and JSON form are upstream's; `notice` and `stream_cut` are ours."""
+"""What the loop tells subscribers. `pi_core.events` has these and all the others."""
 
 from collections.abc import Callable
-from typing import Literal
 
 from pi_core.agent.messages import AgentMessage
-from pi_core.agent.tool import ToolResult
+from pi_core.agent.result import ToolResult
 from pi_core.ai.events import BlockEvent
 from pi_core.ai.messages import AssistantMessage, Json, Record, ToolResultMessage
-
-CompactionReason = Literal["manual", "threshold", "overflow"]
+from pi_core.errors import Remedy
 
 
 class Event(Record):
@@ -60,6 +58,7 @@ class ToolStart(Event, tag="tool_execution_start"):
     tool_call_id: str
     tool_name: str
     args: Json
+    by_user: bool = False  # the user's own command, not a call of the model's
 
 
 class ToolUpdate(Event, tag="tool_execution_update"):
@@ -82,49 +81,8 @@ class QueueUpdate(Event, tag="queue_update"):
     follow_up: list[str]
 
 
-class RetryStart(Event, tag="auto_retry_start"):
-    """The failed reply just before this will be asked for again."""
-
-    attempt: int
-    max_attempts: int
-    delay_ms: int
-    error_message: str
-    status: int | None = None
-
-
-class RetryEnd(Event, tag="auto_retry_end"):
-    success: bool
-    attempt: int
-    final_error: str | None = None
-
-
-class CompactionResult(Record):
-    summary: str
-    first_kept_entry_id: str
-    tokens_before: int
-    estimated_tokens_after: int
-
-
-class CompactionStart(Event, tag="compaction_start"):
-    reason: CompactionReason
-
-
-class CompactionEnd(Event, tag="compaction_end"):
-    reason: CompactionReason
-    aborted: bool
-    will_retry: bool
-    result: CompactionResult | None = None
-    error_message: str | None = None
-
-
-class StreamCut(Event, tag="stream_cut"):
-    """pi itself cut the reply just before this, and asks again."""
-
-    cause: Literal["rule", "edit"]
-    names: list[str]  # of the rules, or the file
-
-
 class Notice(Event, tag="notice"):
     """A warning for the user; the run goes on."""
 
     text: str
+    remedy: Remedy | None = None

@@ -2,9 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
-
-from msgspec import Struct
 
 from pi_core.agent.batch import Batch
 from pi_core.agent.events import (
@@ -21,21 +18,12 @@ from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.messages import AgentMessage
 from pi_core.agent.queue import Queue
 from pi_core.agent.repeats import NUDGE, Repeats
-from pi_core.agent.supervisor import Proceed, Stop, Supervisor, Verdict
+from pi_core.agent.supervisor import Supervisor
+from pi_core.agent.verdicts import Outcome, Proceed, Stop, Verdict
 from pi_core.ai.events import Done, Failed, Start
 from pi_core.ai.messages import AssistantMessage, Text, ToolResultMessage
-from pi_core.ai.request import Request
+from pi_core.ai.model import Request
 from pi_core.ai.stream import ReplyStream
-
-
-class Outcome(Struct):
-    status: Literal["done", "aborted", "failed"]
-    message: AssistantMessage | None = None  # the last reply
-    error: str | None = None  # the cause and the fix, when failed
-
-    @property
-    def text(self) -> str:
-        return self.message.text if self.message else ""
 
 
 class Run:
@@ -56,11 +44,13 @@ class Run:
         self._stream: ReplyStream | None = None
         self._batch: Batch | None = None
 
-    async def answer(self, opening: Sequence[AgentMessage]) -> Outcome:
+    async def answer(self, messages: Sequence[AgentMessage]) -> Outcome:
         self._emit(AgentStart())
         try:
-            stop = await self._take_turns(opening)
-            outcome = Outcome("failed" if stop else "done", self._last_reply, stop.reason if stop else None)
+            if stop := await self._take_turns(messages):
+                outcome = Outcome("failed", self._last_reply, stop.reason, stop.remedy)
+            else:
+                outcome = Outcome("done", self._last_reply)
         except Interrupted:
             outcome = Outcome("aborted", self._last_reply)
         self._emit(AgentEnd(self._messages, will_retry=False))

@@ -2,9 +2,16 @@
 
 from typing import Any
 
-from msgspec import field
+from msgspec import field, to_builtins
 
-from pi_core.ai.messages import Content, Message, Record, UserMessage, now_ms
+from pi_core.ai.messages import Content, Message, Record, UserMessage, now_ms, read_as
+
+
+class InjectionDetails(Record):
+    """The `details` of a note that a turn hook added."""
+
+    rules: list[str] = field(default_factory=list)  # the stream rules that fired
+    cut: bool = False  # pi cut the reply before the note, and asked again
 
 
 class CustomMessage(Record, tag_field="role", tag="custom"):
@@ -15,6 +22,14 @@ class CustomMessage(Record, tag_field="role", tag="custom"):
     display: bool
     details: Any = None
     timestamp: int = field(default_factory=now_ms)
+
+    @classmethod
+    def injected(cls, kind: str, text: str, details: InjectionDetails) -> "CustomMessage":
+        return cls(kind, text, display=False, details=to_builtins(details))
+
+    @property
+    def injection(self) -> InjectionDetails:
+        return read_as(self.details, InjectionDetails) or InjectionDetails()
 
 
 class ShellMessage(Record, tag_field="role", tag="bashExecution"):

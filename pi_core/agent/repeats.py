@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from pi_core.agent.tool import ToolResult
+from pi_core.agent.result import CommandDetails, ToolResult
 from pi_core.ai.messages import ToolCall, text_of
 
 NUDGE_AT = 3
@@ -23,15 +23,15 @@ class Repeats:
         self._counts: dict[int, int] = {}  # since something may last have changed
 
     def record(self, call: ToolCall, result: ToolResult, read_only: bool) -> Literal["fine", "nudge", "stop"]:
-        details = result.details if isinstance(result.details, dict) else {}
-        if details.get("stopped"):
+        if result.is_error and result.halt.stopped:
             return "fine"
         if not result.is_error:
             if not read_only:
                 self._counts.clear()
             return "fine"
+        command = result.details_as(CommandDetails)
         # Later blocks are notes that may name a fresh file, and timings differ from run to run.
-        outcome = re.sub(_DURATION, "", text_of(result.content[:1])), details.get("exitCode")
+        outcome = re.sub(_DURATION, "", text_of(result.content[:1])), command and command.exit_code
         failure = hash(msgspec.json.encode((call.name, call.arguments, outcome), order="sorted"))
         if failure not in self._failures and not read_only:  # a new command may change things, and then fail
             self._counts.clear()

@@ -1,36 +1,17 @@
-"""What the loop asks of its owner, and the verdicts that it gets back."""
+"""What the loop asks of its owner."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-from msgspec import Struct, field
-
 from pi_core.agent.messages import AgentMessage
-from pi_core.agent.tool import Tool, ToolContext, ToolResult
+from pi_core.agent.result import ToolResult
+from pi_core.agent.tool import Tool, ToolContext
+from pi_core.agent.verdicts import Stop, Verdict
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.events import BlockEvent
 from pi_core.ai.messages import AssistantMessage, ToolCall
-from pi_core.ai.request import Request
-
-
-class Proceed(Struct):
-    """Run the reply's calls. `notes` follow their results, and call for another turn."""
-
-    notes: list[AgentMessage] = field(default_factory=list)
-
-
-class Again(Struct):
-    """Run nothing; add `notes` and ask again."""
-
-    notes: list[AgentMessage] = field(default_factory=list)
-
-
-class Stop(Struct):
-    reason: str  # the cause and the fix
-
-
-Verdict = Proceed | Again | Stop
+from pi_core.ai.model import Request
 
 
 class Supervisor(ABC):

@@ -45,3 +45,8 @@ def parse_partial(text: str) -> Json:
         return parse_complete(ensure_json(text))
     except (ValueError, LookupError, AssertionError, RecursionError):  # its ways of refusing non-JSON
         return {}
+
+
+def settled_arguments(arguments: Json) -> Json:
+    """Those that have streamed to their end, which is known once another has begun."""
+    return dict(list(arguments.items())[:-1])

@@ -19,12 +19,14 @@ from pi_core.ai.messages import (
     Thinking,
     ToolCall,
     ToolResultMessage,
+    ToolSpec,
     UserMessage,
     blocks_of,
     merge_system,
     text_of,
 )
 from pi_core.ai.model import Model
+from pi_core.ai.schemas import portable_schema
 from pi_core.ai.tool_names import checksum, portable_name
 
 INTERRUPTED_RESULT = "This call was interrupted and has no result. It may have run in part, or not at all."
@@ -40,13 +42,21 @@ class Prompt(Struct):
     """All that comes between two replies. Never empty."""
 
     results: list[ToolResultMessage] = field(default_factory=list)  # one for each call, in their order
-    content: list[Content] = field(default_factory=list)
+    said: list[UserMessage] = field(default_factory=list)
     instructions: str = ""  # what has changed in the system prompt
+
+    @property
+    def content(self) -> list[Content]:
+        return [block for message in self.said for block in blocks_of(message.content)]
+
+    @property
+    def messages(self) -> list[Message]:
+        return [*self.results, *self.said, *([SystemMessage(self.instructions)] if self.instructions else [])]
 
 
 class Turn(Struct):
     prompt: Prompt
-    reply: list[Block]  # holds text or a call; thinking and signatures only if the model can read them
+    reply: AssistantMessage  # holds text or a call; thinking and signatures only if the model can read them
 
 
 class History:
@@ -61,12 +71,16 @@ class History:
         self._system_end = merged[-1] if merged else -1
         leading = (m for m in messages[: self._system_end + 1] if isinstance(m, SystemMessage))
         self.system = functools.reduce(merge_system, leading, SystemMessage(""))
+        specs = self.system.tools_added
+        self.tool_names = {portable_name(spec.name): spec.name for spec in specs}  # the real ones
+        self.system.tools_added = list(map(_portable, specs))
         # Claude's thinking is bound to the prompt and tools that it was made under.
         binds = model.api == "anthropic-messages" or "claude" in model.id
         self._trusted_from = max(trusted_from, self._system_end if binds else 0)
         self._first_patch = next((n for n in declared if n > first_reply), None)
         self._is_settled = bool(declared) and first_reply < len(messages)
         self.count = 0
+        self._last_message: Message | None = None
         self._used_ids: set[str] = set()
         self._waiting: dict[str, list[ToolResultMessage]] = {}  # by the call's logged id
         self._open = Prompt()
@@ -79,30 +93,37 @@ class History:
             or not self._model.compat.supports_mid_convo_system_messages
         )
 
-    def can_take(self, message: Message) -> bool:
+    def leads_to(self, messages: list[Message]) -> bool:
+        """Whether `messages` only add to the end of what has been repaired."""
+        is_prefix = 0 < self.count <= len(messages) and messages[self.count - 1] is self._last_message
+        return is_prefix and all(map(self._can_take, messages[self.count :]))
+
+    def _can_take(self, message: Message) -> bool:
         """False if the message changes the leading prompt, so that the repair must start again."""
         return not isinstance(message, SystemMessage) or (self._is_settled and not self.is_merged(message))
 
     @property
     def prompt(self) -> Prompt:
         """What follows the last reply. A request never ends on a reply."""
-        if self._open.results or self._open.content:
+        if self._open.results or self._open.said:
             return self._open
-        return structs.replace(self._open, content=[Text(EMPTY_PROMPT)])
+        return structs.replace(self._open, said=[UserMessage([Text(EMPTY_PROMPT)])])
 
     def add(self, message: Message) -> Turn | None:
         """Take the next message, and return the turn that it completes."""
         position, self.count = self.count, self.count + 1
+        self._last_message = message
         match message:
             case SystemMessage() if position > self._system_end:
                 self._first_patch = self._first_patch or position
                 self._open.instructions = f"{self._open.instructions}\n\n{_describe(message)}".strip()
-            case UserMessage():
-                self._open.content += self._readable(blocks_of(message.content))
+            case UserMessage(content) if readable := self._readable(blocks_of(content)):
+                is_unchanged = readable == blocks_of(content)
+                self._open.said.append(message if is_unchanged else UserMessage(readable, message.timestamp))
             case ToolResultMessage() if self._waiting.get(message.tool_call_id):
                 result = self._waiting[message.tool_call_id].pop(0)
                 result.content = self._readable(message.content) or [Text(EMPTY_RESULT)]
-                result.is_error = message.is_error
+                result.is_error, result.details = message.is_error, message.details
             case AssistantMessage():
                 return self._add_reply(message, position)
         return None
@@ -117,13 +138,15 @@ class History:
             blocks = message.content if self._is_own(message, position) else _unsigned(message.content)
         if not any(isinstance(b, ToolCall) or (isinstance(b, Text) and b.text.strip()) for b in blocks):
             return None
-        turn = Turn(self.prompt, [])
-        self._open = Prompt(content=[Text(INTERRUPTED_REPLY)] if message.stop_reason == "aborted" else [])
+        turn = Turn(self.prompt, structs.replace(message, content=[]))
+        self._open = Prompt()
+        if message.stop_reason == "aborted":
+            self._open.said.append(UserMessage([Text(INTERRUPTED_REPLY)]))
         for block in blocks:
             if isinstance(block, ToolCall):
-                turn.reply.append(self._add_call(block))
+                turn.reply.content.append(self._add_call(block))
             elif isinstance(block, Thinking) or block.text.strip() or block.text_signature:
-                turn.reply.append(block)
+                turn.reply.content.append(block)
         return turn
 
     def _add_call(self, call: ToolCall) -> ToolCall:
@@ -152,6 +175,10 @@ class History:
     def _readable(self, content: list[Content]) -> list[Content]:
         kept = [b for b in content if not isinstance(b, Text) or (b.text and not b.text.isspace())]
         return [b if isinstance(b, Text) or self._model.takes_images else Text(NO_IMAGES) for b in kept]
+
+
+def _portable(spec: ToolSpec) -> ToolSpec:
+    return ToolSpec(portable_name(spec.name), spec.description, portable_schema(spec.parameters))
 
 
 def _unsigned(blocks: list[Block]) -> list[Block]:

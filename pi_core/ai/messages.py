@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from msgspec import Struct, field
+from msgspec import Struct, ValidationError, convert, field
 
 Json = dict[str, Any]
 StopReason = Literal["pending", "stop", "length", "toolUse", "error", "aborted", "deferred"]
@@ -16,6 +16,9 @@ def now_ms() -> int:
 
 class Record(Struct, rename="camel", omit_defaults=True):
     """Snake case in Python, camel case in JSON; optional fields are left out."""
+
+
+R = TypeVar("R", bound=Record)
 
 
 class Text(Record, tag="text"):
@@ -132,6 +135,14 @@ class ToolResultMessage(Record, tag_field="role", tag="toolResult"):
 
 
 Message = SystemMessage | UserMessage | AssistantMessage | ToolResultMessage
+
+
+def read_as(data: Any, shape: type[R]) -> R | None:
+    """Stored JSON data as a record, or `None` if it has another shape."""
+    try:
+        return convert(data, shape)
+    except ValidationError:
+        return None
 
 
 def text_of(content: str | Sequence[Content | Block]) -> str:

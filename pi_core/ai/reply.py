@@ -10,7 +10,7 @@ from pi_core.ai.arguments import is_worth_parsing, parse_complete, parse_partial
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.events import BlockDelta, BlockEnd, BlockStart, Done, Failed, Start, StreamEvent
 from pi_core.ai.messages import AssistantMessage, Block, Text, Thinking, ToolCall, Usage
-from pi_core.ai.model import Model
+from pi_core.ai.price import Price
 from pi_core.ai.unicode import scrub
 
 MERGE_SECONDS = 0.05
@@ -36,12 +36,14 @@ class Reply:
     It sets usage and signatures on `message` itself, and raises `ProviderError` to fail.
     """
 
-    def __init__(self, model: Model, emit: Callable[[StreamEvent], None]) -> None:
-        self.message = AssistantMessage([], "pending", model.api, model.provider, model.id)
+    def __init__(
+        self, message: AssistantMessage, price: Price | None, emit: Callable[[StreamEvent], None]
+    ) -> None:
+        self.message = message
         self.broken_calls: dict[int, str] = {}  # by content index: why the arguments are unusable
         self.started = False
         self.tool_names: dict[str, str] = {}  # the real names of tools that were renamed for the API
-        self._model = model
+        self._price = price
         self._emit = emit
         self._open: dict[int, _OpenBlock] = {}
         self._timer: asyncio.TimerHandle | None = None
@@ -107,8 +109,8 @@ class Reply:
             _mend_strings(record)
         message, usage = self.message, self.message.usage
         usage.total_tokens = usage.prompt_tokens + usage.output
-        if self._model.price and not usage.cost.total:
-            usage.cost = self._model.price.of(usage, message.timestamp)
+        if self._price and not usage.cost.total:
+            usage.cost = self._price.of(usage, message.timestamp)
         if aborted:
             message.stop_reason = "aborted"
             self._emit(Failed("aborted", message, None))

@@ -8,9 +8,9 @@ import msgspec
 
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.messages import Block, Message, Text, Thinking, ToolCall
-from pi_core.ai.model import Model, Price
+from pi_core.ai.model import Model, Request
+from pi_core.ai.price import Price
 from pi_core.ai.reply import Reply
-from pi_core.ai.request import Request
 
 ReplyPart = str | Block | ProviderError  # an error fails the reply at that point
 ScriptedReply = ReplyPart | Sequence[ReplyPart]

@@ -4,16 +4,19 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-from pi_core.ai.backoff import retry_delay
+from pi_core.ai.backoff import Backoff
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.event_queue import EventQueue
 from pi_core.ai.events import StreamEvent
 from pi_core.ai.messages import AssistantMessage
-from pi_core.ai.model import Model
+from pi_core.ai.model import Model, Request
+from pi_core.ai.options import Context, Options
 from pi_core.ai.providers.connection import connect
+from pi_core.ai.providers.custom import serve_by_adapter
 from pi_core.ai.providers.exchange import exchange
 from pi_core.ai.reply import Reply
-from pi_core.ai.request import Context, Options, Request
+
+HTTP_UNAUTHORIZED = 401
 
 
 class ReplyStream:
@@ -22,7 +25,9 @@ class ReplyStream:
     def __init__(self, request: Request) -> None:
         self.error: ProviderError | None = None
         self._events = EventQueue()
-        self._reply = Reply(request.model, self._events.put)
+        model = request.model
+        message = AssistantMessage([], "pending", model.api, model.provider, model.id)
+        self._reply = Reply(message, model.price, self._events.put)
         self._ended = asyncio.Event()
         self._task = asyncio.create_task(self._run(request))
         self._task.add_done_callback(self._end)
@@ -46,16 +51,18 @@ class ReplyStream:
 
     async def _run(self, request: Request) -> None:
         options = request.options
-        adapter = request.model.adapter or exchange
-        for attempt in range(1, options.max_retries + 1):
-            try:
-                return await adapter(request, self._reply)
-            except ProviderError as error:
-                delay = retry_delay(error, attempt, options.retry_delay, options.max_retry_delay)
-                if delay is None or self._reply.started:
-                    raise
-            await asyncio.sleep(delay)
-        return await adapter(request, self._reply)
+        backoff = Backoff(options.max_retries, options.retry_delay, options.max_retry_delay)
+        await backoff.run(lambda: self._attempt(request), may_repeat=lambda: not self._reply.started)
+
+    async def _attempt(self, request: Request) -> None:
+        serve = serve_by_adapter if request.model.adapter else exchange
+        try:
+            await serve(request, self._reply)
+        except ProviderError as error:
+            is_unauthorized = error.status == HTTP_UNAUTHORIZED and not self._reply.started
+            if not (is_unauthorized and await request.model.endpoint.auth.renew()):
+                raise
+            await serve(request, self._reply)
 
     def _end(self, task: asyncio.Task[None]) -> None:
         error = None if task.cancelled() else task.exception()

@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, field
 
+from pi_core.ai.backoff import Backoff
 from pi_core.ai.messages import Json, Record
-from pi_core.ai.model import ThinkingLevel
+from pi_core.ai.options import ThinkingLevel
 from pi_core.config.files import read_json, update_json, validate
+from pi_core.config.modes import Mode
 from pi_core.config.paths import config_dir
 
-Mode = Literal["plan", "ask", "auto", "full"]
 Count = Annotated[int, Meta(ge=0)]
 
 
@@ -20,6 +21,10 @@ class RetrySettings(Record):
     max_retries: Count = 3
     base_delay_ms: Count = 2000
     max_agent_delay_ms: Count = 60_000
+
+    def backoff(self) -> Backoff:
+        retries = self.max_retries if self.enabled else 0
+        return Backoff(retries, self.base_delay_ms / 1000, self.max_agent_delay_ms / 1000)
 
 
 class CompactionSettings(Record):

@@ -22,7 +22,7 @@ class Skill(Struct):
 
     def expand(self, request: str) -> str:
         if not os.path.isfile(self.path):
-            raise ConfigError(f"The skill's file {self.path} is gone. Put it back, or /reload.")
+            raise ConfigError(f"The skill's file {self.path} is gone. Put it back, or reload.")
         body = read_document(self.path)[1]
         head = f'<skill name="{self.name}" location="{self.path}">'
         skill = f"{head}\nIts paths are relative to {self.path.parent}.\n\n{body}\n</skill>"

@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 from msgspec import Struct, to_builtins
 
 from pi_core.agent.events import Event
-from pi_core.agent.tool import Tool, ToolResult
+from pi_core.agent.result import ToolResult
+from pi_core.agent.tool import Tool
+from pi_core.ai.endpoint import Headers
 from pi_core.ai.messages import Json, ToolCall
 from pi_core.ai.model import Model
-from pi_core.ai.request import Headers
 from pi_core.extensions.function_tool import TOOL_THREAD_LOOP, FunctionTool
 from pi_core.extensions.hooks import Hook, Hooks, MaybeAwaitable
 
@@ -49,6 +50,13 @@ class Extension:
         """Offer a function that changes nothing: it needs no approval, and runs beside other reads."""
         self.tools.append(FunctionTool(function, read_only=True))
         return function
+
+    def add_tool(self, tool: Tool[Any]) -> None:
+        """Offer an instance of a `Tool` subclass. It is closed on a reload, and when the session ends."""
+        if not isinstance(tool, Tool):
+            raise TypeError("pi.add_tool takes an instance of a pi_core.Tool")
+        _ = tool.spec  # a type that has no schema fails now, not in the middle of a run
+        self.tools.append(tool)
 
     def command(self, function: Callable[[str], MaybeAwaitable[str | None]]) -> None:
         """Add `/name`. The function gets the rest of the line; text that it returns is sent as the prompt."""

@@ -8,7 +8,8 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from pi_core.agent.tool import Tool, ToolContext, ToolResult
+from pi_core.agent.result import ToolResult
+from pi_core.agent.tool import Tool, ToolContext
 from pi_core.ai.tool_names import is_portable
 
 # Inside a tool's thread: the loop that the session runs on.

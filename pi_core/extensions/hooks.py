@@ -9,10 +9,12 @@ from msgspec import Struct, structs
 
 from pi_core.agent.events import Event
 from pi_core.agent.interrupt import Interrupt, Interrupted
-from pi_core.agent.tool import ToolError, ToolResult
+from pi_core.agent.result import ToolResult
+from pi_core.agent.tool import ToolError
+from pi_core.ai.endpoint import Headers
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.messages import Json, ToolCall
-from pi_core.ai.request import Headers, Options
+from pi_core.ai.options import Options
 
 T = TypeVar("T")
 MaybeAwaitable: TypeAlias = T | Awaitable[T]  # hooks may be plain or async
@@ -70,7 +72,7 @@ class Hooks:
                     hook.call_now(event)
                 except HookFailed as failure:
                     self.listeners = [pair for pair in self.listeners if pair[1] is not hook]
-                    self._notify(f"{failure}. That listener is off until /reload.")
+                    self._notify(f"{failure}. That listener is off until the next reload.")
 
     async def before_tool(self, call: ToolCall, interrupt: Interrupt) -> ToolCall:
         """The call as the hooks want it. A hook that fails blocks it, since it may be a guard."""

@@ -15,10 +15,9 @@ from pi_core.agent.tool import Tool, ToolError
 from pi_core.ai.model import Model
 from pi_core.config.markdown import list_folder
 from pi_core.config.resources import split_command
-from pi_core.errors import ConfigError
+from pi_core.errors import ConfigError, UsageError
 from pi_core.extensions.api import Extension, Host
 from pi_core.extensions.hooks import Hook, HookFailed, Hooks
-from pi_core.mcp.servers import McpServers
 from pi_core.system.imports import importing
 
 ENTRY_POINT_GROUP = "pi.extensions"
@@ -30,8 +29,7 @@ class Extensions:
     def __init__(self, folders: list[Path], files: Sequence[Path], host: Host, warnings: list[str]) -> None:
         self.hooks = Hooks(host.notify)
         self.models: list[Model] = []
-        self.mcp = McpServers(folders, host.cwd, host.notify, warnings)
-        self._tools: list[Tool[Any]] = []
+        self.tools: list[Tool[Any]] = []
         self._commands: dict[str, Hook[str | None]] = {}
         for path in files:
             if not os.path.isfile(host.cwd / path):
@@ -51,10 +49,6 @@ class Extensions:
             else:
                 self._adopt(extension)
 
-    @property
-    def tools(self) -> list[Tool[Any]]:
-        return self._tools + self.mcp.tools
-
     def commands(self) -> dict[str, str]:
         """The slash commands, with their descriptions."""
         return {
@@ -70,11 +64,11 @@ class Extensions:
         try:
             prompt = await self._commands[name].call(interrupt, rest)
         except (HookFailed, ToolError) as failure:
-            raise ConfigError(str(failure)) from None
+            raise UsageError(str(failure)) from None
         return str(prompt) if prompt else None
 
     def _adopt(self, extension: Extension) -> None:
-        self._tools += extension.tools
+        self.tools += extension.tools
         self._commands |= extension.commands
         self.models += extension.models
         self.hooks.extend(extension.hooks)

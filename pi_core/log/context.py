@@ -13,7 +13,7 @@ from pi_core.ai.messages import (
     UserMessage,
     merge_system,
 )
-from pi_core.ai.request import Context
+from pi_core.ai.options import Context
 from pi_core.ai.tokens import estimate_tokens
 from pi_core.log.entries import CompactionEntry, ContextEdit, Entry, Replacement, message_of
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -26,7 +26,6 @@ from pi_core.log.entries import (
 from pi_core.log.file import SessionLog
 from pi_core.log.totals import Totals
 
-E = TypeVar("E", bound=Entry)
 _PART_NAMES = {UserMessage: "your messages", AssistantMessage: "replies"}
 
 
@@ -38,14 +37,15 @@ class Conversation:
         self.model_used: tuple[str, str] | None = None  # provider and id
         self.thinking_used: str | None = None
         self.last_prompt: MessageEntry | None = None
+        self._last_reply_id: str | None = None
         self._begun = log.saved  # a session in which nothing was said leaves no file
         for entry in log.entries.values():
             self._count(entry)
         self._derive()
 
-    def append(self, kind: type[E], *fields: Any, entry_id: str | None = None) -> E:
+    def append(self, entry: Entry) -> None:
         """Add an entry and save it. If the disk refuses, the next `save` says so."""
-        entry = self.log.append(kind, *fields, entry_id=entry_id)
+        entry = self.log.append(entry)
         self._count(entry)
         if isinstance(entry, CompactionEntry | ContextEdit):
             self._derive()
@@ -53,7 +53,6 @@ class Conversation:
             self._note(entry)
             self.view.add(entry)
         self.save()
-        return entry
 
     def save(self, *, sync: bool = False) -> str | None:
         return self.log.save(sync=sync) if self._begun else None
@@ -61,21 +60,26 @@ class Conversation:
     def record(self, message: AgentMessage) -> None:
         self._begun |= isinstance(message, UserMessage | ShellMessage)
         if isinstance(message, CustomMessage):
+            kind, content = message.custom_type, message.content
             self.append(
-                CustomMessageEntry, message.custom_type, message.content, message.display, message.details
+                CustomMessageEntry(kind, content, message.display, message.details, **self.log.next_link())
             )
         else:
-            self.append(MessageEntry, message)
+            self.append(MessageEntry(message, **self.log.next_link()))
 
     def store(self, kind: str, data: object) -> None:
-        self.append(CustomEntry, kind, data)
+        self.append(CustomEntry(kind, data, **self.log.next_link()))
 
     def stored(self, kind: str) -> list[Any]:
         return [e.data for e in self.log.branch() if isinstance(e, CustomEntry) and e.custom_type == kind]
 
-    def omit(self, entry_id: str) -> None:
-        """Take an entry out of the model's context. It stays in the log."""
-        self.append(ContextEdit, entry_id, None)
+    def set_name(self, name: str) -> None:
+        self.append(SessionName(name, **self.log.next_link()))
+
+    def omit_last_reply(self) -> None:
+        """Take it out of the model's context. It stays in the log."""
+        assert self._last_reply_id
+        self.append(ContextEdit(self._last_reply_id, None, **self.log.next_link()))
 
     def move_to(self, entry_id: str | None) -> None:
         self.log.leaf_id = None if entry_id is None else self.log.entries[entry_id].id
@@ -91,9 +95,9 @@ class Conversation:
         if model.price is not None:
             self.totals.free_models.add(model.name)
         if self.model_used != (model.provider, model.id):
-            self.append(ModelChange, model.provider, model.id)
+            self.append(ModelChange(model.provider, model.id, **self.log.next_link()))
         if self.thinking_used != thinking:
-            self.append(ThinkingChange, thinking)
+            self.append(ThinkingChange(thinking, **self.log.next_link()))
 
     def declare_prompt(self, sections: dict[str, str], tools: Iterable[ToolSpec]) -> None:
         """Log how the prompt and tools differ from what the log declares, if they do."""
@@ -125,7 +129,7 @@ class Conversation:
     def _derive(self) -> None:
         branch = self.log.branch()
         self.view = ModelContext(branch)
-        self.model_used = self.thinking_used = self.last_prompt = None
+        self.model_used = self.thinking_used = self.last_prompt = self._last_reply_id = None
         for entry in branch:
             self._note(entry)
 
@@ -139,7 +143,7 @@ class Conversation:
             case MessageEntry(message=UserMessage()):
                 self.last_prompt = entry
             case MessageEntry(message=AssistantMessage() as reply):
-                self.model_used = reply.provider, reply.model
+                self.model_used, self._last_reply_id = (reply.provider, reply.model), entry.id
             case ModelChange():
                 self.model_used = entry.provider, entry.model_id
             case ThinkingChange():

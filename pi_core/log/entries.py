@@ -2,7 +2,7 @@
 
 import os
 import time
-from typing import Any
+from typing import Any, TypedDict
 
 from msgspec import field
 
@@ -35,6 +35,13 @@ class Entry(Record, kw_only=True):
     id: str
     parent_id: str | None
     timestamp: str = field(default_factory=timestamp)
+
+
+class Link(TypedDict):
+    """An entry's place in the tree."""
+
+    id: str
+    parent_id: str | None
 
 
 class MessageEntry(Entry, tag="message"):

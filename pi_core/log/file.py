@@ -4,33 +4,31 @@ import io
 import os
 import uuid
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import BinaryIO, TypeVar
 
 import msgspec
 
 from pi_core.ai.unicode import encode_json, scrub
 from pi_core.errors import ConfigError
-from pi_core.log.entries import VERSION, Entry, Header, new_entry_id
-from pi_core.log.reader import read_entries, read_header, upgrade
+from pi_core.log.entries import VERSION, Entry, Header, Link, new_entry_id
+from pi_core.log.migrations import upgrade
+from pi_core.log.reader import read_entries, read_header
+from pi_core.log.tree import EntryTree
 from pi_core.system.files import make_private_dir, write_private
 from pi_core.system.locks import lock
 
 E = TypeVar("E", bound=Entry)
 
 
-class SessionLog:
+class SessionLog(EntryTree):
     """Entries wait in memory until `save`, and stay there while the disk refuses them.
 
     So the file always holds a prefix of the entries, and none points at an unsaved parent.
     """
 
     def __init__(self, header: Header, path: Path | None) -> None:
-        self.header = header
-        self.path = path  # None keeps the session in memory only
-        self.entries: dict[str, Entry] = {}
-        self.leaf_id: str | None = None
+        super().__init__(header, path)
         self.damaged = 0  # lines that could not be read
-        self.saved = False  # whether the file exists
         self._descriptor: int | None = None
         self._unsaved = bytearray()
 
@@ -82,28 +80,19 @@ class SessionLog:
         self.entries, self.damaged = read_entries(file)
         self.leaf_id = next(reversed(self.entries), None)
 
-    def branch(self, leaf_id: str | None = None) -> list[Entry]:
-        """The entries from the root to `leaf_id`, by default the current leaf."""
-        path = []
-        entry_id = leaf_id or self.leaf_id
-        while entry_id is not None:
-            path.append(self.entries[entry_id])
-            entry_id = path[-1].parent_id
-        return path[::-1]
-
-    def unused_id(self) -> str:
+    def next_link(self) -> Link:
+        """Places a new entry under the leaf, as in `SessionName(name, **log.next_link())`."""
         while (entry_id := new_entry_id()) in self.entries:
             pass
-        return entry_id
+        return Link(id=entry_id, parent_id=self.leaf_id)
 
-    def append(self, kind: type[E], *fields: Any, entry_id: str | None = None) -> E:
-        """Add a child of the leaf, which becomes the leaf."""
-        entry = kind(*fields, id=entry_id or self.unused_id(), parent_id=self.leaf_id)
+    def append(self, entry: E) -> E:
+        """The entry becomes the leaf."""
         try:
             line = msgspec.json.encode(entry)
         except UnicodeEncodeError:  # what is kept in memory must be what a resume would read
             line = encode_json(entry)
-            entry = msgspec.json.decode(line, type=kind)
+            entry = msgspec.json.decode(line, type=type(entry))
         if self.path:
             self._unsaved += line + b"\n"
         self.entries[entry.id] = entry
@@ -125,7 +114,7 @@ class SessionLog:
         except OSError as error:
             return (
                 f"Cannot save the session to {self.path}: {error.strerror}. Free some space or make the "
-                "folder writable, then go on; --no-session runs without saving."
+                "folder writable, then go on, or run without saving."
             )
         return None
 

@@ -1,6 +1,5 @@
-"""Reads session files: damaged ones as far as they go, old versions through an upgrade."""
+"""Reads session files, and damaged ones as far as they go."""
 
-import json
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -9,9 +8,10 @@ from typing import Any
 import msgspec
 
 from pi_core.ai.messages import Json
-from pi_core.ai.unicode import scrub_json
 from pi_core.errors import ConfigError
-from pi_core.log.entries import VERSION, Entry, Header, KnownEntry
+from pi_core.log.entries import VERSION, CustomMessageEntry, Entry, Header, KnownEntry
+from pi_core.log.lines import parse_object
+from pi_core.log.migrations import mark_cut
 
 _ENTRY = msgspec.json.Decoder(KnownEntry)
 _CONVERSATION_TYPES = ("message", "custom_message", "compaction", "context_edit", "branch_summary")
@@ -26,16 +26,6 @@ _REQUIRED: Json = {
     "replacement": None,
     "stopReason": "stop",
 }
-
-
-def parse_object(line: bytes) -> Json | None:
-    """The slow, forgiving way to read a line: past a BOM, a crash's NUL bytes and half surrogates."""
-    text = line.strip(b"\0\r\n").rpartition(b"\0")[2].decode("utf-8-sig", "replace")
-    try:
-        data = scrub_json(json.loads(text))
-    except (ValueError, RecursionError):
-        return None
-    return data if isinstance(data, dict) else None
 
 
 def _convert(data: Json | None, shape: Any) -> Any:
@@ -95,6 +85,8 @@ def read_entries(lines: Iterable[bytes]) -> tuple[dict[str, Entry], int]:
             in_order &= entry.parent_id is None or entry.parent_id in entries
             if unreadable:
                 damaged += 1
+            if isinstance(entry, CustomMessageEntry):
+                mark_cut(entry)
             entries[entry.id] = entry
     entries, orphans = (entries, 0) if in_order else _parents_first(entries)
     if torn:
@@ -117,25 +109,3 @@ def _parents_first(entries: dict[str, Entry]) -> tuple[dict[str, Entry], int]:
                 orphans += 1
             placed[member.id] = member
     return placed, orphans
-
-
-def upgrade(lines: Iterable[bytes], version: int) -> bytes:
-    """A whole file of version 1 or 2 as version 3. Lines that cannot be read stay as they are."""
-    upgraded: list[bytes] = []
-    count = 0
-    for line in lines:
-        data = parse_object(line)
-        if data is None:
-            upgraded.append(line.rstrip(b"\n"))
-            continue
-        if data.get("type") == "session":
-            data["version"] = VERSION
-        elif version < 2:
-            count += 1
-            data |= {"id": f"{count:08x}", "parentId": f"{count - 1:08x}" if count > 1 else None}
-            if isinstance(data.get("firstKeptEntryIndex"), int):
-                data["firstKeptEntryId"] = f"{data.pop('firstKeptEntryIndex'):08x}"
-        if isinstance(message := data.get("message"), dict) and message.get("role") == "hookMessage":
-            message["role"] = "custom"
-        upgraded.append(msgspec.json.encode(data))
-    return b"\n".join(upgraded) + b"\n"

@@ -26,7 +26,6 @@ class Totals(Struct):
     costless_models: set[str] = field(default_factory=set)  # they used tokens, and logged no cost
     free_models: set[str] = field(default_factory=set)  # seen to have a price, so their zero is real
     tasks: "dict[str, Totals]" = field(default_factory=dict)  # of sub-agents yet to report, by call id
-    cost_before_prompt: float = 0
 
     @property
     def tokens(self) -> int:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -14,11 +14,13 @@ from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from pi_core.agent.tool import Tool, ToolContext, ToolError, ToolResult
+from pi_core.agent.description import CallDescription, describe_plainly
+from pi_core.agent.result import ToolResult
+from pi_core.agent.tool import Tool, ToolContext, ToolError
 from pi_core.ai.messages import Content, Json, Text, ToolSpec
 from pi_core.config.secret_values import resolve_value
-from pi_core.mcp.names import tool_name
-from pi_core.mcp.servers import McpServer, McpServerSettings
+from pi_core.mcp.names import tool_label, tool_name
+from pi_core.mcp.settings import McpServerSettings
 from pi_core.tools.images import decode_image
 from pi_core.version import __version__
 
@@ -40,6 +42,9 @@ class McpTool(Tool[Json]):
         self._client = client
         self._events = events
 
+    def describe(self, arguments: Json, cwd: Path) -> CallDescription:
+        return describe_plainly(tool_label(self.name), arguments)
+
     async def run(self, args: Json, context: ToolContext) -> ToolResult:
         try:
             result = await self._client.call_tool(self._remote_name, args)
@@ -53,8 +58,10 @@ class McpTool(Tool[Json]):
         return ToolResult(content, is_error=result.is_error)
 
 
-async def serve(server: McpServer, cwd: Path) -> None:
-    """Keep `server.tools` up to date until cancelled. Raises when the connection fails."""
+async def serve(
+    name: str, settings: McpServerSettings, cwd: Path, on_tools: Callable[[list[Tool[Any]]], None]
+) -> None:
+    """Report the server's tools, and each change, until cancelled. Raises when the connection fails."""
     events: asyncio.Queue[object] = asyncio.Queue()
 
     async def on_message(message: object) -> None:
@@ -64,15 +71,14 @@ async def serve(server: McpServer, cwd: Path) -> None:
     with tempfile.TemporaryFile("a+", errors="replace") as stderr:  # a server must not write on the screen
         try:
             async with Client(
-                _transport(server.settings, cwd, stderr),
-                read_timeout_seconds=server.settings.timeout,
+                _transport(settings, cwd, stderr),
+                read_timeout_seconds=settings.timeout,
                 message_handler=on_message,
                 client_info=types.Implementation(name="pi", version=__version__),
                 validate_tool_results=False,
             ) as client:
                 while True:
-                    server.tools, server.state = await _list_tools(server.name, client, events), "connected"
-                    server.settled.set()
+                    on_tools(await _list_tools(name, client, events))
                     if isinstance(event := await events.get(), Exception):
                         raise event
         except Exception as error:

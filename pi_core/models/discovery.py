@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from pi_core.ai.endpoint import Endpoint
 from pi_core.ai.messages import Json
 from pi_core.ai.providers.http import proxy_for
 from pi_core.errors import ConfigError
@@ -46,7 +47,8 @@ def probe(url: str) -> tuple[str, ProviderEntry] | None:
     with importing("httpx2"):
         import httpx2
 
-    root = url.removesuffix("/v1")
+    endpoint = Endpoint(url)
+    root = endpoint.base_url.removesuffix("/v1")
     try:
         transport = httpx2.HTTPTransport(verify=urlsplit(url).scheme == "https", proxy=proxy_for(url))
     except (OSError, ImportError, ValueError, httpx2.InvalidURL):
@@ -55,7 +57,9 @@ def probe(url: str) -> tuple[str, ProviderEntry] | None:
 
         def ask(path: str, body: Json | None = None) -> Json:
             try:
-                response = client.request("POST" if body else "GET", root + path, json=body)
+                response = client.request(
+                    "POST" if body else "GET", endpoint.address_for(root + path), json=body
+                )
                 return msgspec.json.decode(response.raise_for_status().content, type=Json)
             except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError, msgspec.DecodeError):
                 return {}
@@ -64,7 +68,8 @@ def probe(url: str) -> tuple[str, ProviderEntry] | None:
             kind, models = _identify(ask)
             if kind != "local":  # an unknown kind may be a proxy to a paid service
                 models = [model | {"cost": {"input": 0, "output": 0}} for model in models]
-            entry = {"name": NAMES[kind], "api": CHAT, "baseUrl": f"{root}/v1", "models": models}
+            base_url = endpoint.address_for(f"{root}/v1")
+            entry = {"name": NAMES[kind], "api": CHAT, "baseUrl": base_url, "models": models}
             return (kind, msgspec.convert(entry, ProviderEntry)) if models else None
         except (msgspec.ValidationError, LookupError, TypeError, AttributeError):  # some other program
             return None

@@ -5,7 +5,7 @@ import re
 from msgspec import Struct, field
 
 from pi_core.ai.messages import Json
-from pi_core.ai.model import THINKING_LEVELS, ThinkingLevel
+from pi_core.ai.options import THINKING_LEVELS, ThinkingLevel
 from pi_core.models.providers import CHAT, GEMINI, MESSAGES, RESPONSES
 
 Levels = dict[ThinkingLevel, str]

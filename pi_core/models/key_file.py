@@ -3,12 +3,19 @@
 import re
 from pathlib import Path
 
+from msgspec import Struct
+
 from pi_core.ai.messages import Json
 from pi_core.config.files import read_json, update_json
 from pi_core.config.paths import config_dir
-from pi_core.errors import ConfigError
+from pi_core.errors import UsageError
 
 LONGEST_KEY = 4096
+
+
+class SavedKey(Struct):
+    path: Path
+    check_problem: str | None  # why the provider could not confirm the key, if so
 
 
 class KeyFile:
@@ -56,5 +63,5 @@ def clean_key(text: str) -> str:
     """A typed or piped key without the blanks, line end or BOM around it."""
     key = text.lstrip("\ufeff").strip()
     if len(key) > LONGEST_KEY or not re.fullmatch(r"[!-~]+", key):
-        raise ConfigError("That is not a key: a key is one word of plain ASCII. Copy it again.")
+        raise UsageError("That is not a key: a key is one word of plain ASCII. Copy it again.")
     return key

@@ -1,4 +1,4 @@
-"""Which key each provider has, and the credentials for a request."""
+"""Which key and headers each provider has."""
 
 import os
 import re
@@ -6,7 +6,6 @@ from collections import ChainMap
 from collections.abc import Mapping
 
 from pi_core.ai.errors import ProviderError
-from pi_core.ai.model import Credentials
 from pi_core.config.secret_values import resolve_value, run_command, unset_variables, variables_in
 from pi_core.errors import ConfigError
 from pi_core.models.key_file import KeyFile
@@ -39,13 +38,20 @@ class Keyring:
         unusable = ", and pi cannot use its OAuth login" if provider in self.file.subscriptions else ""
         return f"{self._providers[provider].name} has no key{unusable}. {variable} `pi login {provider}`."
 
-    async def credentials(self, provider: str, model_headers: dict[str, str], needs_key: bool) -> Credentials:
-        entry, source = self._entries[provider], self.source(provider)
-        if needs_key and not source:
+    async def key(self, provider: str, required: bool) -> str:
+        source = self.source(provider)
+        if required and not source:
             raise ProviderError(self.advice(provider), "auth")
-        key = await self._resolve(provider, source or "", once=provider in self.file.keys)
-        bearer = {"authorization": f"Bearer {key}"} if entry.auth_header and key else {}
-        return Credentials(key, bearer | await self.headers(provider, model_headers))
+        return await self._resolve(provider, source or "", once=provider in self.file.keys)
+
+    async def renew(self, provider: str) -> bool:
+        """Run a saved key's command again, which is otherwise run once. True if it gives another key."""
+        source = self.file.keys.get(provider, "")
+        stale = self._outputs.get(source)
+        return stale is not None and await self._resolve(provider, source, once=False) != stale
+
+    def wants_bearer(self, provider: str) -> bool:
+        return self._entries[provider].auth_header
 
     async def headers(self, provider: str, model_headers: dict[str, str]) -> dict[str, str]:
         variables, env = self._providers[provider].header_variables, self._env(provider)

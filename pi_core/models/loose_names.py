@@ -2,7 +2,7 @@
 
 import re
 
-from pi_core.ai.model import THINKING_LEVELS, ThinkingLevel
+from pi_core.ai.options import THINKING_LEVELS, ThinkingLevel
 
 
 def split_level(text: str) -> tuple[str, ThinkingLevel | None]:

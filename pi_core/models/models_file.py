@@ -8,8 +8,12 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Meta, field, structs
 
+from pi_core.ai.compat import Compat
+from pi_core.ai.endpoint import Endpoint
 from pi_core.ai.messages import Json, Record
-from pi_core.ai.model import THINKING_LEVELS, Compat, Model, Price
+from pi_core.ai.model import Model
+from pi_core.ai.options import THINKING_LEVELS
+from pi_core.ai.price import Price
 from pi_core.config.files import read_json, validate
 from pi_core.config.paths import config_dir
 from pi_core.errors import ConfigError
@@ -83,14 +87,15 @@ def checked_url(url: str, source: str) -> str:
         is_valid = False
     if not is_valid:
         raise ConfigError(f"{source} is not a valid URL. Write it like http://localhost:8080/v1.")
-    return url.strip().rstrip("/")
+    place, mark, query = url.strip().partition("?")
+    return place.rstrip("/") + mark + query
 
 
 def build_model(provider: Provider, entry: ModelEntry, listing: Listing) -> Model:
     """The user's entry wins over the price list, and that over the family's rules."""
     api = entry.api or provider.api
     url = checked_url(entry.base_url or provider.base_url, f"The base URL of {provider.id}")
-    model = Model(provider.id, entry.id, api, url, provider_name=provider.name)
+    model = Model(provider.id, entry.id, api, Endpoint(url), provider_name=provider.name)
     model.sampling = entry.sampling_params
     family, source = family_of(provider.id, entry.id), Path(f"{models_path()}, model {model.name}")
     model.context_window = listing.window or model.context_window
@@ -119,7 +124,7 @@ def _price(written: Json, listed: Price | None, source: Path) -> Price:
 
 def _compat(provider: Provider, model: Model, family: Family | None) -> Json:
     """A vendor's quirks follow its id and its host. Optional features are assumed only there."""
-    host = urlsplit(model.base_url).hostname
+    host = model.endpoint.host
     vendor = next((p for p in BUILT_IN if p.id == provider.id or urlsplit(p.base_url).hostname == host), None)
     flags = dict(vendor.compat) if vendor else {}
     if family and family.api == model.api and (model.api == GEMINI or (vendor and vendor.api == model.api)):

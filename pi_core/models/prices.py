@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec import Struct, field
 
-from pi_core.ai.model import Price, Tier
+from pi_core.ai.price import Price, Tier
 from pi_core.config.paths import data_dir
 from pi_core.system.files import write_private
 from pi_core.system.imports import importing

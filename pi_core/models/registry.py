@@ -1,22 +1,25 @@
 """Every model that pi can reach: the built-in providers, `models.json` and local servers."""
 
+import asyncio
 import functools
 import re
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import msgspec
-from msgspec import structs
+from msgspec import Struct, structs
 
+from pi_core.ai.errors import ProviderError
 from pi_core.ai.messages import Json
-from pi_core.ai.model import APIS, Credentials, Model, ThinkingLevel
+from pi_core.ai.model import APIS, Model
+from pi_core.ai.options import ThinkingLevel
 from pi_core.ai.providers.exchange import check_credentials
 from pi_core.ai.providers.http import is_local
 from pi_core.config.files import update_json
-from pi_core.errors import ConfigError
+from pi_core.errors import ConfigError, UsageError
 from pi_core.models import discovery
+from pi_core.models.auth import KeySource, ProviderAuth
 from pi_core.models.families import family_of
-from pi_core.models.key_file import clean_key
+from pi_core.models.key_file import SavedKey, clean_key
 from pi_core.models.keyring import Keyring
 from pi_core.models.loose_names import exact_match, loose_match, split_level
 from pi_core.models.models_file import ProviderEntry, build_model, models_path, read_entries
@@ -27,6 +30,13 @@ _NOT_FOR_CODING = (
     r"tts|embed|image|audio|realtime|transcribe|whisper|voice|live|guard|moderation|search|ocr|robotics"
     r"|healthcare|-law|cyber|rosalind|orpheus|extended|\.ft-|:batch"
 )
+
+
+class ProviderStatus(Struct, frozen=True):
+    id: str
+    name: str
+    key_variable: str | None
+    has_saved_key: bool
 
 
 class Registry:
@@ -105,22 +115,36 @@ class Registry:
     def key_variables(self) -> set[str]:
         return self._keys.variables()
 
+    def statuses(self) -> list[ProviderStatus]:
+        """A saved key whose provider is gone from `models.json` is listed too, so that it can be removed."""
+        saved = self._keys.file.keys
+        gone = [Provider(name, name) for name in saved if name not in self.providers]
+        return [
+            ProviderStatus(p.id, p.name, next(iter(p.key_variables), None), p.id in saved)
+            for p in (*self.providers.values(), *gone)
+        ]
+
     def logged_in(self) -> list[str]:
         return list(self._keys.file.keys)
 
-    def login(self, provider: str, key: str) -> Path:
-        self._keys.file.save(self._known(provider).id, clean_key(key))
-        return self._keys.file.path
+    async def login(self, provider: str, key: str) -> SavedKey:
+        """Check the key with its provider, and save it. Raises `UsageError` if the provider refuses it."""
+        known, key = self._known(provider), clean_key(key)
+        model = build_model(known, self._entries[provider].entry_for(""), Listing())
+        model.endpoint.auth = ProviderAuth(model, {}, lambda: KeySource(self._keys, True, key))
+        problem = None
+        try:
+            await check_credentials(model, known.key_check)
+        except ProviderError as error:
+            # A 403 is no refusal: a restricted key may work, and yet not be allowed to list models.
+            if error.kind == "auth" and error.status not in (None, 403):
+                raise UsageError(f"{known.name} refused that key, so it was not saved. {error}") from None
+            problem = str(error)
+        await asyncio.to_thread(self._keys.file.save, provider, key)
+        return SavedKey(self._keys.file.path, problem)
 
     def logout(self, provider: str) -> bool:
         return self._keys.file.remove(provider)
-
-    async def check_key(self, provider: str, key: str) -> None:
-        """Raises `ProviderError`, of kind "auth" if the provider refuses the key."""
-        known = self._known(provider)
-        model = build_model(known, self._entries[provider].entry_for(""), Listing())
-        headers = await self._keys.headers(provider, {})
-        await check_credentials(model, known.key_check, Credentials(clean_key(key), headers))
 
     def add_server(self, url: str) -> list[Model]:
         """Ask a server that speaks Chat Completions for its models, and save it in `models.json`. Blocks."""
@@ -252,15 +276,16 @@ class Registry:
         is_described = entry.context_window and {"input", "output"} <= entry.cost.keys()
         listing = self._prices(known.catalog).find(id) if known.catalog and not is_described else Listing()
         model = build_model(known, entry, listing)
-        model.credentials = functools.partial(self._credentials, self._keys, known, entry.headers)
+        source = functools.partial(self._key_source, self._keys, known)
+        model.endpoint.auth = ProviderAuth(model, entry.headers, source)
         return model
 
-    async def _credentials(self, keys: Keyring, provider: Provider, headers: dict[str, str]) -> Credentials:
+    def _key_source(self, keys: Keyring, provider: Provider) -> KeySource:
         """Today's key, unless a reload has moved the provider: a new address's key stays off the old one."""
         current = self.providers.get(provider.id)
         if current and current.base_url == provider.base_url:
-            return await self._keys.credentials(provider.id, headers, self._needs_key(provider.id))
-        return await keys.credentials(provider.id, headers, needs_key=False)
+            return KeySource(self._keys, self._needs_key(provider.id))
+        return KeySource(keys, is_required=False)
 
 
 def _address(url: str) -> str:

@@ -4,6 +4,7 @@ import re
 
 from pi_core.safety.policy import Ask
 from pi_core.safety.rules import PermissionRule
+from pi_core.sandbox.sandbox import SandboxLimits
 
 BLOCKED = r"Permission denied|Operation not permitted|Read-only file system|EACCES|EPERM"
 OFFLINE = r"resolve host|name resolution|EAI_AGAIN|ENOTFOUND|t connect to"
@@ -26,6 +27,8 @@ def describe(rules: list[PermissionRule]) -> str | None:
             case "read" | "write":
                 verb = "reading" if rule.name == "read" else "editing"
                 phrases.append(f"{verb} {rule.pattern.rpartition('/')[2]}")
+            case "fetch":
+                phrases.append(rule.pattern)
             case _:
                 phrases.append(rule.name)
     text = ", ".join(phrases)
@@ -35,19 +38,19 @@ def describe(rules: list[PermissionRule]) -> str | None:
 def unanswered_notice(question: Ask) -> str:
     note = f" ({question.note})" if question.note else ""
     rules = " and ".join(f'"{rule}"' for rule in question.rules) if describe(question.rules) else ""
-    setting = f", or add {rules} to permissions.allow in settings.json" if rules else ""
-    fix = f"To allow it, pass --permissions full{setting}."
+    setting = f"add {rules} to permissions.allow in settings.json, or " if rules else ""
+    fix = f"To allow it, {setting}choose the permission mode full."
     return f'Refused, as nobody can answer "{question.title}"{note}. {fix}'
 
 
-def blocked_hint(output: str, read_only: bool, network: bool) -> str | None:
+def blocked_hint(output: str, limits: SandboxLimits) -> str | None:
     """A note for the model, if a sandboxed command's output looks like the sandbox's doing."""
-    if not (re.search(BLOCKED, output) or (not network and re.search(OFFLINE, output))):
+    if not (re.search(BLOCKED, output) or (not limits.network and re.search(OFFLINE, output))):
         return None
-    if read_only:
+    if not limits.writes:
         return "[Plan mode's sandbox may have blocked this: commands cannot change files or use the network.]"
     return (
         "[The sandbox may have blocked this: commands can write only to the project, $TMPDIR and "
-        f"package caches, and cannot read credentials{'' if network else ' or use the network'}. "
+        f"package caches, and cannot read credentials{'' if limits.network else ' or use the network'}. "
         "If the task needs more, run it again with unsandboxed: true, which asks the user.]"
     )

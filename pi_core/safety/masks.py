@@ -11,7 +11,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from pi_core.agent.tool import ToolError, ToolResult
+from pi_core.agent.result import ToolResult
+from pi_core.agent.tool import ToolError
 from pi_core.ai.messages import Text
 from pi_core.config.files import MAX_FILE_BYTES
 from pi_core.config.places import Places, is_env_file

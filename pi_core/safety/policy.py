@@ -4,9 +4,9 @@ import re
 
 from msgspec import Struct
 
-from pi_core.agent.tool import Opaque
+from pi_core.agent.access import Fetches, Opaque
+from pi_core.config.modes import Mode
 from pi_core.config.places import Places
-from pi_core.config.settings import Mode
 from pi_core.safety import commands
 from pi_core.safety.rules import PermissionRule
 from pi_core.safety.shell import SHELLS, WRAPPERS, SimpleCommand
@@ -14,6 +14,7 @@ from pi_core.safety.subjects import Command, File, Subject
 from pi_core.system.paths import within
 
 PLAN_ONLY = "Plan mode is read-only. Describe the change instead; the user can leave plan mode to make it."
+NO_NETWORK = "The user's permissions close the network. Go on without it, and say so in your answer."
 RUN_ANYTHING = (*SHELLS, *WRAPPERS, "eval", "source", ".", "python", "python3", "node", "perl", "ruby", "rm")
 
 
@@ -22,6 +23,7 @@ class Permissions(Struct):
     allow: list[PermissionRule]
     deny: list[PermissionRule]
     places: Places
+    network: bool = True
 
 
 class Allow(Struct):
@@ -54,6 +56,8 @@ def decide(tool: str, subject: Subject, permissions: Permissions) -> Decision:
             return _decide_read(subject, permissions)
         case Command():
             return _decide_command(subject, permissions)
+        case Fetches():
+            return _decide_fetch(tool, subject, permissions)
         case Opaque(read_only=True):
             return Allow()
     if permissions.mode == "plan":
@@ -70,6 +74,8 @@ def _forbids(rule: PermissionRule, subject: Subject, places: Places) -> bool:
             return any(rule.matches_path(path, root) for path in {named, real} for root in roots)
         case File(write=True) if rule.name == "read":  # an edit shows the lines around it
             return _forbids(rule, File(subject.named, subject.real), places) and not rule.is_blanket
+        case Fetches() if rule.name == "fetch":
+            return rule.matches_host(subject.host)
         case Command() if rule.name == "bash" or (rule.name == "unsandboxed" and subject.unsandboxed):
             texts = [text for part in subject.script.parts for text in (part.text, " ".join(part.core))]
             return any(map(rule.matches_command, texts))
@@ -119,6 +125,16 @@ def _decide_write(file: File, permissions: Permissions) -> Decision:
         else PermissionRule("write")
     )
     return Ask(f"Edit {places.show(file.real)}?", concern, [rule])
+
+
+def _decide_fetch(tool: str, fetch: Fetches, permissions: Permissions) -> Decision:
+    if permissions.mode == "plan" or not permissions.network:
+        return Deny(NO_NETWORK)
+    for rule in permissions.allow:
+        if rule.matches_tool(tool) or (rule.name == "fetch" and rule.matches_host(fetch.host)):
+            return Allow()
+    host_rule = PermissionRule("fetch", fetch.host, literal=True)
+    return Ask(f"Fetch from {fetch.host}?", "uses the network", [host_rule])
 
 
 def _decide_command(command: Command, permissions: Permissions) -> Decision:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from pi_core.agent.tool import Opaque, Runs, ToolError
+from pi_core.agent.access import Fetches, Opaque, Runs
+from pi_core.agent.tool import ToolError
 from pi_core.config.places import Places
 from pi_core.safety import commands
 from pi_core.safety.shell import CommandLine, SimpleCommand, parse
@@ -31,14 +32,29 @@ class Command(Struct):
     confined: bool  # a sandbox works here
     losses: list[tuple[SimpleCommand, str]]  # parts whose effect undo could not restore, with that effect
 
+    @property
+    def runs_confined(self) -> bool:
+        return self.confined and not self.unsandboxed
 
-Subject = File | Command | Opaque
+
+Subject = File | Command | Fetches | Opaque
 
 
 def files_of(subject: Subject) -> list[File]:
     if isinstance(subject, Command):
         return subject.files
     return [subject] if isinstance(subject, File) else []
+
+
+def changes_things(subject: Subject) -> bool:
+    match subject:
+        case File():
+            return subject.write
+        case Command():
+            return not commands.changes_nothing(subject.script)
+        case Fetches():
+            return False
+    return not subject.read_only
 
 
 def examine(

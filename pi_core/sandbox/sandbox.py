@@ -4,19 +4,20 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+
+from msgspec import Struct
 
 from pi_core.agent.tool import Spawn
 from pi_core.config.places import Places
+from pi_core.sandbox.environment import with_environment
 from pi_core.system.confinement import Confinement
 from pi_core.system.paths import within
 from pi_core.system.spawn import spawn_confined
 
-Environment = dict[str, str]
 SHARED_TEMP = ("/tmp", "/var/tmp", "/dev/shm")  # many programs use these whatever TMPDIR says
 DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts"]
 # Package managers' caches under the home folder, each with the program that needs it to exist.
@@ -39,36 +40,40 @@ CACHE_VARIABLES = """
 PROOF = "echo a > open/file && ! echo b > file && ! read line < hidden && echo confined"
 
 
-def with_environment(spawn: Spawn, change: Callable[[Environment], Environment]) -> Spawn:
-    def start(*args: Any, env: Environment | None = None, **options: Any) -> "subprocess.Popen[bytes]":
-        return spawn(*args, env=change(dict(os.environ) if env is None else env), **options)
+class SandboxLimits(Struct, frozen=True):
+    writes: bool  # to the project, temp folders and caches; else only to a private temp folder
+    network: bool
 
-    return start
+    @property
+    def is_read_only(self) -> bool:
+        return not (self.writes or self.network)
 
 
 class Sandbox:
     def __init__(self, places: Places) -> None:
         self._places = places
-        self._problems: dict[tuple[bool, bool], str | None] = {}
+        self._problems: dict[SandboxLimits, str | None] = {}
 
-    def known_problem(self, read_only: bool, network: bool) -> str | None:
-        return self._problems.get((read_only, network))
+    def known_problem(self, limits: SandboxLimits) -> str | None:
+        return self._problems.get(limits)
 
-    def problem(self, read_only: bool, network: bool) -> str | None:
-        """Why commands cannot be confined, if so. The first call runs one to find out."""
-        if (read_only, network) not in self._problems:
-            self._problems[read_only, network] = self._prove(read_only, network)
-        return self._problems[read_only, network]
+    def problem(self, limits: SandboxLimits) -> str | None:
+        """Why processes cannot be confined, if so. The first call runs one to find out."""
+        if limits not in self._problems:
+            self._problems[limits] = self._prove(limits)
+        return self._problems[limits]
 
-    def _prove(self, read_only: bool, network: bool) -> str | None:
-        if not read_only and self._holds_private(self._places.root):
+    def _prove(self, limits: SandboxLimits) -> str | None:
+        if limits.writes and self._holds_private(self._places.root):
             return "the project holds the home folder or pi's own files"
         try:
             with tempfile.TemporaryDirectory(prefix="pi-") as name:
                 folder = Path(name).resolve()
                 (folder / "open").mkdir()
                 (folder / "hidden").write_text("secret\n")
-                trial = Confinement([f"{folder}/open"], [f"{folder}/hidden"], [], network, read_only)
+                trial = Confinement(
+                    [f"{folder}/open"], [f"{folder}/hidden"], [], limits.network, limits.is_read_only
+                )
                 pipe = subprocess.PIPE
                 shell = spawn_confined(
                     trial, ["/bin/sh", "-c", PROOF], cwd=folder, env={}, stdout=pipe, stderr=pipe
@@ -78,18 +83,22 @@ class Sandbox:
             return error.strerror or str(error)
         return None if confined else "a trial command was not confined"
 
-    def spawner(self, read_only: bool, network: bool) -> Spawn:
-        """A stand-in for `Popen` that confines what it starts."""
+    def spawner(
+        self, limits: SandboxLimits, readable: Sequence[str] = (), writable: Sequence[str] = ()
+    ) -> Spawn:
+        """A stand-in for `Popen` that confines what it starts. The two lists add to what `limits` allow."""
         places = self._places
         # Landlock cannot grant a folder without all that is in it, so new files then need another place.
-        own_temp = read_only or self._holds_private(self._temp)
-        writable = [*DEVICES, *([self._scratch] if own_temp else [])]
-        if not read_only:
+        own_temp = not limits.writes or self._holds_private(self._temp)
+        writable = [*writable, *DEVICES]
+        if own_temp:
+            writable.append(self._scratch)
+        if limits.writes:
             shared = [path for path in map(os.path.realpath, SHARED_TEMP) if not self._holds_private(path)]
             writable += [places.root, *places.git_folders, self._temp, *shared, *self._caches]
-        spawn = partial(
-            spawn_confined, Confinement(writable, places.private, places.shareable, network, read_only)
-        )
+        shown = [*places.shareable, *readable]
+        confinement = Confinement(writable, places.private, shown, limits.network, limits.is_read_only)
+        spawn = partial(spawn_confined, confinement)
         return with_environment(spawn, lambda env: env | {"TMPDIR": self._scratch}) if own_temp else spawn
 
     def _holds_private(self, folder: str) -> bool:

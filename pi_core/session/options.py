@@ -1,14 +1,16 @@
 """How to open a session. The command line's options map onto these."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, field
 
 from pi_core.agent.tool import Tool
-from pi_core.ai.model import Model, ThinkingLevel
-from pi_core.config.settings import Mode
+from pi_core.ai.model import Model
+from pi_core.ai.options import ThinkingLevel
+from pi_core.config.modes import Mode
+from pi_core.mcp.settings import McpServerSettings
 
 
 class SessionOptions(Struct, kw_only=True):
@@ -26,5 +28,6 @@ class SessionOptions(Struct, kw_only=True):
     system_prompt: str | None = None
     append_system_prompt: str | None = None
     extensions: Sequence[Path] = ()
+    mcp_servers: Mapping[str, McpServerSettings] = field(default_factory=dict)  # beside those of mcp.json
     max_turns: int | None = None  # for each prompt
     max_cost: float | None = None  # US dollars, for each prompt

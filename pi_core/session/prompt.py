@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from pi_core.ai.unicode import scrub
+from pi_core.config.modes import Mode
 from pi_core.config.resources import Resources
-from pi_core.config.settings import Mode
 from pi_core.session.options import SessionOptions
 
 

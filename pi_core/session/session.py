@@ -1,259 +1,318 @@
-"""The session: what front ends and programs hold."""
+"""The facade: every verb that a front end or a program needs, and an event for every change."""
 
-from __future__ import annotations
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, Self
 
-from collections.abc import Callable, Sequence
-from typing import Any
-
-from pi_core.agent.events import Emit, Notice
-from pi_core.agent.loop import Outcome
-from pi_core.agent.messages import AgentMessage, CustomMessage
-from pi_core.agent.queue import Queue
-from pi_core.agent.subscribers import Subscribers
-from pi_core.agent.tool import Tool
-from pi_core.ai.messages import AssistantMessage, Content, Text, UserMessage
-from pi_core.ai.model import Model, ThinkingLevel
-from pi_core.ai.stream import warm_up
-from pi_core.ai.tokens import estimate_tokens
-from pi_core.ai.unicode import scrub
-from pi_core.errors import ConfigError
-from pi_core.log.conversation import Conversation
-from pi_core.log.entries import SessionName
-from pi_core.log.file import SessionLog
-from pi_core.safety.guard import Guard
+import pi_core.events as events
+from pi_core.agent.description import CallDescription
+from pi_core.agent.event_bus import EventBus
+from pi_core.agent.messages import AgentMessage
+from pi_core.agent.verdicts import Outcome
+from pi_core.ai.messages import Content, Json, UserMessage
+from pi_core.ai.model import Model
+from pi_core.ai.options import ThinkingLevel
+from pi_core.config.modes import MODES, Mode
+from pi_core.config.paths import project_root
+from pi_core.errors import UsageError
+from pi_core.log.store import find_session
+from pi_core.log.totals import Totals
+from pi_core.log.tree import EntryTree
+from pi_core.models.key_file import SavedKey
+from pi_core.models.registry import ProviderStatus
+from pi_core.safety.approval import Approver
+from pi_core.safety.trust import trust
 from pi_core.session.options import SessionOptions
-from pi_core.session.prompt import prompt_sections
-from pi_core.session.setup import Setup
-from pi_core.session.subagent import TaskTool
-from pi_core.session.work import Opening, Work
-from pi_core.tools.toolbox import Toolbox
+from pi_core.session.runner import Runner
+from pi_core.session.state import JobStatus, SessionState, SlashCommand
+from pi_core.session.tool_set import close_tools
+from pi_core.session.wiring import open_parts, reload_parts, successor_options, warm_up_parts
+from pi_core.undo.checkpoints import Checkpoints
+from pi_core.undo.plan import RestorePlan
+
+
+def open_session(options: SessionOptions | None = None) -> "Session":
+    """Raises `ConfigError` for bad options or files. With no usable model, `state.model` is `None`."""
+    return Session(options or SessionOptions())
 
 
 class Session:
-    """A conversation with a model, its tools and its log. `open_session` makes one."""
+    """A conversation with a model, its tools and its log. Subscribers and `guard` outlast `reopen`."""
 
-    def __init__(self, options: SessionOptions, log: SessionLog, parent: Session | None = None) -> None:
-        self.options, self.cwd, self.parent = options, options.cwd, parent
-        self.log, self.id = log, log.header.id
-        self.conversation = Conversation(log)
-        self.totals = self.conversation.totals
-        self.model: Model | None = None
-        self.model_problem = ""  # why there is no model
-        self.thinking: ThinkingLevel = "off"
-        self.warnings: list[str] = []  # from opening; later ones are `Notice` events
-        self._subscribers = Subscribers()
-        self.emit: Emit = self._subscribers.emit
-        self.queue = Queue(self.emit)
-        self.toolbox = Toolbox()
-        self.jobs = self.toolbox.jobs
-        self._task_tool = TaskTool(self)
-        self._wanted_thinking: ThinkingLevel = "off"
-        self._warned: set[str] = set()
-        self._work: Work | None = None
-        self._closed = False
-        self._adopt(parent.setup if parent else Setup(options, self.conversation, self.notify))
-        self.guard: Guard = parent.guard.child(options.permissions == "plan") if parent else self._new_guard()
-        if parent is None:
-            self.subscribe(lambda event: self.extensions.hooks.deliver(event))
+    def __init__(self, options: SessionOptions) -> None:
+        self.guard = Approver()
+        self._bus = EventBus()
+        self._given_model = options.model
+        self._parts, self.warnings = open_parts(options, self.guard, self._bus)  # later ones are `Notice`s
+        self._runner = Runner(self._parts)
+        self._checkpoints = Checkpoints(self.cwd)
+        self.subscribe(lambda event: self._parts.setup.extensions.hooks.deliver(event))
 
-    async def __aenter__(self) -> Session:
+    async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exc: object) -> None:
         await self.close()
 
-    def subscribe(self, callback: Emit) -> Callable[[], object]:
-        """Call `callback` with each event. Returns the function that ends this."""
-        return self._subscribers.add(callback)
+    # Looking
 
-    # Work
+    def subscribe(self, callback: Callable[[events.Event], None]) -> Callable[[], object]:
+        """Call `callback` with each event. Returns the function that ends this."""
+        return self._bus.subscribe(callback)
+
+    @property
+    def id(self) -> str:
+        return self.log.header.id
+
+    @property
+    def cwd(self) -> Path:
+        return self._parts.options.cwd
 
     @property
     def busy(self) -> bool:
-        return self._work is not None and not self._work.settled.is_set()
-
-    async def prompt(self, text: str, attachments: Sequence[Content] = ()) -> Outcome:
-        """Answer `text`, and whatever is queued meanwhile. Cancelling this call aborts cleanly."""
-        return await self._do(lambda work: work.prompt(text, attachments))
-
-    async def retry(self) -> Outcome:
-        """Ask again after a run that failed or was aborted."""
-        sent = self.conversation.view.context.messages
-        if self.conversation.last_prompt is None:
-            return Outcome("failed", error="There is nothing to retry.")
-        if isinstance(sent[-1], AssistantMessage):  # no API takes a conversation that ends with a reply
-            return await self.prompt("Go on.")
-        return await self._do(lambda work: work.answer([]))
-
-    async def compact(self, instructions: str = "") -> Outcome:
-        """Summarise the older part of the conversation now."""
-        return await self._do(lambda work: work.compact(instructions))
-
-    async def shell(self, command: str, hidden: bool = False) -> None:
-        """Run the user's own command, at any time. The model sees its output unless `hidden`."""
-        if self._work and self.busy:
-            await self._work.shell(command, hidden)
-        elif error := (await self._do(lambda work: work.shell(command, hidden))).error:
-            self.notify(error)
-
-    def add_note(self, kind: str, text: str) -> None:
-        """Tell the model of something that happened, unseen by the user and without asking for an answer."""
-        if self.conversation.last_prompt:
-            record = self.queue.asides.append if self.busy else self.conversation.record
-            record(CustomMessage(kind, scrub(text), display=False))
-
-    def steer(self, text: str, attachments: Sequence[Content] = ()) -> None:
-        """Interrupt the tools, and send `text` with the next request. `ConfigError` if it is too long."""
-        self.queue.add(self.compose(text, attachments), steering=True)
-        if self._work:
-            self._work.notice_interrupts()
-
-    def follow_up(self, text: str, attachments: Sequence[Content] = ()) -> None:
-        """Send `text` when the run has ended. `ConfigError` if it is too long."""
-        self.queue.add(self.compose(text, attachments), steering=False)
-
-    def take_queue(self) -> list[UserMessage]:
-        return self.queue.take_all()
-
-    def abort(self) -> list[UserMessage]:
-        """Stop the stream, the tools and any wait, and hand back the queued messages."""
-        if self._work:
-            self._work.abort()
-        return self.take_queue()
-
-    async def _do(self, opening: Opening) -> Outcome:
-        if self._closed:
-            return Outcome("failed", error="The session is closed. Open it again to go on.")
-        self._require_idle()
-        self._work = Work(self)
-        return await self._work.do(opening)
-
-    def _require_idle(self) -> None:
-        if self.busy:
-            raise RuntimeError("The session is busy: steer, queue a follow-up, or abort first.")
-
-    def compose(self, text: str, attachments: Sequence[Content] = ()) -> UserMessage:
-        """The message that `text` stands for. `ConfigError` if it is too long."""
-        blocks = [Text(text if self.parent else self.resources.expand(text)), *attachments]
-        message = UserMessage([Text(scrub(b.text)) if isinstance(b, Text) else b for b in blocks])
-        if self.model and (size := estimate_tokens(message)) > self.model.context_window:
-            raise ConfigError(
-                f"The prompt is about {size:,} tokens, and {self.model.name} takes "
-                f"{self.model.context_window:,}. Put it in a file and ask pi to read the parts that matter."
-            )
-        return message
-
-    # Model, tools and prompt
-
-    def set_model(self, model: Model) -> None:
-        """From the next request on."""
-        self.model, self.model_problem = model, ""
-        self.set_thinking(self._wanted_thinking)
-
-    def set_thinking(self, level: ThinkingLevel) -> None:
-        """`thinking` becomes the nearest level that the model offers."""
-        self._wanted_thinking = level
-        if self.model:
-            self.thinking = self.model.nearest_level(level)
-            self.conversation.declare_model(self.model, self.thinking)
+        return self._runner.busy
 
     @property
-    def all_tools(self) -> dict[str, Tool[Any]]:
-        added = (self._task_tool, *self.extensions.tools, *self.options.extra_tools)
-        return self.toolbox.tools | {tool.name: tool for tool in added}
+    def log(self) -> EntryTree:
+        return self._parts.conversation.log
 
     @property
-    def tools(self) -> dict[str, Tool[Any]]:
-        """Those that the model is offered."""
-        chosen = self.options.tools
-        return {name: tool for name, tool in self.all_tools.items() if chosen is None or name in chosen}
-
-    def declare(self) -> None:
-        """Bring the log's model, prompt and tools up to date."""
-        self.set_thinking(self._wanted_thinking)
-        sections = prompt_sections(self.options, self.resources, self.guard.mode, is_task=bool(self.parent))
-        self.conversation.declare_prompt(sections, [tool.spec for tool in self.tools.values()])
-
-    # The conversation
-
-    @property
-    def name(self) -> str | None:
-        return self.conversation.name
-
-    def set_name(self, name: str) -> None:
-        self.conversation.append(SessionName, name)
-
-    def messages(self) -> list[AgentMessage]:
-        return self.conversation.messages()
+    def totals(self) -> Totals:
+        return self._parts.conversation.totals
 
     @property
     def context_tokens(self) -> int:
-        return self.conversation.view.tokens
+        return self._parts.conversation.view.tokens
+
+    @property
+    def state(self) -> SessionState:
+        parts = self._parts
+        return SessionState(
+            name=parts.conversation.name,
+            model=parts.choice.model,
+            model_problem=parts.choice.problem,
+            thinking=parts.choice.thinking,
+            mode=parts.guard.mode,
+            protection=parts.guard.label,
+            settings=parts.setup.settings,
+            config_folders=parts.setup.resources.folders,
+            untrusted_files=parts.setup.untrusted,
+            jobs=list(map(JobStatus.of, parts.tools.built_in.jobs.all())),
+            mcp_servers=parts.setup.mcp.statuses(),
+        )
+
+    def messages(self) -> list[AgentMessage]:
+        return self._parts.conversation.messages()
 
     def context_parts(self) -> dict[str, int]:
-        return self.conversation.context_parts()
+        return self._parts.conversation.context_parts()
+
+    def commands(self) -> list[SlashCommand]:
+        return self._parts.setup.commands()
+
+    def describe_call(self, tool: str, arguments: Json) -> CallDescription:
+        return self._parts.tools.describe(tool, arguments)
+
+    def mask(self, text: str) -> str:
+        """`text` without the secrets that pi knows of."""
+        return self._parts.guard.mask(text)
+
+    # Working
+
+    async def prompt(self, text: str, attachments: Sequence[Content] = ()) -> Outcome:
+        """Answer `text`, and whatever is queued meanwhile. Cancelling this call aborts cleanly."""
+        return await self._runner.prompt(text, attachments)
+
+    async def retry(self) -> Outcome:
+        """Ask again after a run that failed or was aborted."""
+        return await self._runner.retry()
+
+    async def compact(self, instructions: str = "") -> Outcome:
+        """Summarise the older part of the conversation now."""
+        return await self._runner.compact(instructions)
+
+    async def shell(self, command: str, hidden: bool = False) -> None:
+        """Run the user's own command, at any time. The model sees its output unless `hidden`."""
+        await self._runner.shell(command, hidden)
+
+    def add_note(self, kind: str, text: str) -> None:
+        """Tell the model of something that happened, unseen by the user and without asking for an answer."""
+        self._runner.add_note(kind, text)
+
+    def steer(self, text: str, attachments: Sequence[Content] = ()) -> None:
+        """Interrupt the tools, and send `text` with the next request. Raises `PromptTooLongError`."""
+        self._runner.enqueue(text, attachments, steering=True)
+
+    def follow_up(self, text: str, attachments: Sequence[Content] = ()) -> None:
+        """Send `text` when the run has ended. Raises `PromptTooLongError`."""
+        self._runner.enqueue(text, attachments, steering=False)
+
+    def take_queue(self) -> list[UserMessage]:
+        return self._runner.take_queue()
+
+    def abort(self) -> list[UserMessage]:
+        """Stop the stream, the tools and any wait, and hand back the queued messages."""
+        return self._runner.abort()
+
+    def detach_commands(self) -> bool:
+        """Turn the commands that are running into background jobs. False if there are none."""
+        return self._parts.tools.built_in.jobs.detach()
+
+    async def stop_job(self, job_id: int) -> None:
+        await self._parts.tools.built_in.jobs.stop(job_id)
+
+    # Choosing, from the next request on
+
+    def set_model(self, model: Model) -> None:
+        with self._announcing():
+            self._parts.choice.set_model(model)
+
+    def set_thinking(self, level: ThinkingLevel) -> None:
+        """`state.thinking` becomes the nearest level that the model offers."""
+        with self._announcing():
+            self._parts.choice.set_thinking(level)
+
+    def set_mode(self, mode: Mode) -> None:
+        if mode not in MODES:
+            raise UsageError(f"There is no permission mode {mode!r}. Choose one of: {', '.join(MODES)}.")
+        with self._announcing():
+            self._parts.guard.state.mode = self._parts.options.permissions = mode
+
+    def set_name(self, name: str) -> None:
+        with self._announcing():
+            self._parts.conversation.set_name(name)
+
+    # Models and keys
+
+    async def models(self) -> list[Model]:
+        """Every model that can be used now."""
+        return await asyncio.to_thread(self._parts.setup.registry.available)
+
+    async def find_model(self, name: str) -> tuple[Model, ThinkingLevel | None]:
+        """By `[provider/]id[:thinking]`. `provider/` alone is that provider's default."""
+        return await asyncio.to_thread(self._parts.setup.registry.resolve, name)
+
+    def providers(self) -> list[ProviderStatus]:
+        return self._parts.setup.registry.statuses()
+
+    async def login(self, provider: str, key: str) -> SavedKey:
+        """Check the key and save it. Raises `UsageError` if the provider refuses it."""
+        saved = await self._parts.setup.registry.login(provider, key)
+        self._bus.emit(events.ProvidersChanged())
+        return saved
+
+    async def logout(self, provider: str) -> bool:
+        """False if no key was saved."""
+        if removed := await asyncio.to_thread(self._parts.setup.registry.logout, provider):
+            self._bus.emit(events.ProvidersChanged())
+        return removed
+
+    async def add_server(self, url: str) -> list[Model]:
+        """Save a server that speaks Chat Completions, and return its models."""
+        models = await asyncio.to_thread(self._parts.setup.registry.add_server, url)
+        self._bus.emit(events.ProvidersChanged())
+        return models
+
+    # Files
+
+    async def plan_undo(self) -> RestorePlan | None:
+        """What taking back the last prompt that changed files would do."""
+        return await asyncio.to_thread(self._checkpoints.plan_undo)
+
+    async def plan_redo(self) -> RestorePlan | None:
+        return await asyncio.to_thread(self._checkpoints.plan_redo)
+
+    async def plan_branch(self, entry_id: str | None) -> RestorePlan | None:
+        """What taking back the prompts that `branch(entry_id)` leaves behind would do. `undo` does it."""
+        left = self._parts.conversation.prompts_left_by(entry_id)
+        return await asyncio.to_thread(self._checkpoints.plan_undo, left) if left else None
+
+    async def undo(self, plan: RestorePlan | None = None) -> RestorePlan | None:
+        """Carry out `plan`, by default that of `plan_undo`, and return it. Raises `UndoError`."""
+        return await self._restore(plan or await self.plan_undo(), "undo")
+
+    async def redo(self, plan: RestorePlan | None = None) -> RestorePlan | None:
+        return await self._restore(plan or await self.plan_redo(), "redo")
+
+    async def diff(self) -> str:
+        """All that this session has changed, as a unified diff."""
+        return await asyncio.to_thread(self._checkpoints.diff, self.id)
+
+    # Moving to another conversation, or another point of this one
 
     def branch(self, entry_id: str | None) -> None:
         """Go on from after an earlier entry, or from the start. The other branch stays in the log."""
-        self._require_idle()
-        self.conversation.move_to(entry_id)
+        self._runner.require_idle()
+        self._parts.conversation.move_to(entry_id)
+        self._bus.emit(events.BranchChanged())
 
-    def prompts_left_by(self, entry_id: str | None) -> list[str]:
-        """The ids of the prompts that `branch(entry_id)` would leave behind."""
-        return self.conversation.prompts_left_by(entry_id)
+    async def reopen(self, reference: str | Path | None = None) -> None:
+        """Go on in the saved session with that path, id or name, or else in a new one. Jobs end."""
+        path = None if reference is None else find_session(str(reference), self.cwd)
+        if not (path and self.log.path and self.log.saved and path.resolve() == self.log.path.resolve()):
+            await self._switch(successor_options(self._parts, path, fork=False))
 
-    def notify(self, text: str) -> None:
-        self.emit(Notice(text))
-
-    def warn_once(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
-            self.notify(text)
+    async def fork(self) -> None:
+        """Go on in a copy of this session. Jobs end."""
+        if problem := self._parts.conversation.save():
+            raise UsageError(problem)
+        if not self.log.saved:
+            raise UsageError("Only a saved session can be forked. Send a prompt first, with saving on.")
+        await self._switch(successor_options(self._parts, self.log.path, fork=True))
 
     # Life cycle
 
     async def warm_up(self) -> None:
         """Do ahead of time what the first request would wait for."""
-        self.extensions.mcp.start()
-        if self.model:
-            await warm_up(self.model)
-        for tool in self.tools.values():
-            _ = tool.spec
+        await warm_up_parts(self._parts)
+
+    async def trust(self) -> None:
+        """Trust the project's `.pi/` folder as it is now, and load it."""
+        self._runner.require_idle()
+        trust(project_root(self.cwd))
+        await self.reload()
 
     async def reload(self) -> None:
         """Read every configuration file again. On `ConfigError`, nothing has changed."""
-        old = self.setup
-        self._adopt(Setup(self.options, self.conversation, self.notify))
-        self.guard.settings = self.settings.permissions
-        for warning in self.setup.warnings:
-            self.notify(warning)
-        if self.model and self.model is not self.options.model:
-            try:
-                self.set_model(self.registry.get(self.model.provider, self.model.id))
-            except ConfigError as error:
-                self.notify(str(error))
-        await old.extensions.mcp.close()
-        self.extensions.mcp.start()
+        self._runner.require_idle()
+        with self._announcing():
+            old = reload_parts(self._parts, keep_model=self._parts.choice.model is self._given_model)
+        self._bus.emit(events.Reloaded())
+        await old.close(self._bus)
+        self._parts.setup.mcp.start()
 
     async def close(self) -> None:
-        """Stop all work and every process, and release the file."""
-        self._closed = True
-        if self._work and self.busy:
-            self._work.abort()
-            await self._work.settled.wait()
-        await self.toolbox.close()
-        if self.parent is None:
-            await self.extensions.mcp.close()
-            self.guard.close()
-        self.conversation.save()
-        self.log.close()
+        """Stop all work and every process, close the tools and release the file."""
+        await self._runner.close()
+        tools, self._parts.options.extra_tools = self._parts.options.extra_tools, ()
+        await close_tools(tools, self._bus)
+        await self._parts.close()
 
-    def _adopt(self, setup: Setup) -> None:
-        self.setup, self.settings, self.registry = setup, setup.settings, setup.registry
-        self.resources, self.extensions = setup.resources, setup.extensions
+    @contextmanager
+    def _announcing(self) -> Iterator[None]:
+        before = self.state
+        yield
+        for event in self.state.changes_since(before):
+            self._bus.emit(event)
 
-    def _new_guard(self) -> Guard:
-        permissions, variables = self.settings.permissions, self.registry.key_variables()
-        guard = Guard(self.cwd, permissions, lambda: self.registry.secrets(), variables, self.notify)
-        guard.mode = self.options.permissions or permissions.mode
-        return guard
+    async def _restore(self, plan: RestorePlan | None, verb: Literal["undo", "redo"]) -> RestorePlan | None:
+        self._runner.require_idle()
+        if plan:
+            await asyncio.to_thread(self._checkpoints.apply, plan)
+            if plan.files:
+                self.add_note("undo", plan.note_for_model(verb))
+            self._bus.emit(events.FilesRestored([change.path for change in plan.files]))
+        return plan
+
+    async def _switch(self, options: SessionOptions) -> None:
+        """If the other conversation cannot be opened, this one goes on."""
+        self._runner.require_idle()
+        old_parts, old_runner = self._parts, self._runner
+        with self._announcing():
+            self._parts, self.warnings = open_parts(options, self.guard, self._bus)
+            self._runner = Runner(self._parts)
+            self._bus.emit(events.SessionChanged(self.id))
+        await old_runner.close()
+        await old_parts.close()

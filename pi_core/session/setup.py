@@ -1,32 +1,55 @@
 """Everything that a session loads from the user's and the project's files."""
 
-from collections.abc import Callable
+from typing import Any
 
+from pi_core.agent.event_bus import EventBus
+from pi_core.agent.tool import Tool
 from pi_core.config.paths import project_root
 from pi_core.config.resources import Resources
 from pi_core.config.settings import load_settings
 from pi_core.extensions.api import Host
 from pi_core.extensions.loader import Extensions
 from pi_core.log.conversation import Conversation
+from pi_core.mcp.servers import McpServers
+from pi_core.mcp.settings import read_servers
 from pi_core.models.registry import Registry
+from pi_core.safety.permission_state import PermissionConfig
 from pi_core.safety.trust import untrusted_files
 from pi_core.session.options import SessionOptions
+from pi_core.session.state import SlashCommand
+from pi_core.session.tool_set import close_tools
 from pi_core.turn_hooks.stream_rules.rules import load_rules
 
 
 class Setup:
     """Raises `ConfigError` for broken settings or models. Other broken files become `warnings`."""
 
-    def __init__(
-        self, options: SessionOptions, conversation: Conversation, notify: Callable[[str], None]
-    ) -> None:
+    def __init__(self, options: SessionOptions, conversation: Conversation, bus: EventBus) -> None:
         self.untrusted = [] if options.trust else untrusted_files(project_root(options.cwd))
         self.resources = Resources(options.cwd, trusted=not self.untrusted)
         self.settings = load_settings(self.resources.folders)
+        self.permissions = PermissionConfig.parse(self.settings.permissions)
         self.registry = Registry()
         self.warnings = self.resources.warnings
         self.rules = load_rules(self.resources.folders, self.warnings)
-        host = Host(options.cwd, notify, conversation.store, conversation.stored)
+        servers = read_servers(self.resources.folders, self.warnings)
+        self.mcp = McpServers({**servers, **options.mcp_servers}, options.cwd, bus)
+        host = Host(options.cwd, bus.notify, conversation.store, conversation.stored)
         self.extensions = Extensions(self.resources.folders, options.extensions, host, self.warnings)
         for model in self.extensions.models:
             self.registry.add(model)
+
+    @property
+    def tools(self) -> list[Tool[Any]]:
+        return self.extensions.tools + self.mcp.tools
+
+    def commands(self) -> list[SlashCommand]:
+        """An extension's command wins over a template of the same name."""
+        prompts = {name: SlashCommand(name, text) for name, text in self.resources.commands().items()}
+        code = {name: SlashCommand(name, text, True) for name, text in self.extensions.commands().items()}
+        return list((prompts | code).values())
+
+    async def close(self, bus: EventBus) -> None:
+        tools, self.extensions.tools = self.extensions.tools, []
+        await close_tools(tools, bus)
+        await self.mcp.close()

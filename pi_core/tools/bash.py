@@ -8,8 +8,11 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from pi_core.agent.tool import Arguments, Opaque, Runs, Tool, ToolContext, ToolError, ToolResult
-from pi_core.ai.messages import Text
+from pi_core.agent.access import Opaque, Runs
+from pi_core.agent.description import CallDescription, text_argument
+from pi_core.agent.result import CommandDetails, ToolResult
+from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
+from pi_core.ai.messages import Json, Text
 from pi_core.system.signals import EXIT_STATUS_BASE, signal_name
 from pi_core.tools.jobs import Job, Jobs, wait_for_any
 from pi_core.tools.limits import byte_budget, listed
@@ -42,9 +45,15 @@ class Bash(Tool[BashArgs]):
     def access(self, args: BashArgs, cwd: Path) -> Runs:
         return Runs(args.command, args.unsandboxed)
 
+    def describe(self, arguments: Json, cwd: Path) -> CallDescription:
+        return CallDescription("$", text_argument(arguments, "command"), "execute")
+
+    async def close(self) -> None:
+        await self._jobs.close()
+
     async def run(self, args: BashArgs, context: ToolContext) -> ToolResult:
         if context.interrupt.is_set():
-            return ToolResult.of("Stopped before it began.", {"stopped": True}, is_error=True)
+            return ToolResult.stopped("Stopped before it began.")
         timeout = args.timeout or (None if args.background else DEFAULT_TIMEOUT)
         job = self._jobs.start(args.command, timeout, context)
         try:
@@ -80,6 +89,9 @@ class JobControl(Tool[JobArgs]):
     def access(self, args: JobArgs, cwd: Path) -> Opaque:
         return Opaque(read_only=True)  # it starts nothing, and can stop only what was allowed to start
 
+    def describe(self, arguments: Json, cwd: Path) -> CallDescription:
+        return CallDescription("Job", " ".join(text_argument(arguments, name) for name in arguments))
+
     async def run(self, args: JobArgs, context: ToolContext) -> ToolResult:
         if args.id is None:
             if args.stop:
@@ -92,10 +104,7 @@ class JobControl(Tool[JobArgs]):
         elif args.wait:
             with _streaming(job, context):
                 await asyncio.wait([job.life], timeout=min(args.wait, DEFAULT_TIMEOUT))
-        result = _report(job, context)
-        if job.stopped:  # as was asked: this call neither failed nor was interrupted
-            result.is_error = result.details["stopped"] = False
-        return result
+        return _report(job, context, stop_is_failure=False)
 
 
 @contextmanager
@@ -106,7 +115,7 @@ def _streaming(job: Job, context: ToolContext) -> Iterator[None]:
     async def send() -> None:
         while await grown.wait():
             grown.clear()
-            context.update(ToolResult.of(job.output.preview(), {"lines": job.output.lines}))
+            context.update(ToolResult.of(job.output.preview(), CommandDetails(job.output.lines)))
             await asyncio.sleep(UPDATE_SECONDS)
 
     job.on_output = grown.set
@@ -131,7 +140,7 @@ def _state(job: Job) -> str:
     return f"exited with code {code}{cause}" + (", and left processes running" if job.running else "")
 
 
-def _report(job: Job, context: ToolContext) -> ToolResult:
+def _report(job: Job, context: ToolContext, stop_is_failure: bool = True) -> ToolResult:
     finished = not (job.running or job.timed_out or job.stopped)
     text, truncation = job.output.take(byte_budget(context), final=finished)
     code = job.exit_code or 0
@@ -142,13 +151,13 @@ def _report(job: Job, context: ToolContext) -> ToolResult:
         notes.append(f"[Job {job.id} {_state(job)}.{advice}]")
     elif failed or not text:
         notes.append(f"[The command {_state(job)}.]")
-    details = {
-        "exitCode": job.exit_code if code >= 0 else None,
-        "signal": signal_name(-code),
-        "timedOut": job.timed_out,
-        "stopped": job.stopped,
-        "truncated": bool(truncation),
-        "job": job.id or None,
-        "lines": job.output.lines,
-    }
-    return ToolResult([Text(text), *map(Text, notes)], details, failed)
+    details = CommandDetails(
+        lines=job.output.lines,
+        exit_code=job.exit_code if code >= 0 else None,
+        signal=signal_name(-code),
+        timed_out=job.timed_out,
+        stopped=job.stopped and stop_is_failure,
+        truncated=bool(truncation),
+        job=job.id or None,
+    )
+    return ToolResult([Text(text), *map(Text, notes)], details, stop_is_failure if job.stopped else failed)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from pi_core.ai.messages import Json
+from pi_core.agent.result import ChangeDetails
 from pi_core.system.imports import importing
 
 CONTEXT = 3
@@ -100,7 +100,7 @@ def unified_diff(before: str, after: str, path: str | Path) -> str:
     return _patch(old, new, changes(old, new), path)
 
 
-def change_details(before: bytes, after: bytes, path: str) -> Json:
+def change_details(before: bytes, after: bytes, path: str) -> ChangeDetails:
     """What front ends show of a changed file. A huge patch is cut; the counts are always whole."""
     old, new = _lines(before.decode(errors="replace")), _lines(after.decode(errors="replace"))
     found = changes(old, new)
@@ -108,4 +108,4 @@ def change_details(before: bytes, after: bytes, path: str) -> Json:
     if len(patch) > MAX_PATCH_CHARS:
         patch = patch[: patch.rfind("\n", 0, MAX_PATCH_CHARS) + 1] + "\\ The rest of the diff is left out\n"
     added = sum(change.new_end - change.new_start for change in found)
-    return {"path": path, "patch": patch, "added": added, "removed": len(old) + added - len(new)}
+    return ChangeDetails(patch, path, added, removed=len(old) + added - len(new))

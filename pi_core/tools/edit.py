@@ -1,15 +1,21 @@
 """The `edit` tool."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
 
-from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError, ToolResult, Writes
+from pi_core.agent.access import Writes
+from pi_core.agent.description import CallDescription, path_argument, shown_path
+from pi_core.agent.result import ToolResult
+from pi_core.agent.tool import Arguments, EarlyCheck, Tool, ToolContext, ToolError
+from pi_core.ai.arguments import parse_partial, settled_arguments
 from pi_core.ai.messages import Json
 from pi_core.tools.diff import change_details
 from pi_core.tools.disk import load, save
+from pi_core.tools.edit_check import edit_miss
 from pi_core.tools.limits import byte_budget, first_lines
 from pi_core.tools.matcher import Document
 from pi_core.tools.paths import explained, resolve
@@ -46,7 +52,15 @@ class Edit(Tool[EditArgs]):
 
     def access(self, args: EditArgs, cwd: Path) -> Writes:
         path = resolve(args.path, cwd)
-        return Writes(path, lambda: change_details(*_plan(args, path), args.path)["patch"])
+        return Writes(path, lambda: change_details(*_plan(args, path), args.path).patch)
+
+    def describe(self, arguments: Json, cwd: Path) -> CallDescription:
+        added = "\n".join(str(edit["newText"]) for edit in _edits_so_far(arguments) if "newText" in edit)
+        return CallDescription("Edit", shown_path(arguments, cwd), "edit", path_argument(arguments), added)
+
+    def early_checks(self, arguments: Json) -> list[EarlyCheck]:
+        texts = (settled_arguments(edit).get("oldText") for edit in _edits_so_far(arguments))
+        return [partial(edit_miss, old_text=text) for text in texts if isinstance(text, str)]
 
     async def run(self, args: EditArgs, context: ToolContext) -> ToolResult:
         try:
@@ -62,7 +76,16 @@ class Edit(Tool[EditArgs]):
             if was_seen:
                 self._seen.add(path, version_of(path, after))
         details = change_details(before, after, args.path)
-        return ToolResult.of(f"Edited {args.path} (+{details['added']} -{details['removed']}).", details)
+        return ToolResult.of(f"Edited {args.path} (+{details.added} -{details.removed}).", details)
+
+
+def _edits_so_far(arguments: Json) -> list[Json]:
+    """The edits in a call that may be unfinished, in any of the shapes that the tool accepts."""
+    edits = arguments.get("edits", [])
+    if isinstance(edits, str):
+        edits = parse_partial('{"edits":' + edits).get("edits", [])
+    listed = edits if isinstance(edits, list) else [edits]
+    return [e for e in (*listed, arguments) if isinstance(e, dict) and e.keys() & {"oldText", "newText"}]
 
 
 def _plan(args: EditArgs, path: Path) -> tuple[bytes, bytes]:

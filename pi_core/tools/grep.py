@@ -11,11 +11,16 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from pi_core.agent.tool import Arguments, Reads, Tool, ToolContext, ToolError, ToolResult
+from pi_core.agent.access import Reads
+from pi_core.agent.description import CallDescription
+from pi_core.agent.result import ToolResult
+from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
+from pi_core.ai.messages import Json
 from pi_core.system.globs import expand_braces
+from pi_core.system.paths import find_program
 from pi_core.tools.disk import require_regular
 from pi_core.tools.limits import CUT, MAX_LINES, SEARCH_SECONDS, TOO_SLOW, listed
-from pi_core.tools.listing import glob_matcher
+from pi_core.tools.listing import describe_search, glob_matcher
 from pi_core.tools.paths import explained, printable, resolve
 
 MAX_COLUMNS = 500
@@ -42,11 +47,15 @@ class Grep(Tool[GrepArgs]):
     args_type = GrepArgs
     read_only = True
 
-    def __init__(self, program: str) -> None:
-        self._program = program
+    def __init__(self) -> None:
+        self._program = find_program("rg")
+        self.available = self._program is not None
 
     def access(self, args: GrepArgs, cwd: Path) -> Reads:
         return Reads(resolve(args.path, cwd))
+
+    def describe(self, arguments: Json, cwd: Path) -> CallDescription:
+        return describe_search("Search", arguments, cwd)
 
     async def run(self, args: GrepArgs, context: ToolContext) -> ToolResult:
         root = resolve(args.path, context.cwd)

@@ -9,7 +9,11 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from pi_core.agent.tool import Arguments, Reads, Tool, ToolContext, ToolError, ToolResult
+from pi_core.agent.access import Reads
+from pi_core.agent.description import CallDescription, path_argument, shown_path, text_argument
+from pi_core.agent.result import ToolResult
+from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
+from pi_core.ai.messages import Json
 from pi_core.system.globs import GlobError, relative_matcher
 from pi_core.tools.limits import SEARCH_SECONDS, TOO_SLOW, listed
 from pi_core.tools.paths import explained, printable, resolve
@@ -23,6 +27,13 @@ def glob_matcher(glob: str) -> Callable[[str], bool]:
         return relative_matcher(glob)
     except GlobError as error:
         raise ToolError(str(error)) from None
+
+
+def describe_search(label: str, arguments: Json, cwd: Path) -> CallDescription:
+    folder = shown_path(arguments, cwd)
+    place = f"{'' if folder == '.' else folder} {text_argument(arguments, 'glob')}".strip()
+    subject = text_argument(arguments, "pattern") + (f" in {place}" if place else "")
+    return CallDescription(label, subject, "search", path_argument(arguments))
 
 
 class FindArgs(Arguments):
@@ -39,6 +50,9 @@ class Find(Tool[FindArgs]):
 
     def access(self, args: FindArgs, cwd: Path) -> Reads:
         return Reads(resolve(args.path, cwd))
+
+    def describe(self, arguments: Json, cwd: Path) -> CallDescription:
+        return describe_search("Find", arguments, cwd)
 
     async def run(self, args: FindArgs, context: ToolContext) -> ToolResult:
         return await asyncio.to_thread(self._find, args, context)
@@ -75,6 +89,9 @@ class Ls(Tool[LsArgs]):
 
     def access(self, args: LsArgs, cwd: Path) -> Reads:
         return Reads(resolve(args.path, cwd))
+
+    def describe(self, arguments: Json, cwd: Path) -> CallDescription:
+        return CallDescription("List", shown_path(arguments, cwd) or ".", "list", path_argument(arguments))
 
     async def run(self, args: LsArgs, context: ToolContext) -> ToolResult:
         return await asyncio.to_thread(self._list, args, context)

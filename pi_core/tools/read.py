@@ -8,9 +8,12 @@ from typing import Annotated, BinaryIO
 
 from msgspec import Meta
 
+from pi_core.agent.access import Reads
+from pi_core.agent.description import CallDescription, path_argument, shown_path
 from pi_core.agent.interrupt import Interrupt, Interrupted
-from pi_core.agent.tool import Arguments, Reads, Tool, ToolContext, ToolError, ToolResult
-from pi_core.ai.messages import Text
+from pi_core.agent.result import ToolResult
+from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
+from pi_core.ai.messages import Json, Record, Text
 from pi_core.tools.disk import binary_kind, open_regular
 from pi_core.tools.images import is_image, load_image
 from pi_core.tools.limits import CUT, MAX_LINES, byte_budget
@@ -26,6 +29,10 @@ class ReadArgs(Arguments):
     limit: Annotated[int, Meta(ge=1, description="Lines")] = MAX_LINES
 
 
+class PageDetails(Record):
+    truncated: bool
+
+
 class Read(Tool[ReadArgs]):
     name = "read"
     description = "Read a text file, or look at an image. A long file comes in pages."
@@ -37,6 +44,18 @@ class Read(Tool[ReadArgs]):
 
     def access(self, args: ReadArgs, cwd: Path) -> Reads:
         return Reads(resolve(args.path, cwd))
+
+    def describe(self, arguments: Json, cwd: Path) -> CallDescription:
+        subject, first, count = (
+            shown_path(arguments, cwd),
+            arguments.get("offset") or 1,
+            arguments.get("limit"),
+        )
+        if isinstance(first, int) and isinstance(count, int):
+            subject += f":{first}-{first + count - 1}"
+        elif isinstance(first, int) and first > 1:
+            subject += f":{first}"
+        return CallDescription("Read", subject, "read", path_argument(arguments))
 
     async def run(self, args: ReadArgs, context: ToolContext) -> ToolResult:
         path, first = resolve(args.path, context.cwd), args.offset or 1
@@ -94,4 +113,4 @@ def _page(path: Path, first: int, args: ReadArgs, context: ToolContext) -> tuple
         text, more = rest.decode(errors="ignore") + f"{CUT}\n", f"{len(rest) + 1}-{len(rest) * 3 // 2}"
         command = f"sed -n {first}p {shlex.quote(args.path)} | cut -b {more} | sed 's/^/{CUT}/;s/$/{CUT}/'"
         note = f"[Line {first} is cut. For more of it run: {command}. The next line is offset={first + 1}.]"
-    return ToolResult.of(f"{text}\n{note}", {"truncated": True}), last
+    return ToolResult.of(f"{text}\n{note}", PageDetails(truncated=True)), last

@@ -3,7 +3,6 @@
 from typing import Any
 
 from pi_core.agent.tool import Tool
-from pi_core.system.paths import find_program
 from pi_core.tools.bash import Bash, JobControl
 from pi_core.tools.edit import Edit
 from pi_core.tools.grep import Grep
@@ -11,20 +10,30 @@ from pi_core.tools.jobs import Jobs
 from pi_core.tools.listing import Find, Ls
 from pi_core.tools.read import Read
 from pi_core.tools.seen import ReadTracker
+from pi_core.tools.task import RunSubagent, Task
 from pi_core.tools.write import Write
 
 
 class Toolbox:
     """It knows what its model has read, so each conversation needs its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, run_subagent: RunSubagent | None = None) -> None:
         self.jobs = Jobs()
+        self.shell = Bash(self.jobs)  # it runs the user's own commands too
         seen = ReadTracker()
-        tools: list[Tool[Any]] = [Read(seen), Write(seen), Edit(seen), Bash(self.jobs), JobControl(self.jobs)]
-        if ripgrep := find_program("rg"):
-            tools.append(Grep(ripgrep))
-        self.tools = {tool.name: tool for tool in (*tools, Find(), Ls())}
+        tools: list[Tool[Any]] = [
+            Read(seen),
+            Write(seen),
+            Edit(seen),
+            self.shell,
+            JobControl(self.jobs),
+            Grep(),
+            Find(),
+            Ls(),
+            Task(run_subagent),
+        ]
+        self.tools = {tool.name: tool for tool in tools}
 
     async def close(self) -> None:
-        """End every process that its commands started."""
-        await self.jobs.close()
+        for tool in self.tools.values():
+            await tool.close()

@@ -4,7 +4,11 @@ import asyncio
 from codecs import BOM_UTF8
 from pathlib import Path
 
-from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError, ToolResult, Writes
+from pi_core.agent.access import Writes
+from pi_core.agent.description import CallDescription, path_argument, shown_path, text_argument
+from pi_core.agent.result import ToolResult
+from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
+from pi_core.ai.messages import Json
 from pi_core.tools.diff import change_details
 from pi_core.tools.disk import binary_kind, check_encoding, load_if_present, save
 from pi_core.tools.paths import explained, resolve
@@ -30,9 +34,15 @@ class Write(Tool[WriteArgs]):
 
         def preview() -> str:
             before, after = self._plan(args, path)
-            return str(change_details(before or b"", after, args.path)["patch"])
+            return change_details(before or b"", after, args.path).patch
 
         return Writes(path, preview)
+
+    def describe(self, arguments: Json, cwd: Path) -> CallDescription:
+        subject, content = shown_path(arguments, cwd), text_argument(arguments, "content")
+        return CallDescription(
+            "Write", subject, "edit", path_argument(arguments), content, is_whole_file=True
+        )
 
     async def run(self, args: WriteArgs, context: ToolContext) -> ToolResult:
         return await asyncio.to_thread(self._write, args, resolve(args.path, context.cwd))

@@ -1,16 +1,48 @@
-"""Whether a failed request is tried again, and what the user is told when it is not."""
+"""Asks again after a failure that may pass, and explains any other."""
 
-from pi_core.ai.backoff import retry_delay
+import asyncio
+
+from pi_core.agent.event_bus import EventBus
+from pi_core.agent.interrupt import Interrupt
+from pi_core.agent.turn_hook import TurnContext, TurnHook
+from pi_core.agent.verdicts import Again, Outcome, Stop, Verdict
+from pi_core.ai.backoff import Backoff
 from pi_core.ai.errors import ProviderError
+from pi_core.ai.messages import AssistantMessage
 from pi_core.ai.model import Model
-from pi_core.config.settings import RetrySettings
+from pi_core.events import RetryEnd, RetryStart
 
 
-def next_delay(error: ProviderError, attempt: int, settings: RetrySettings) -> float | None:
-    """Seconds before retry number `attempt`, or `None` to give up."""
-    if not settings.enabled or attempt > settings.max_retries:
-        return None
-    return retry_delay(error, attempt, settings.base_delay_ms / 1000, settings.max_agent_delay_ms / 1000)
+class Retry(TurnHook):
+    """It gives a verdict on every error, so a hook that can mend one must come before it."""
+
+    def __init__(self, backoff: Backoff, bus: EventBus, aborted: Interrupt) -> None:
+        self._backoff = backoff
+        self._bus = bus
+        self._aborted = aborted
+
+    async def judge(
+        self, turn: TurnContext, reply: AssistantMessage, error: ProviderError | None
+    ) -> Verdict | None:
+        if error is None:
+            self._end_retries(None)
+            return None
+        backoff = self._backoff
+        delay = backoff.next_delay(error)
+        if delay is None:
+            return Stop(explain(error, turn.model))
+        wait_ms = round(delay * 1000)
+        self._bus.emit(RetryStart(backoff.retries, backoff.max_retries, wait_ms, str(error), error.status))
+        await self._aborted.race(asyncio.sleep(delay))
+        return Again()
+
+    async def finish(self, outcome: Outcome) -> None:
+        self._end_retries(outcome.error or "Stopped.")
+
+    def _end_retries(self, error: str | None) -> None:
+        if self._backoff.retries:
+            self._bus.emit(RetryEnd(error is None, self._backoff.retries, error))
+            self._backoff.retries = 0
 
 
 def explain(error: ProviderError, model: Model) -> str:

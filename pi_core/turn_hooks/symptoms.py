@@ -3,13 +3,34 @@
 import re
 from collections.abc import Container
 
+from pi_core.agent.event_bus import EventBus
+from pi_core.agent.messages import AgentMessage
+from pi_core.agent.turn_hook import TurnContext, TurnHook
+from pi_core.agent.verdicts import Stop
 from pi_core.ai.messages import AssistantMessage
+from pi_core.log.conversation import Conversation
 
 SMALLEST_WINDOW = 1024
 _PRINTED_CALL = (
     r"\s*(?:```\w*|<tool_call>|\[TOOL_CALLS\])?[\s\[]*"
     r'\{\s*"(?:name|tool)"\s*:\s*"([\w-]+)"\s*,\s*"(?:arguments|parameters|args)"'
 )
+
+
+class Symptoms(TurnHook):
+    def __init__(self, conversation: Conversation, bus: EventBus) -> None:
+        self._conversation = conversation
+        self._bus = bus
+        self._sent_estimate = 0
+
+    async def prepare(self, turn: TurnContext) -> Stop | None:
+        self._sent_estimate = self._conversation.view.estimate
+        return None
+
+    def accept(self, turn: TurnContext, reply: AssistantMessage) -> list[AgentMessage]:
+        if warning := symptom(reply, self._sent_estimate, turn.tools):
+            self._bus.warn_once(warning)
+        return []
 
 
 def symptom(reply: AssistantMessage, estimate: int, tools: Container[str]) -> str | None:

@@ -8,33 +8,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct, field
-
 from pi_core.config.places import Places
-from pi_core.errors import ConfigError
+from pi_core.errors import UndoError
 from pi_core.system.files import replace_with_link, replacing, set_mode, set_owner
 from pi_core.tools.diff import unified_diff
 from pi_core.undo.journal import Journal, PathChange, Step, show
+from pi_core.undo.plan import FileChange, RestorePlan
 from pi_core.undo.snapshot import FileState, Scan, Snapshot, contents_of, read, same
 
 MAX_DIFF_BYTES = 2 << 20
-
-
-class FileChange(Struct):
-    path: str
-    action: Literal["restore", "recreate", "delete"]
-
-
-class RestorePlan(Struct):
-    """What an undo or a redo would do."""
-
-    prompt: str
-    files: list[FileChange]
-    conflicts: list[str]  # changed by someone else since; these stay as they are
-    diff: str
-    notes: list[str]
-    moves: dict[bytes, PathChange] = field(default_factory=dict)  # from what is there to what will be
-    steps: list[Step] = field(default_factory=list)
 
 
 def _is_file(entry: FileState | None) -> bool:
@@ -42,7 +24,7 @@ def _is_file(entry: FileState | None) -> bool:
 
 
 class Checkpoints:
-    """Every method blocks, and fails with `ConfigError`."""
+    """Every method blocks, and fails with `UndoError`."""
 
     def __init__(self, cwd: Path) -> None:
         self._journal = Journal(Places(cwd).root)
@@ -55,7 +37,7 @@ class Checkpoints:
                 yield
         except OSError as error:
             cause = f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else error
-            raise ConfigError(f"Cannot use the checkpoints: {cause}. Put that right and try again.") from None
+            raise UndoError(f"Cannot use the checkpoints: {cause}. Put that right and try again.") from None
 
     def plan_undo(self, prompt_ids: Collection[str] | None = None) -> RestorePlan | None:
         """Undo these prompts, or else the last one that changed files."""
@@ -120,9 +102,9 @@ class Checkpoints:
             contents = self._journal.objects.load(goal.blob for goal in goals if goal and goal.blob)
             for path, move in plan.moves.items():
                 if not same(now.entries.get(path), move.before) or path in now.unsaved:
-                    raise ConfigError(f"{show(path)} changed after the preview. Nothing was done; try again.")
+                    raise UndoError(f"{show(path)} changed after the preview. Nothing was done; try again.")
                 if move.after and move.after.blob and move.after.blob not in contents:
-                    raise ConfigError(f"The saved copy of {show(path)} is gone. Nothing was done.")
+                    raise UndoError(f"The saved copy of {show(path)} is gone. Nothing was done.")
             _carry_out({os.path.join(self._root, path): move for path, move in plan.moves.items()}, contents)
             self._journal.announce(plan.moves)
             moment = time.time_ns()

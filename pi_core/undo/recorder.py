@@ -3,13 +3,14 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
 
+from pi_core.agent.event_bus import EventBus
 from pi_core.config.places import Places
 from pi_core.system.paths import within
 from pi_core.undo.journal import HEARTBEAT_SECONDS, Journal, OpenCall, Step, show
@@ -26,10 +27,9 @@ class ProtectedPaths(Struct):
 
 
 class Recorder:
-    def __init__(self, places: Places, notify: Callable[[str], None]) -> None:
+    def __init__(self, places: Places, bus: EventBus) -> None:
         self._places = places
-        self._notify = notify
-        self._warn = cache(notify)  # each text once
+        self._bus = bus
         self._step: Step | None = None
         self._used = False
         self._scannable = True
@@ -51,7 +51,9 @@ class Recorder:
     def _covers_commands(self) -> bool:
         places = self._places
         if places.holds_home or any(within(own, places.root) for own in places.own):
-            self._warn("Undo does not cover commands in a folder that holds your home or pi's files.")
+            self._bus.warn_once(
+                "Undo does not cover commands in a folder that holds your home or pi's files."
+            )
             return False
         return self._scannable
 
@@ -90,7 +92,7 @@ class Recorder:
                 changed.discard(f"{self._places.root}/.git/config")
             if changed:
                 names = ", ".join(sorted(map(self._places.show, changed)))
-                self._notify(f"A command changed {names}. Check it: git obeys that outside the sandbox.")
+                self._bus.notify(f"A command changed {names}. Check it: git obeys that outside the sandbox.")
 
     @asynccontextmanager
     async def _journalled(self, target: str | None) -> AsyncIterator[None]:
@@ -106,7 +108,7 @@ class Recorder:
             try:
                 await asyncio.shield(asyncio.to_thread(self._journal.end, opened))
             except OSError as error:
-                self._warn(f"Undo does not cover the last change: {error}.")
+                self._bus.warn_once(f"Undo does not cover the last change: {error}.")
 
     async def _begin(self, target: str | None) -> OpenCall | None:
         if self._step is None or not (target or self._covers_commands()):
@@ -116,7 +118,9 @@ class Recorder:
             opened = await asyncio.to_thread(self._journal.begin, self._step, target)
         except OSError as error:
             self._scannable &= target is not None
-            self._warn(f"Undo does not cover {'this change' if target else 'commands here'}: {error}.")
+            self._bus.warn_once(
+                f"Undo does not cover {'this change' if target else 'commands here'}: {error}."
+            )
             return None
         self._report(opened.call.before)
         return opened
@@ -124,7 +128,7 @@ class Recorder:
     def _report(self, snapshot: Snapshot) -> None:
         if names := sorted(map(show, snapshot.unsaved)):
             more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-            self._warn(f"Too large for undo to cover: {', '.join(names[:3])}{more}.")
+            self._bus.warn_once(f"Too large for undo to cover: {', '.join(names[:3])}{more}.")
 
 
 async def _beat(path: Path) -> None:

@@ -1,7 +1,7 @@
 import pytest
 
 from pi_core.agent.repeats import Repeats
-from pi_core.agent.tool import ToolResult
+from pi_core.agent.result import ToolResult
 from pi_core.ai.messages import ToolCall
 
 

@@ -18,7 +18,7 @@ from pi_core.ai.messages import (
     ToolSpec,
     UserMessage,
 )
-from pi_core.ai.request import Context
+from pi_core.ai.options import Context
 from pi_core.ai.stream import stream
 from pi_core.models.registry import Registry
 from tests.support import wire

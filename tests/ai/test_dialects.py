@@ -3,7 +3,7 @@
 import pytest
 
 from pi_core.ai.messages import Image, Text, UserMessage
-from pi_core.ai.request import Context
+from pi_core.ai.options import Context
 from tests.support.llm import KEY, FakeLLM
 from tests.support.models import ask, fake_model, opening, result_of, vendor_model
 from tests.support.wire import Events

@@ -3,7 +3,7 @@ from email.utils import formatdate
 
 import pytest
 
-from pi_core.ai.backoff import retry_delay
+from pi_core.ai.backoff import Backoff
 from pi_core.ai.errors import ProviderError, api_error, asked_delay
 
 
@@ -57,13 +57,19 @@ def test_every_form_of_retry_after_is_read(headers, body, seconds):
 
 def test_a_wait_of_hours_is_not_waited_for():
     error = api_error("Host", 429, "", {"retry-after": formatdate(time.time() + 7200, usegmt=True)})
-    assert 7000 < error.retry_after <= 7200 and retry_delay(error, 1) is None
+    assert 7000 < error.retry_after <= 7200 and delay_before(1, error) is None
 
 
 def test_backoff_doubles_up_to_its_cap_and_obeys_the_server():
     busy = ProviderError("busy", "transient")
     assert (
-        1.5 <= retry_delay(busy, 1) <= 2 and 6 <= retry_delay(busy, 3) <= 8 and retry_delay(busy, 5000) <= 60
+        1.5 <= delay_before(1, busy) <= 2
+        and 6 <= delay_before(3, busy) <= 8
+        and delay_before(5000, busy) <= 60
     )
-    assert retry_delay(ProviderError("busy", "transient", retry_after=30), 1) == 30
-    assert retry_delay(ProviderError("no", "auth"), 1) is None
+    assert delay_before(1, ProviderError("busy", "transient", retry_after=30)) == 30
+    assert delay_before(1, ProviderError("no", "auth")) is None
+
+
+def delay_before(retry, error):
+    return Backoff(max_retries=retry, retries=retry - 1).next_delay(error)

@@ -20,7 +20,7 @@ from pi_core.ai.messages import (
     ToolSpec,
     UserMessage,
 )
-from pi_core.ai.request import Context
+from pi_core.ai.options import Context
 from tests.support import wire
 from tests.support.llm import FakeLLM
 from tests.support.models import READ, ask, fake_model, opening, result_of, vendor_model

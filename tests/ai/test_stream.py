@@ -14,7 +14,7 @@ from pi_core.ai.errors import ProviderError
 from pi_core.ai.events import BlockDelta
 from pi_core.ai.messages import Text, Thinking, ToolCall
 from pi_core.ai.model import Model
-from pi_core.ai.request import Context, Options
+from pi_core.ai.options import Context, Options
 from pi_core.ai.scripted import Script
 from pi_core.ai.stream import stream, warm_up
 

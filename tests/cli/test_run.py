@@ -184,3 +184,16 @@ def test_sessions_are_listed_on_a_terminal_that_lacks_their_letters(config):
 )
 def test_a_sentence_is_a_prompt_and_an_empty_id_is_no_new_session(args, cause):
     assert cause in pi(*args).stderr
+
+
+def test_the_command_line_names_its_flag_for_a_limit_and_for_a_refusal(config, project):
+    with FakeLLM(then=use("write", path="../outside", content="x")).configure(config):
+        run = pi("run", "--max-turns", "1", "go")
+    assert run.returncode == 1 and "--max-turns" in run.stderr and "--permissions full" in run.stderr
+
+
+def test_json_mode_ends_with_agent_settled_though_closing_stops_a_job(config, project):
+    with FakeLLM(use("bash", command="sleep 60", background=True)).configure(config):
+        run = pi("run", "--mode", "json", "--permissions", "full", "go")
+    kinds = [event["type"] for event in records(run.stdout)]
+    assert "jobs_changed" in kinds and kinds[-1] == "agent_settled"

@@ -36,9 +36,10 @@ async def test_an_annotated_function_becomes_a_validated_tool(start, extension):
             context.update(ToolResult.of("working"))
             return {"sum": a + b, "in": context.cwd.name}
     ''')
-    session = start(Script([call("add", a=1), call("add", a="x")], "ok"), permissions="plan")
+    script = Script([call("add", a=1), call("add", a="x")], "ok")
+    session = start(script, permissions="plan")
     await session.prompt("go")
-    spec = session.tools["add"].spec
+    spec = script.requests[0][0].tools_added[-1]
     assert (spec.description, spec.parameters["required"]) == ("Add two numbers.", ["a"])
     good, bad = results(session)
     assert json.loads(text_of(good.content)) == {"sum": 11, "in": "project"} and bad.is_error
@@ -140,19 +141,19 @@ async def test_an_installed_package_is_found_by_its_entry_point(start, tmp_path,
         "def setup(pi):\n    @pi.command\n    def hi(rest): 'Greet.'\n"
     )
     monkeypatch.syspath_prepend(info.parent)
-    assert start(Script()).extensions.commands() == {"hi": "Greet."}
+    assert [(c.name, c.description) for c in start(Script()).commands()] == [("hi", "Greet.")]
 
 
 async def test_a_projects_extension_loads_only_with_trust_and_reload_sees_changes(start, project, extension):
     (project / ".pi/extensions").mkdir(parents=True)
     (project / ".pi/extensions/x.py").write_text("def setup(pi):\n    open('ran', 'w').close()\n")
     session = start(Script())
-    assert session.setup.untrusted and not (project / "ran").exists()
+    assert session.state.untrusted_files and not (project / "ran").exists()
     start(Script(), trust=True)
     assert (project / "ran").exists()
     extension("@pi.command\ndef fresh(rest): pass")
     await session.reload()
-    assert list(session.extensions.commands()) == ["fresh"]
+    assert [command.name for command in session.commands()] == ["fresh"]
 
 
 async def test_the_linter_example_shows_the_model_the_findings(start, monkeypatch):

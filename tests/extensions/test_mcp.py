@@ -37,9 +37,7 @@ async def test_a_stdio_servers_tools_run_under_the_policy_and_without_our_keys(
     await session.prompt("go")
     assert texts(session)[:2] == ["hello", "unset"]
     assert results(session)[2].is_error and not (project / "x").exists()
-    assert [(server.state, len(server.tools)) for server in session.extensions.mcp.states()] == [
-        ("connected", 4)
-    ]
+    assert [(server.state, server.tool_count) for server in session.state.mcp_servers] == [("connected", 4)]
 
 
 async def test_an_http_server_gets_its_headers(start, servers):
@@ -71,7 +69,7 @@ async def test_broken_servers_are_named_and_the_run_goes_on(start, servers):
     session = start(Script(call("mcp__dies__die"), "ok"))
     assert (await session.prompt("go")).status == "done" and results(session)[0].is_error
     await until(lambda: len(seen(session, events.Notice)) == 3)
-    states = {server.name: server for server in session.extensions.mcp.states()}
+    states = {server.name: server for server in session.state.mcp_servers}
     assert [server.state for server in states.values()] == ["failed", "failed", "disabled", "failed"]
     assert "NO TOKEN" in states["crash"].error and "empty" in session.warnings[0]
 

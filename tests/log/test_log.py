@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from pi_core import ConfigError, Script, call
+from pi_core.agent.messages import CustomMessage, InjectionDetails
 from pi_core.ai.messages import text_of
+from pi_core.log.conversation import Conversation
 from pi_core.log.entries import MessageEntry
 from pi_core.log.store import find_session, list_sessions
 from tests.support import wire
@@ -135,7 +137,7 @@ async def test_a_file_deleted_in_mid_session_is_written_again_whole(start, saved
 async def test_branching_keeps_both_branches_and_outlasts_a_restart(start, saved):
     session = start(Script(), resume=True)
     _, _, answer, prompt, _ = (e for e in session.log.branch() if isinstance(e, MessageEntry))
-    assert session.prompts_left_by(answer.id) == [prompt.id]
+    assert Conversation(session.log).prompts_left_by(answer.id) == [prompt.id]
     session.branch(answer.id)
     await session.close()
     script = Script("ok")
@@ -187,7 +189,7 @@ async def test_each_folder_has_its_own_sessions_whatever_its_name(start, project
 async def test_a_resumed_session_whose_model_is_gone_says_so(start, saved, config):
     with FakeLLM().configure(config) as llm:
         session = start(resume=True)
-        assert session.model is None and "scripted/script" in (await session.prompt("go")).error
+        assert session.state.model is None and "scripted/script" in (await session.prompt("go")).error
     assert not llm.requests
 
 
@@ -262,8 +264,8 @@ async def test_every_entry_type_of_upstream_has_its_meaning(start, project):
     sent = as_text(script.requests)
     assert all(word in sent for word in ("REPLACED", "REPLY", "BRANCH", "INJECTED", "SHELL"))
     assert not any(word in sent for word in ("OMITTED", "ORIGINAL", "STATE"))
-    assert "docs" not in session.conversation.view.declared.sections
-    assert (session.name, session.totals.cost, session.warnings) == ("Named", 1.0, [])
+    assert "docs" not in script.requests[0][0].sections
+    assert (session.state.name, session.totals.cost, session.warnings) == ("Named", 1.0, [])
 
 
 async def test_a_session_written_by_release_0_1_opens_whole(start, config, project):
@@ -271,8 +273,10 @@ async def test_a_session_written_by_release_0_1_opens_whole(start, config, proje
     with FakeLLM().configure(config) as llm:
         session = start(session=path, model="fake/fake-model")
         assert len(session.messages()) == 15
+        notes = [message.injection for message in session.messages() if isinstance(message, CustomMessage)]
+        assert InjectionDetails(["no-eval"], cut=True) in notes
         assert (await session.prompt("go on")).status == "done"
-    assert (session.name, session.warnings) == ("Fix the sum", [])
+    assert (session.state.name, session.warnings) == ("Fix the sum", [])
     assert "The sum is fixed" in llm.requests[0].text and "Now explain" in llm.requests[0].text
 
 

@@ -7,12 +7,23 @@ import pytest
 from pi_core.ai.errors import ProviderError
 from pi_core.config.secret_values import resolve_value
 from pi_core.errors import ConfigError
+from pi_core.models.key_file import KeyFile
 from pi_core.models.registry import Registry
-from tests.support.models import write_providers
+from tests.support.llm import FakeLLM
+from tests.support.models import ask, fake_model, key_sent_by, write_providers
+from tests.support.wire import Refusal, say
+
+
+def save_key(registry, key):
+    """As a login does, less the check with the provider."""
+    file = KeyFile()
+    file.save("groq", key)
+    registry.reload()
+    return file.path
 
 
 async def key_of(registry, provider="groq"):
-    return (await registry.get(provider, "openai/gpt-oss-120b").credentials()).key
+    return await key_sent_by(registry.get(provider, "openai/gpt-oss-120b"))
 
 
 @pytest.mark.parametrize(
@@ -44,10 +55,10 @@ async def test_a_saved_key_wins_then_models_json_then_the_variable(monkeypatch):
     write_providers(groq={"apiKey": "written"})
     registry = Registry()
     model = registry.default("groq", None)
-    registry.login("groq", "!sa$ved")
-    assert (await model.credentials()).key == await key_of(Registry()) == "!sa$ved"
+    save_key(registry, "!sa$ved")
+    assert await key_sent_by(model) == await key_of(Registry()) == "!sa$ved"
     assert registry.logout("groq") and not registry.logout("groq")
-    assert (await model.credentials()).key == "written"
+    assert await key_sent_by(model) == "written"
 
 
 async def test_a_model_does_not_send_a_new_addresses_key_to_its_old_one():
@@ -56,14 +67,14 @@ async def test_a_model_does_not_send_a_new_addresses_key_to_its_old_one():
     model = registry.default("groq", None)
     write_providers(groq={"apiKey": "new", "baseUrl": "https://new.example"})
     registry.reload()
-    assert (await model.credentials()).key == "old"
+    assert await key_sent_by(model) == "old"
 
 
 def test_saving_is_private_and_keeps_entries_that_pi_cannot_use(config):
     oauth = {"anthropic": {"type": "oauth", "access": "an-oauth-access-token"}, "odd": 5}
     (config / "auth.json").write_text(json.dumps(oauth))
     registry = Registry()
-    path = registry.login("groq", "k")
+    path = save_key(registry, "k")
     assert json.loads(path.read_text()) == oauth | {"groq": {"type": "api_key", "key": "k"}}
     assert (path.stat().st_mode & 0o777, registry.logged_in()) == (0o600, ["groq"])
     assert registry.secrets() == {"an-oauth-access-token"}
@@ -85,7 +96,7 @@ async def test_a_saved_entrys_variables_serve_its_provider_alone_and_outlive_a_l
     registry = Registry()
     assert await key_of(registry) == "from-the-saved-entry" and "from-the-saved-entry" in registry.secrets()
     assert {model.provider for model in registry.available()} == {"groq"}
-    assert json.loads(registry.login("groq", "new").read_text())["groq"]["env"] == env
+    assert json.loads(save_key(registry, "new").read_text())["groq"]["env"] == env
 
 
 async def test_a_saved_command_runs_once_when_first_needed_and_its_output_is_a_secret(config, project):
@@ -123,3 +134,18 @@ def test_secrets_cover_variables_and_headers_but_not_placeholders(monkeypatch):
     registry = Registry()
     assert registry.secrets() == {"token-in-a-variable", "key-in-a-variable"}
     assert {"MY_TOKEN", "XAI_API_KEY"} <= registry.key_variables()
+
+
+async def test_a_saved_keys_command_runs_again_when_its_key_is_refused(config, tmp_path):
+    token = tmp_path / "token"
+    token.write_text("first-token")
+    (config / "auth.json").write_text(json.dumps({"fake": {"type": "api_key", "key": f"!cat {token}"}}))
+    expired = Refusal(401, "expired", "authentication_error")
+    with FakeLLM(say("one"), expired, say("two"), expired) as llm:
+        model = fake_model(llm)
+        await ask(model)
+        token.write_text("second-token")
+        assert (await ask(model)).message.text == "two"
+        assert (await ask(model)).error.kind == "auth"  # the same key is not tried twice
+    sent = [request.headers["x-api-key"] for request in llm.requests]
+    assert sent == ["first-token", "first-token", "second-token", "second-token"]

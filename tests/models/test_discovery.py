@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from pi_core.ai.model import Price
+from pi_core.ai.price import Price
 from pi_core.errors import ConfigError
 from pi_core.models.discovery import local_urls
 from pi_core.models.registry import Registry
 from tests.support.llm import FakeLLM
-from tests.support.models import ask, write_providers
+from tests.support.models import ask, key_sent_by, write_providers
 
 
 def listing(*ids, **fields):
@@ -79,8 +79,8 @@ async def test_a_found_server_never_gets_the_key_of_its_namesake(monkeypatch):
     with FakeLLM(pages=OLLAMA) as llm:
         monkeypatch.setenv("PI_LOCAL_SERVERS", llm.url)
         model = Registry().default(None, None)
-        assert Registry().resolve(model.name)[0].base_url == model.base_url == f"{llm.url}/v1"
-    assert model.provider != "ollama" and (await model.credentials()).key == ""
+        assert Registry().resolve(model.name)[0].endpoint.url == model.endpoint.url == f"{llm.url}/v1"
+    assert model.provider != "ollama" and await key_sent_by(model) == ""
 
 
 def test_a_server_keeps_its_usual_name_when_the_user_gives_it_another(monkeypatch):

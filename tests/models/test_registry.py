@@ -4,11 +4,12 @@ import sys
 
 import pytest
 
-from pi_core.ai.model import Model, Price, Tier
+from pi_core.ai.model import Model
+from pi_core.ai.price import Price, Tier
 from pi_core.errors import ConfigError
 from pi_core.models.providers import BUILT_IN
 from pi_core.models.registry import Registry
-from tests.support.models import write_providers
+from tests.support.models import key_sent_by, write_providers
 
 MINE = {"api": "openai-completions", "baseUrl": "https://llm.example/v1", "apiKey": "k"}
 
@@ -23,9 +24,9 @@ def all_keys(monkeypatch):
 async def test_a_key_alone_gives_a_priced_default_model_that_uses_it(provider, monkeypatch):
     monkeypatch.setenv(provider.key_variables[0], "the-key\n")
     model = Registry().default(None, None)
-    assert (model.provider, model.base_url) == (provider.id, provider.base_url)
+    assert (model.provider, model.endpoint.url) == (provider.id, provider.base_url)
     assert model.price.input > 0 and model.context_window > 128_000 and model.thinking_levels
-    assert (await model.credentials()).key == "the-key"
+    assert await key_sent_by(model) == "the-key"
 
 
 @pytest.mark.parametrize(
@@ -148,7 +149,7 @@ def test_a_broken_entry_is_named(entry, problem):
 
 def test_a_base_url_variable_moves_only_its_own_provider(all_keys, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "https://gateway.example/v1/")
-    urls = [Registry().default(provider, None).base_url for provider in ("openai", "xai")]
+    urls = [Registry().default(provider, None).endpoint.url for provider in ("openai", "xai")]
     assert urls == ["https://gateway.example/v1", "https://api.x.ai/v1"]
 
 

@@ -2,14 +2,15 @@ from html.parser import HTMLParser
 
 import pytest
 from markdown_it import MarkdownIt
+from msgspec import to_builtins
 
 from pi_cli.export.writer import export
 from pi_core.agent.messages import CompactionSummary, CustomMessage, ShellMessage
 from pi_core.ai.messages import Thinking, UserMessage
 from pi_core.ai.scripted import call
-from pi_core.errors import ConfigError
+from pi_core.errors import UsageError
 from pi_core.tools.diff import change_details
-from tests.support.shown import reply, result
+from tests.support.shown import describer, reply, result
 
 ACTIVE = [
     "</title></pre></summary><script>alert(1)</script>",
@@ -37,14 +38,14 @@ def job():
         reply("A failed try", stop="error"),
         reply(*uses),
         result(uses[0], "a.py"),
-        result(uses[1], "boom", {"exitCode": 2}, is_error=True),
-        result(uses[2], "", change_details(b"x = 1\n", b"x = 2\n", "a.py")),
+        result(uses[1], "boom", {"lines": 1, "exitCode": 2}, is_error=True),
+        result(uses[2], "", to_builtins(change_details(b"x = 1\n", b"x = 2\n", "a.py"))),
         reply("**Done**"),
     ]
 
 
 def exported(messages, path, title="Title"):
-    export(messages, title, path.parent, path)
+    export(messages, title, describer(path.parent), path)
     return path.read_text(encoding="utf-8")
 
 
@@ -71,7 +72,7 @@ def test_content_is_inert_wherever_it_comes_from(tmp_path, name, text):
     messages = [
         UserMessage(text),
         reply(Thinking(text), text, *uses),
-        *(result(use, text, {"signal": text}) for use in uses),
+        *(result(use, text, {"lines": 1, "signal": text}) for use in uses),
         ShellMessage(text, text, False, False),
         CompactionSummary(text),
         CustomMessage(text, text, display=True),
@@ -88,8 +89,8 @@ def test_content_is_inert_wherever_it_comes_from(tmp_path, name, text):
 
 
 def test_a_bad_name_or_place_is_explained(tmp_path):
-    with pytest.raises(ConfigError, match=r"\.html or \.md"):
-        export(job(), "Title", tmp_path, tmp_path / "out.pdf")
+    with pytest.raises(UsageError, match=r"\.html or \.md"):
+        export(job(), "Title", describer(tmp_path), tmp_path / "out.pdf")
     (tmp_path / "folder.md").mkdir()
-    with pytest.raises(ConfigError, match="Cannot write"):
-        export(job(), "Title", tmp_path, tmp_path / "folder.md")
+    with pytest.raises(UsageError, match="Cannot write"):
+        export(job(), "Title", describer(tmp_path), tmp_path / "folder.md")

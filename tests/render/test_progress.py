@@ -1,7 +1,8 @@
 from pi_cli.render.theme import load_theme
 from pi_cli.run.progress import Progress
-from pi_core.agent import events
+from pi_core import events
 from tests.support.llm import FakeLLM
+from tests.support.shown import describer
 from tests.support.terminal import PI, Terminal
 from tests.support.wire import say, use
 
@@ -25,7 +26,7 @@ def test_a_run_shows_live_and_finished_tools_and_erases_its_status(project, conf
 
 
 async def test_retries_count_down_and_warnings_stay(project, capsys):
-    with Progress(load_theme(), project) as progress:
+    with Progress(load_theme(), describer(project)) as progress:
         progress.handle(events.RetryStart(1, 3, 600_000, '{"raw": true}', 429))
         progress.handle(events.Notice("Mind [/] this\x1b[2J"))
         with progress.paused():

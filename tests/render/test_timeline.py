@@ -6,15 +6,16 @@ import pytest
 from pi_cli.render.changes import Changes
 from pi_cli.render.theme import load_theme
 from pi_cli.render.timeline import Timeline
-from pi_core.agent import events
-from pi_core.agent.messages import CompactionSummary, CustomMessage, ShellMessage
-from pi_core.agent.tool import ToolResult
+from pi_core import events
+from pi_core.agent.messages import CompactionSummary, CustomMessage, InjectionDetails, ShellMessage
+from pi_core.agent.result import ChangeDetails, ToolResult
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.events import BlockDelta
 from pi_core.ai.messages import Thinking, UserMessage
 from pi_core.ai.scripted import Script, call
-from pi_core.session.open import SessionOptions, open_session
-from tests.support.shown import lines, reply, result, rows_of
+from pi_core.session.options import SessionOptions
+from pi_core.session.session import open_session
+from tests.support.shown import describer, lines, reply, result, rows_of
 
 CWD = Path("/shop")
 NUMBERS = "\n".join(f"line {n}" for n in range(1, 31))
@@ -26,14 +27,14 @@ def shown(timeline, unfolded=False, width=44):
 
 
 def after(*happenings):
-    timeline = Timeline(CWD)
+    timeline = Timeline(describer(CWD))
     for event in happenings:
         timeline.handle(event)
     return timeline
 
 
 def finished(use, *outcome, **named):
-    return Timeline(CWD, [reply(use), result(use, *outcome, **named)])
+    return Timeline(describer(CWD), [reply(use), result(use, *outcome, **named)])
 
 
 def streaming(block):
@@ -44,10 +45,10 @@ def streaming(block):
 async def lived(project, script, act):
     """What a real session shows as it runs, and once it is loaded again."""
     session = open_session(SessionOptions(cwd=project, model=script.model, permissions="full"))
-    live = Timeline(project)
+    live = Timeline(describer(project))
     session.subscribe(live.handle)
     await act(session)
-    loaded = Timeline(project, session.messages())
+    loaded = Timeline(describer(project), session.messages())
     await session.close()
     return shown(live), shown(loaded)
 
@@ -90,8 +91,10 @@ def test_a_stopped_reply_keeps_its_text_unless_pi_cut_it():
     stopped = (*streaming("So far"), events.MessageEnd(reply("So far", call("ls"), stop="aborted")))
     assert shown(after(*stopped), width=20) == ["  So far", "■ List .     stopped", "■ Stopped"]
     assert shown(after(*stopped, events.StreamCut("rule", ["no-any"]))) == []
-    interrupt = CustomMessage("edit-guard", "<system-interrupt>", display=False)
-    assert shown(Timeline(CWD, [reply("Cut", call("edit")), interrupt, reply("Again")])) == ["  Again"]
+    interrupt = CustomMessage.injected("edit-guard", "", InjectionDetails(cut=True))
+    assert shown(Timeline(describer(CWD), [reply("Cut", call("edit")), interrupt, reply("Again")])) == [
+        "  Again"
+    ]
 
 
 def test_a_command_keeps_five_lines_live_one_on_success_and_eight_on_failure():
@@ -100,7 +103,7 @@ def test_a_command_keeps_five_lines_live_one_on_success_and_eight_on_failure():
     running = after(start, events.ToolUpdate(use.id, "bash", use.arguments, ToolResult.of(NUMBERS)))
     assert shown(running)[1:] == [f"  │ line {n}" for n in range(26, 31)]
     assert shown(finished(use, NUMBERS)) == ["✓ $ make", "  │ line 30"]
-    failed = finished(use, NUMBERS, {"exitCode": 2}, is_error=True)
+    failed = finished(use, NUMBERS, {"lines": 1, "exitCode": 2}, is_error=True)
     assert shown(failed, width=24)[:3] == [
         "✗ $ make          exit 2",
         "  │ … 22 lines · ctrl+o",
@@ -112,8 +115,8 @@ def test_a_command_keeps_five_lines_live_one_on_success_and_eight_on_failure():
 @pytest.mark.parametrize(
     ("details", "words"),
     [
-        ({"timedOut": True}, "timed out"),
-        ({"signal": "SIGSEGV"}, "killed by SIGSEGV"),
+        ({"lines": 0, "timedOut": True}, "timed out"),
+        ({"lines": 0, "signal": "SIGSEGV"}, "killed by SIGSEGV"),
         ({"stopped": True}, "stopped"),
         ({"refused": True}, "refused"),
         (None, "failed"),
@@ -132,7 +135,7 @@ def test_a_progress_bar_shows_its_last_state_without_colour_codes():
 def test_a_failed_read_leaves_its_group():
     uses = [call("read", path=name) for name in "abc"]
     results = [result(use, "No such file", is_error=use is uses[1]) for use in uses]
-    assert shown(Timeline(CWD, [reply(*uses), *results]), width=20) == [
+    assert shown(Timeline(describer(CWD), [reply(*uses), *results]), width=20) == [
         "✓ Read a, c",
         "✗ Read b      failed",
         "  │ No such file",
@@ -169,7 +172,7 @@ def test_other_messages_of_a_session():
         ShellMessage("false", "", False, False, 1),
         UserMessage(NUMBERS),
     ]
-    rows = shown(Timeline(CWD, messages))
+    rows = shown(Timeline(describer(CWD), messages))
     assert rows[:3] == ["· Compacted the conversation so far", "· lint", "  Clean"]
     assert rows[3].split() == ["✗", "!", "false", "exit", "1"]
     assert rows[11:14] == ["  line 8", "  … 14 lines · ctrl+o", "  line 23"]
@@ -208,7 +211,7 @@ def test_changes_name_a_few_files_and_count_many():
     changes = Changes()
     summaries = [changes.summary()]
     for path in "aabcd":
-        details = {"path": path, "added": 2, "removed": 1}
+        details = ChangeDetails("", path, added=2, removed=1)
         changes.handle(events.ToolEnd("1", "edit", ToolResult.of("", details), False))
         summaries.append(changes.summary())
     assert summaries[::2] == ["", "Changed a +4 -2", "Changed a, b, c +8 -4"]
@@ -216,8 +219,8 @@ def test_changes_name_a_few_files_and_count_many():
 
 
 def test_a_call_can_follow_one_that_was_taken_back():
-    cut = CustomMessage("rule", "<system-interrupt>", display=False)
-    timeline = Timeline(CWD, [reply(call("read", path="a")), cut])
+    cut = CustomMessage.injected("rule", "", InjectionDetails(cut=True))
+    timeline = Timeline(describer(CWD), [reply(call("read", path="a")), cut])
     for event in streaming(call("read", path="b")):
         timeline.handle(event)
     assert shown(timeline) == ["· Read b"]
@@ -225,10 +228,10 @@ def test_a_call_can_follow_one_that_was_taken_back():
 
 def test_a_skills_text_and_the_middle_of_an_endless_line_fold():
     skill = '<skill name="pdf" location="/s/SKILL.md">\nUse pdftotext.\n</skill>\n\nmerge these'
-    timeline = Timeline(CWD, [UserMessage(skill)])
+    timeline = Timeline(describer(CWD), [UserMessage(skill)])
     assert shown(timeline) == ["› /skill:pdf merge these"]
     assert "  Use pdftotext." in shown(timeline, unfolded=True)
-    (row,) = shown(Timeline(CWD, [UserMessage("x" * 100_000)]), width=2000)
+    (row,) = shown(Timeline(describer(CWD), [UserMessage("x" * 100_000)]), width=2000)
     assert "x … 99,000 characters · ctrl+o … x" in row
 
 

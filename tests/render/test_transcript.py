@@ -7,17 +7,17 @@ from textual.app import App
 from pi_cli.render.entries import Part, Prose, Table
 from pi_cli.render.theme import load_theme
 from pi_cli.tui.transcript import Transcript
-from pi_core.agent import events
+from pi_core import events
 from pi_core.ai.events import BlockDelta
 from pi_core.ai.messages import UserMessage
 from pi_core.ai.scripted import call
-from tests.support.shown import reply, result
+from tests.support.shown import describer, reply, result
 
 
 class Host(App):
     def __init__(self):
         super().__init__()
-        self.transcript = Transcript(load_theme(), Path("/shop"))
+        self.transcript = Transcript(load_theme(), describer(Path("/shop")))
         self.unseen = None
 
     def compose(self):
@@ -203,7 +203,7 @@ async def test_ticks_and_tokens_cause_no_relayout():
     async with showing(*rounds(20)) as host:
         layouts = []
         host.screen.screen_layout_refresh_signal.subscribe(host, layouts.append, immediate=True)
-        host.transcript.handle(events.ToolStart("shell-1", "bash", {"command": "sleep 9"}))
+        host.transcript.handle(events.ToolStart("1", "bash", {"command": "sleep 9"}, by_user=True))
         host.transcript.handle(events.MessageStart(reply()))
         for count in range(1, 6):
             host.stream(items(count * 5))

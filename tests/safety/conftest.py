@@ -3,11 +3,14 @@ import sys
 
 import pytest
 
+from pi_core.agent.event_bus import EventBus
 from pi_core.agent.tool import ToolContext
 from pi_core.config.settings import PermissionSettings
-from pi_core.safety.approval import Answer
-from pi_core.safety.guard import Guard
+from pi_core.safety.approval import Answer, Approver
+from pi_core.safety.guard import Guard, ProviderKeys
+from pi_core.safety.permission_state import PermissionConfig
 from pi_core.tools.toolbox import Toolbox
+from pi_core.undo.checkpoints import Checkpoints
 from tests.support.machine import HAS_SANDBOX, NO_SANDBOX
 
 
@@ -17,9 +20,12 @@ class Agent:
     def __init__(self, cwd, keys=(), **settings):
         self.cwd, self.toolbox = cwd, Toolbox()
         self.notices, self.questions, self.answers = [], [], []
-        permissions = PermissionSettings(**settings)
-        self.guard = Guard(cwd, permissions, lambda: set(keys), {"ACME_API_KEY"}, self.notices.append)
-        self.guard.ask = self._answer
+        bus = EventBus()
+        bus.subscribe(lambda notice: self.notices.append(notice.text))
+        config = PermissionConfig.parse(PermissionSettings(**settings))
+        self.approver, self.checkpoints = Approver(self._answer), Checkpoints(cwd)
+        provider_keys = ProviderKeys(lambda: set(keys), lambda: {"ACME_API_KEY"})
+        self.guard = Guard(cwd, config, provider_keys, self.approver, bus)
         self.prompt("first")
 
     async def _answer(self, approval):
@@ -32,7 +38,7 @@ class Agent:
     async def call(self, name, context=None, **arguments):
         if name == "bash" and self.guard.mode != "full" and not HAS_SANDBOX:
             pytest.skip(NO_SANDBOX)
-        if name not in self.toolbox.tools:
+        if not self.toolbox.tools[name].available:
             pytest.skip("ripgrep is not installed")
         tool = self.toolbox.tools[name]
         return await self.guard.run(tool, tool.parse(arguments), context or ToolContext(cwd=self.cwd))
@@ -47,12 +53,12 @@ class Agent:
         return await self.call("edit", path=str(path), edits=[{"oldText": old, "newText": new}])
 
     def undo(self, prompts=None):
-        plan = self.guard.checkpoints.plan_undo(prompts)
-        self.guard.checkpoints.apply(plan)
+        plan = self.checkpoints.plan_undo(prompts)
+        self.checkpoints.apply(plan)
         return plan
 
     def redo(self):
-        self.guard.checkpoints.apply(self.guard.checkpoints.plan_redo())
+        self.checkpoints.apply(self.checkpoints.plan_redo())
 
 
 @pytest.fixture(autouse=True)

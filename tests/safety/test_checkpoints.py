@@ -5,9 +5,9 @@ import stat
 
 import pytest
 
-from pi_core.errors import ConfigError
+from pi_core.errors import UndoError
 from pi_core.undo import journal, snapshot
-from pi_core.undo.checkpoints import FileChange
+from pi_core.undo.plan import FileChange
 
 
 def tree(folder):
@@ -92,10 +92,10 @@ async def test_changes_by_hand_between_calls_are_kept(agent, project):
 
 async def test_a_change_after_the_preview_stops_the_undo(agent, project):
     await agent.bash("touch a b")
-    plan = agent.guard.checkpoints.plan_undo()
+    plan = agent.checkpoints.plan_undo()
     (project / "b").write_text("mine")
-    with pytest.raises(ConfigError, match="after the preview"):
-        agent.guard.checkpoints.apply(plan)
+    with pytest.raises(UndoError, match="after the preview"):
+        agent.checkpoints.apply(plan)
     assert (project / "a").exists()
 
 
@@ -184,7 +184,7 @@ async def test_looking_takes_no_snapshot_and_makes_no_step(agent, config):
     assert not list(config.iterdir())
     agent.prompt("second")
     await agent.bash("python -S -c pass")
-    assert agent.guard.checkpoints.plan_undo() is None
+    assert agent.checkpoints.plan_undo() is None
 
 
 async def test_the_diff_spans_the_session(agent, project):
@@ -192,8 +192,8 @@ async def test_the_diff_spans_the_session(agent, project):
     await agent.edit("a", "one", "two")
     agent.prompt("second")
     await agent.bash("echo three > a")
-    assert agent.guard.checkpoints.diff("session").splitlines()[-2:] == ["-one", "+three"]
-    assert agent.guard.checkpoints.diff("another") == ""
+    assert agent.checkpoints.diff("session").splitlines()[-2:] == ["-one", "+three"]
+    assert agent.checkpoints.diff("another") == ""
 
 
 async def test_the_store_is_private_and_pruned(agent, project, config, monkeypatch):

@@ -40,10 +40,10 @@ async def test_a_yes_for_the_session_covers_what_it_names_and_no_more(start):
 
 
 async def test_with_nobody_to_answer_the_notice_names_the_option(agent, home):
-    agent.guard.ask = None
+    agent.approver.ask = None
     result = await agent.write(home / "a", "x")
     assert "nobody" in result.text and not (home / "a").exists()
-    assert "--permissions full" in agent.notices[0] and f"write({home}/a)" in agent.notices[0]
+    assert "permission mode full" in agent.notices[0] and f"write({home}/a)" in agent.notices[0]
 
 
 async def test_calls_side_by_side_share_one_question(agent, project):
@@ -60,10 +60,10 @@ async def test_an_interrupt_closes_the_question(agent, project, home):
         context.interrupt.set()
         await asyncio.Event().wait()
 
-    answer, agent.guard.ask = agent.guard.ask, never_answer
+    answer, agent.approver.ask = agent.approver.ask, never_answer
     with pytest.raises(Interrupted):
         await agent.call("write", context, path=str(home / "a"), content="x")
-    agent.guard.ask, agent.answers = answer, ["once"]
+    agent.approver.ask, agent.answers = answer, ["once"]
     await agent.write(home / "b", "x")
     assert not (home / "a").exists() and (home / "b").exists()
 
@@ -109,11 +109,10 @@ async def test_a_child_never_has_more_than_its_parent(agent, project):
     agent.guard = parent.child(read_only=True)
     assert (await agent.write("a", "x")).is_error
     agent.guard = parent.child(read_only=False)
-    agent.prompt("the child's task")
     await agent.write("b", "x")
-    parent.mode = "ask"
+    parent.state.mode = "ask"
     assert (await agent.write("c", "x")).is_error and len(agent.questions) == 1
-    assert parent.checkpoints.plan_undo().prompt == "first"
+    assert agent.checkpoints.plan_undo().prompt == "first"
 
 
 async def test_impossible_input_gets_a_plain_error(agent):
@@ -125,13 +124,13 @@ async def test_impossible_input_gets_a_plain_error(agent):
 
 def test_reading_loads_nothing_heavy(project, config):
     code = """
-import pathlib, sys
-from pi_core.config.settings import PermissionSettings
-from pi_core.safety.guard import Guard
-guard = Guard(pathlib.Path.cwd(), PermissionSettings(), set, set(), print)
-print(guard.label, guard.may_read(pathlib.Path("a").absolute()), {"ctypes", "tree_sitter"} & set(sys.modules))
+import asyncio, sys
+from pi_core import Script, SessionOptions, call, open_session
+session = open_session(SessionOptions(model=Script(call("ls"), "ok").model, save=False))
+answer = asyncio.run(session.prompt("go")).text
+print(answer, session.state.protection, {"ctypes", "tree_sitter"} & set(sys.modules))
 """
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "sandbox True set()\n"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "ok sandbox set()\n"
     assert not list(config.iterdir())
 
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from pi_core.agent.tool import Opaque, Runs
+from pi_core.agent.access import Opaque, Runs
 from pi_core.config.places import Places
 from pi_core.errors import ConfigError
 from pi_core.safety.policy import Permissions, decide

@@ -5,6 +5,7 @@ import pytest
 from pi_core import ConfigError, FunctionTool, Model, Price, Script, Text, ToolCall, ToolResult, call, events
 from pi_core.agent.messages import ShellMessage
 from pi_core.ai.messages import SystemMessage, text_of
+from pi_core.log.entries import message_of
 from tests.support import wire
 from tests.support.llm import FakeLLM
 from tests.support.sessions import as_text, results, seen, until
@@ -197,14 +198,14 @@ async def test_abort_stops_a_users_command(start, project):
 async def test_the_turn_limit_stops_the_run(start):
     script = Script(then=lambda _: bash("true"))
     outcome = await start(script, max_turns=2).prompt("go")
-    assert "--max-turns" in outcome.error and len(script.requests) == 2
+    assert "limit of 2 turns" in outcome.error and outcome.remedy == "max_turns" and len(script.requests) == 2
 
 
 async def test_the_cost_limit_stops_the_run_and_needs_a_price(start, config):
     expensive = {"input": 10_000, "output": 0, "cacheRead": 0, "cacheWrite": 0}
     with FakeLLM(then=lambda _: wire.use("bash", command="true")).configure(config, cost=expensive) as llm:
         outcome = await start(max_cost=1.5).prompt("go")
-        assert "--max-cost" in outcome.error and len(llm.requests) == 2
+        assert outcome.remedy == "max_cost" and len(llm.requests) == 2
         llm.configure(config)
         with pytest.raises(ConfigError, match="price"):
             start(max_cost=1)
@@ -215,8 +216,8 @@ async def test_cost_is_unknown_not_zero_without_a_price(start, config):
         session = start()
         await session.prompt("go")
     assert session.totals.tokens == 120 and not session.totals.cost_known
-    session.model.price = Price()
-    session.set_model(session.model)
+    session.state.model.price = Price()
+    session.set_model(session.state.model)
     assert session.totals.cost_known
 
 
@@ -242,7 +243,8 @@ async def test_changed_instructions_and_tools_are_logged_as_a_patch(start, proje
     second = start(script, resume=True, tools=["read"])
     await second.prompt("go")
     await second.prompt("go")
-    _, patch = (message for message in script.requests[1] if isinstance(message, SystemMessage))
+    logged = map(message_of, second.log.branch())
+    _, patch = (message for message in logged if isinstance(message, SystemMessage))
     assert list(patch.sections) == ["instructions"] and not patch.tools_added
     assert "bash" in [tool.name for tool in patch.tools_removed]
 

@@ -28,7 +28,7 @@ async def test_read_only_tasks_run_side_by_side_in_fresh_contexts(start, project
     assert [text_of(result.content) for result in results(session)] == ["REPORT", "REPORT"]
     assert "PARENT" not in as_text(script.requests[1]) and "HERE" not in as_text(script.requests[-1])
     assert "task" not in [tool.name for tool in script.requests[1][0].tools_added]
-    assert seen(session, events.ToolUpdate)[0].partial_result.text == "meet HERE"
+    assert seen(session, events.ToolUpdate)[0].partial_result.text == "meet place=HERE"
     assert [info.id for info in list_sessions(project)] == [session.id]
 
 
@@ -70,7 +70,7 @@ async def test_children_share_their_parents_cost_limit(start, config):
     price = {"input": 1000, "output": 0, "cacheRead": 0, "cacheWrite": 0}
     with FakeLLM(then=step).configure(config, cost=price) as llm:
         session = start(max_cost=0.35)
-        assert "--max-cost" in (await session.prompt("go")).error
+        assert (await session.prompt("go")).remedy == "max_cost"
     assert len(llm.requests) == 4 and round(session.totals.cost, 6) == 0.4
 
 

@@ -14,10 +14,11 @@ from tests.support import rules
 from tests.support.wire import ENCODERS, Events, Refusal, say
 
 PATHS = {
-    r"/v1/messages(\?beta=true)?": "anthropic-messages",
+    r"/v1/messages": "anthropic-messages",
+    r"/v1/projects/.+/models/(?P<model>[^/]+):streamRawPredict": "anthropic-messages",  # as on Vertex
     r"/v1/responses": "openai-responses",
     r"/v1/chat/completions": "openai-completions",
-    r"/v1beta/models/(?P<model>[^/]+):streamGenerateContent\?alt=sse": "google-generative-ai",
+    r"/v1beta/models/(?P<model>[^/]+):streamGenerateContent": "google-generative-ai",
 }
 KEY = "test-key-0123456789"
 LONGEST_STALL = 60
@@ -30,6 +31,7 @@ class Request:
     raw: bytes
     headers: dict[str, str]  # with names in lower case
     client_port: int
+    target: str  # the path and query
     received: float = field(default_factory=time.perf_counter)
     ended: float | None = None  # when the reply was complete, or the client hung up
     hung_up: bool = False
@@ -114,7 +116,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["Content-Length"]))
         for path, api in PATHS.items():
-            if match := re.fullmatch(path, self.path):
+            if match := re.fullmatch(path, self.path.partition("?")[0]):
                 return self._answer(api, raw, match.groupdict().get("model"))
         return self.do_GET()
 
@@ -122,10 +124,12 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server
         headers = {name.lower(): value for name, value in self.headers.items()}
         with server.lock:
-            request = Request(len(server.requests), api, raw, headers, self.client_address[1])
+            request = Request(len(server.requests), api, raw, headers, self.client_address[1], self.path)
             server.requests.append(request)
             model = model or (request.body["model"] if server.strict else "fake-model")
             request.faults = rules.faults(api, model, request.body) if server.strict else []
+            if api == "google-generative-ai" and "alt=sse" not in self.path:
+                request.faults.append("without alt=sse the answer is no stream of events")
             if request.faults:
                 step = Refusal(400, request.faults[0], "invalid_request_error")
             else:

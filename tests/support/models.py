@@ -3,7 +3,7 @@
 import json
 
 from pi_core.ai.messages import SystemMessage, Text, ToolResultMessage, ToolSpec, UserMessage
-from pi_core.ai.request import Context, Options
+from pi_core.ai.options import Context, Options
 from pi_core.ai.stream import stream
 from pi_core.config.paths import config_dir
 from pi_core.models.providers import BUILT_IN
@@ -45,3 +45,8 @@ async def ask(model, context=None, **options):
     answer.message = await answer.result()
     context.messages.append(answer.message)
     return answer
+
+
+async def key_sent_by(model):
+    headers = await model.endpoint.auth.headers()
+    return headers.get("x-goog-api-key") or headers.get("authorization", "").removeprefix("Bearer ")

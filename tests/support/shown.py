@@ -2,6 +2,8 @@
 
 from pi_cli.render.rows import text_of
 from pi_core.ai.messages import AssistantMessage, Text, ToolResultMessage
+from pi_core.session.tool_set import ToolSet
+from pi_core.tools.toolbox import Toolbox
 
 
 def lines(rows, width=0):
@@ -18,3 +20,7 @@ def reply(*blocks, stop="stop"):
 
 def result(call, text, details=None, is_error=False):
     return ToolResultMessage(call.id, call.name, [Text(text)], is_error, details)
+
+
+def describer(cwd):
+    return ToolSet(Toolbox(), cwd).describe

@@ -3,7 +3,8 @@ import json
 import msgspec
 import pytest
 
-from pi_core.agent.tool import Reads, Runs, ToolError
+from pi_core.agent.access import Reads, Runs
+from pi_core.agent.tool import ToolError
 
 EDIT = {"oldText": "a\nb", "newText": ""}
 

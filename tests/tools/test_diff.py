@@ -34,4 +34,4 @@ def test_large_files_without_a_unique_line_still_give_a_true_diff():
 
 def test_a_huge_patch_is_cut_but_counted_whole():
     details = change_details(b"", b"some text\n" * 100_000, "f")
-    assert details["added"] == 100_000 and len(details["patch"]) < MAX_PATCH_CHARS + 100
+    assert details.added == 100_000 and len(details.patch) < MAX_PATCH_CHARS + 100

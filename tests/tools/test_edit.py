@@ -4,7 +4,7 @@ import random
 import pytest
 
 from pi_core.agent.tool import ToolError
-from pi_core.tools.edit_guard import edit_miss
+from pi_core.tools.edit_check import edit_miss
 from pi_core.tools.matcher import Document
 
 BOM = b"\xef\xbb\xbf"

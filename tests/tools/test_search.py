@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from pi_core.agent.tool import ToolError
+from pi_core.session.tool_set import ToolSet
 from pi_core.tools.toolbox import Toolbox
 from pi_core.tools.walk import walk
 
@@ -119,7 +120,7 @@ async def test_a_name_that_is_not_utf8_is_listed(use, project, name, arguments):
 
 def test_grep_is_offered_only_with_ripgrep(monkeypatch, project):
     monkeypatch.setenv("PATH", str(project))
-    assert "grep" not in Toolbox().tools
+    assert "grep" not in ToolSet(Toolbox(), project).offered
 
 
 def test_walk_agrees_with_git_on_random_rules(project):

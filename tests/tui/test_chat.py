@@ -184,13 +184,11 @@ def test_a_rule_that_fired_is_named_and_a_narrow_footer_drops_the_folder(chat, c
 def test_in_a_long_session_a_key_repaints_one_row_and_waiting_paints_nothing(chat, project):
     log = SessionLog.create(project, project)
     for number in range(1000):
-        log.append(MessageEntry, UserMessage(f"question {number}"))
-        log.append(
-            MessageEntry,
-            AssistantMessage(
-                [messages.Text(f"answer {number}")], "stop", provider="fake", model="fake-model"
-            ),
+        log.append(MessageEntry(UserMessage(f"question {number}"), **log.next_link()))
+        answer = AssistantMessage(
+            [messages.Text(f"answer {number}")], "stop", provider="fake", model="fake-model"
         )
+        log.append(MessageEntry(answer, **log.next_link()))
     log.save()
     log.close()
     terminal = chat(

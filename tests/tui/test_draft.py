@@ -4,17 +4,24 @@ import pytest
 from rich.cells import cell_len
 
 from pi_cli.render.theme import load_theme
+from pi_cli.tui.actions.action import FieldAction
+from pi_cli.tui.actions.table import ACTIONS
 from pi_cli.tui.draft import Draft
 from pi_cli.tui.field import CURSOR, field_rows
 
 LONG = "".join(f"line {number}\n" for number in range(80))
 
 
+def press(draft, key):
+    name = next((a.name for a in ACTIONS if isinstance(a, FieldAction) and key in a.keys), "")
+    draft.press(name, key if len(key) == 1 else None)
+
+
 def after(text, *keys):
     draft = Draft()
     draft.set(text)
     for key in keys:
-        draft.press(key, key if len(key) == 1 else None)
+        press(draft, key)
     return draft
 
 
@@ -46,10 +53,10 @@ def test_a_large_paste_folds_and_comes_out_whole():
 def test_a_fold_is_cut_and_put_back_as_one_piece():
     draft = after("")
     draft.paste(LONG)
-    draft.press("ctrl+u", None)
+    press(draft, "ctrl+u")
     assert draft.full_text == ""
     draft.set("new ")
-    draft.press("ctrl+y", None)
+    press(draft, "ctrl+y")
     assert draft.full_text == "new " + LONG
 
 
@@ -66,7 +73,7 @@ def test_any_editing_leaves_all_text_in_rows_that_fit_and_one_cursor():
         draft, width = Draft(), rng.randrange(20, 40)
         for _ in range(40):
             draft.paste(rng.choice(["word ", "x" * 30, "\n", "\t", "你好", "😀", "   ", LONG]))
-            draft.press(rng.choice(keys), None)
+            press(draft, rng.choice(keys))
             draft.move_row(rng.choice([-1, 1]), width - 4)
             assert 0 <= draft.cursor <= len(draft.text)
         rows = field_rows(draft, theme, width, 1000)

@@ -98,7 +98,7 @@ def with_a_bug(module, name):
 @pytest.mark.parametrize(
     ("module", "name", "keys"),
     [
-        ("pi_cli.tui.keys", "Keys._escape", ESC),
+        ("pi_cli.tui.app", "ChatApp.take_selection", ESC),
         ("pi_cli.tui.dialogs", "Search.rows", ctrl("f")),
         ("pi_cli.tui.chat", "image_paths", ENTER),
         ("pi_core.session.session", "Session.prompt", ENTER),

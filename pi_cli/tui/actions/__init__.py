@@ -1,1 +1,1 @@
-"""Slash commands. Each takes the chat and the rest of its line; `table` lists them."""
+"""All that a key or a slash command can do. `table` lists it, and each action works through `Ui`."""

@@ -3,14 +3,15 @@
 import asyncio
 
 from pi_cli.render.plain import counted, without_json
-from pi_cli.tui.chat import Chat
+from pi_cli.startup import without_collecting
+from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Menu, Question, TextInput
 from pi_cli.tui.lines import short_path
 from pi_cli.tui.picker import Item
-from pi_core.ai.errors import ProviderError
-from pi_core.ai.model import THINKING_LEVELS, Model
+from pi_core.ai.model import Model
+from pi_core.ai.options import THINKING_LEVELS, ThinkingLevel
 from pi_core.config.settings import save_settings
-from pi_core.errors import ConfigError
+from pi_core.errors import ConfigError, UsageError
 
 FEATURED_PROVIDERS = 3
 SERVER, OTHER, DEMO = "local server", "other provider", "scripted demo"
@@ -25,79 +26,89 @@ def _describe(model: Model) -> str:
     return f"{size:>5}  {price}"
 
 
-async def _use(chat: Chat, chosen: Model) -> None:
-    chat.session.set_model(chosen)
-    chat.transcript.note(f"Using {chosen.name}")
-    chat.spawn(chat.session.warm_up())
+async def _use(ui: Ui, chosen: Model) -> None:
+    ui.session.set_model(chosen)
+    ui.transcript.note(f"Using {chosen.name}")
+    ui.tasks.spawn(without_collecting(ui.session.warm_up()))
     await asyncio.to_thread(save_settings, defaultProvider=chosen.provider, defaultModel=chosen.id)
 
 
-async def _pick(chat: Chat, choices: list[Model]) -> None:
+async def _pick(ui: Ui, choices: list[Model]) -> None:
     by_name = {model.name: model for model in choices}
     items = [Item(name, name, _describe(model)) for name, model in by_name.items()]
-    current = chat.session.model.name if chat.session.model else None
+    current = ui.session.state.model.name if ui.session.state.model else None
     hint = "prices are for 1M tokens · enter chooses · esc closes"
-    if name := await chat.dock.ask(Menu("Model", items, current, hint)):
-        await _use(chat, by_name[name])
+    if name := await ui.dock.ask(Menu("Model", items, current, hint)):
+        await _use(ui, by_name[name])
 
 
-async def model(chat: Chat, name: str) -> None:
-    registry = chat.session.registry
+async def model(ui: Ui, name: str) -> None:
     if name:
-        chosen, level = await asyncio.to_thread(registry.resolve, name)
+        chosen, level = await ui.session.find_model(name)
         if level:
-            chat.session.set_thinking(level)
-        return await _use(chat, chosen)
-    with chat.hold_keys():
-        choices = await asyncio.to_thread(registry.available)
-    return await (_pick(chat, choices) if choices else login(chat, ""))
+            ui.session.set_thinking(level)
+        return await _use(ui, chosen)
+    with ui.tasks.hold_keys():
+        choices = await ui.session.models()
+    return await (_pick(ui, choices) if choices else login(ui, ""))
 
 
-async def find_a_model(chat: Chat) -> None:
+async def find_a_model(ui: Ui) -> None:
     """For a session that has none: a first launch, or one whose model is gone."""
-    session = chat.session
-    with chat.hold_keys():
-        choices = await asyncio.to_thread(session.registry.available)
-    if choices or session.messages() or session.settings.default_provider:
-        chat.transcript.note(session.model_problem, "warning")
+    session = ui.session
+    with ui.tasks.hold_keys():
+        choices = await session.models()
+    if choices or session.messages() or session.state.settings.default_provider:
+        ui.transcript.note(session.state.model_problem, "warning")
     if choices:
-        await _pick(chat, choices)
-    while not choices and session.model is None and await _connect(chat, first_launch=True):
+        await _pick(ui, choices)
+    while not choices and session.state.model is None and await _connect(ui, first_launch=True):
         pass
 
 
-async def thinking(chat: Chat, word: str) -> None:
-    session = chat.session
-    offered = [level for level in THINKING_LEVELS if session.model and level in session.model.thinking_levels]
+def _offered_levels(ui: Ui) -> list[ThinkingLevel]:
+    """Says so if there are none."""
+    model = ui.session.state.model
+    offered = [level for level in THINKING_LEVELS if model and level in model.thinking_levels]
     if not offered:
-        return chat.flash("This model has no thinking levels")
-    if word == "next":
-        return session.set_thinking(offered[(offered.index(session.thinking) + 1) % len(offered)])
+        ui.dock.flash("This model has no thinking levels")
+    return offered
+
+
+def next_level(ui: Ui) -> None:
+    if offered := _offered_levels(ui):
+        ui.session.set_thinking(offered[(offered.index(ui.session.state.thinking) + 1) % len(offered)])
+
+
+async def thinking(ui: Ui, word: str) -> None:
+    session = ui.session
+    if not (offered := _offered_levels(ui)):
+        return
     level = next((level for level in THINKING_LEVELS if level == word.lower()), None)
     if word and not level:
-        raise ConfigError(f"There is no thinking level {word!r}. Choose one of: {', '.join(offered)}.")
+        raise UsageError(f"There is no thinking level {word!r}. Choose one of: {', '.join(offered)}.")
     items = [Item(level, level) for level in offered]
-    if level := level or await chat.dock.ask(Menu("Thinking", items, session.thinking)):
+    if level := level or await ui.dock.ask(Menu("Thinking", items, session.state.thinking)):
         session.set_thinking(level)
         await asyncio.to_thread(save_settings, defaultThinkingLevel=level)
-    return None
+    return
 
 
-async def login(chat: Chat, provider: str) -> None:
+async def login(ui: Ui, provider: str) -> None:
+    providers = [known.id for known in ui.session.providers()]
     if not provider:
-        await _connect(chat, first_launch=False)
-    elif provider.lower() in chat.session.registry.providers:
-        await _add_key(chat, provider.lower())
+        await _connect(ui, first_launch=False)
+    elif provider.lower() in providers:
+        await _add_key(ui, provider.lower())
     else:
-        choices = ", ".join(chat.session.registry.providers)
-        raise ConfigError(f"That is no provider. Choose one of: {choices}.")
+        raise UsageError(f"That is no provider. Choose one of: {', '.join(providers)}.")
 
 
-async def _connect(chat: Chat, first_launch: bool) -> bool:
+async def _connect(ui: Ui, first_launch: bool) -> bool:
     """False if the user left the menu."""
     providers = [
-        Item(p.id, p.name, "paste a key" + "".join(f", or set {name}" for name in p.key_variables[:1]))
-        for p in chat.session.registry.providers.values()
+        Item(p.id, p.name, f"paste a key, or set {p.key_variable}" if p.key_variable else "paste a key")
+        for p in ui.session.providers()
     ]
     featured, others = providers[:FEATURED_PROVIDERS], providers[FEATURED_PROVIDERS:]
     choices = [
@@ -109,66 +120,60 @@ async def _connect(chat: Chat, first_launch: bool) -> bool:
     title, escape = (
         ("Connect a model to begin", "ctrl+c quits") if first_launch else ("Connect", "esc closes")
     )
-    choice = await chat.dock.ask(Question(title, choices, escape=escape, quits=first_launch))
+    choice = await ui.dock.ask(Question(title, choices, escape=escape, quits=first_launch))
     if choice == DEMO:
-        chat.app.wants_demo = True
-        chat.app.exit()
+        ui.terminal.leave(for_demo=True)
         return False
     if choice == SERVER:
-        await _add_server(chat)
-    elif provider := await chat.dock.ask(Menu("Provider", others)) if choice == OTHER else choice:
-        await _add_key(chat, provider)
+        await _add_server(ui)
+    elif provider := await ui.dock.ask(Menu("Provider", others)) if choice == OTHER else choice:
+        await _add_key(ui, provider)
     return choice is not None
 
 
-async def _add_key(chat: Chat, provider: str) -> None:
-    registry = chat.session.registry
-    name = registry.providers[provider].name
+async def _add_key(ui: Ui, provider: str) -> None:
+    name = next(known.name for known in ui.session.providers() if known.id == provider)
     hint = "paste it and press enter · esc goes back"
-    while key := await chat.dock.ask(TextInput(f"{name} API key", hint, secret=True)):
+    while key := await ui.dock.ask(TextInput(f"{name} API key", hint, secret=True)):
         try:
-            if not await chat.dock.wait_for("Checking the key", registry.check_key(provider, key)):
-                continue
-        except (ProviderError, ConfigError) as error:
-            chat.transcript.note(without_json(str(error)).replace(key, "…"), "error")
-            if isinstance(error, ConfigError) or error.kind == "auth":
-                continue
-            choices = [Item(False, "Try again"), Item(True, "Save it unchecked")]
-            if not await chat.dock.ask(Question("The key could not be checked", choices)):
-                continue
-        path = await asyncio.to_thread(registry.login, provider, key)
-        chat.transcript.note(f"Saved the {name} key in {short_path(path)}, which only you can read.")
-        if chat.session.model is None:
-            await _use(chat, await asyncio.to_thread(registry.default, provider, None))
+            finished = await ui.dock.wait_for("Checking the key", ui.session.login(provider, key))
+        except UsageError as error:
+            ui.transcript.note(without_json(str(error)).replace(key, "…"), "error")
+            continue
+        if finished is None:
+            continue
+        (saved,) = finished
+        if saved.check_problem:
+            problem = without_json(saved.check_problem).replace(key, "…")
+            ui.transcript.note(f"The key could not be checked. {problem}", "warning")
+        ui.transcript.note(f"Saved the {name} key in {short_path(saved.path)}, which only you can read.")
+        if ui.session.state.model is None:
+            usual, _ = await ui.session.find_model(f"{provider}/")
+            await _use(ui, usual)
         return
 
 
-async def _add_server(chat: Chat) -> None:
+async def _add_server(ui: Ui) -> None:
     hint = "such as localhost:11434 · esc goes back"
     url: str | None = ""
-    while url := await chat.dock.ask(TextInput("Server address", hint, url or "")):
+    while url := await ui.dock.ask(TextInput("Server address", hint, url or "")):
         try:
-            found = await chat.dock.wait_for(
-                "Asking the server", asyncio.to_thread(chat.session.registry.add_server, url)
-            )
+            found = await ui.dock.wait_for("Asking the server", ui.session.add_server(url))
         except ConfigError as error:
-            chat.transcript.note(str(error), "error")
+            ui.transcript.note(str(error), "error")
             continue
         if found:
             (choices,) = found
-            chat.transcript.note(f"Saved the server, with {counted(len(choices), 'model')}, in models.json.")
-            await (_use(chat, choices[0]) if len(choices) == 1 else _pick(chat, choices))
+            ui.transcript.note(f"Saved the server, with {counted(len(choices), 'model')}, in models.json.")
+            await (_use(ui, choices[0]) if len(choices) == 1 else _pick(ui, choices))
         return
 
 
-async def logout(chat: Chat, provider: str) -> None:
-    registry = chat.session.registry
-    saved = [Item(name, name) for name in registry.logged_in()]
+async def logout(ui: Ui, provider: str) -> None:
+    saved = [Item(known.id, known.id) for known in ui.session.providers() if known.has_saved_key]
     if not saved:
-        return chat.flash("No key is saved")
-    if chosen := provider.lower() or await chat.dock.ask(Menu("Forget a key", saved)):
-        forgotten = await asyncio.to_thread(registry.logout, chosen)
-        chat.transcript.note(
-            f"Forgot the key for {chosen}." if forgotten else f"No key is saved for {chosen}."
-        )
+        return ui.dock.flash("No key is saved")
+    if chosen := provider.lower() or await ui.dock.ask(Menu("Forget a key", saved)):
+        forgotten = await ui.session.logout(chosen)
+        ui.transcript.note(f"Forgot the key for {chosen}." if forgotten else f"No key is saved for {chosen}.")
     return None

@@ -1,93 +1,94 @@
-"""Every built-in command, once: for running, completion and help."""
-
-import os
-import re
-from collections.abc import Callable, Coroutine
-from typing import Any
-
-from msgspec import Struct
+"""Every command and key, once: for running, completion and help."""
 
 from pi_cli.render.entries import Table
-from pi_cli.tui.actions import general, models, safety, sessions, tree
-from pi_cli.tui.chat import Chat
-from pi_cli.tui.picker import Item
-from pi_core.config.resources import split_command
-from pi_core.errors import ConfigError
-from pi_core.session.session import Session
-
-Work = Coroutine[Any, Any, None]
+from pi_cli.tui.actions import general, keyboard, models, safety, sessions, tree
+from pi_cli.tui.actions.action import AnyAction, CommandAction, FieldAction, KeyAction
+from pi_cli.tui.actions.help import command_rows, key_rows
+from pi_cli.tui.actions.keyboard import has_list, has_no_list, has_queue_to_edit, is_busy, is_empty
+from pi_cli.tui.actions.ui import Ui
 
 
-class Command(Struct):
-    run: Callable[[Chat, str], Work]
-    description: str
-    argument: str = ""  # in brackets if it may be left out
-    idle_only: bool = False
-
-    @property
-    def needs_argument(self) -> bool:
-        return self.argument[:1] not in ("", "[")
+async def _list_commands(ui: Ui, argument: str) -> None:
+    ui.transcript.add(Table("Commands", command_rows(ACTIONS, ui.session.commands())))
 
 
-async def _help(chat: Chat, argument: str) -> None:
-    built_in = {f"/{name} {command.argument}": command.description for name, command in COMMANDS.items()}
-    added = {f"/{name}": description for name, description in _added(chat.session).items()}
-    chat.transcript.add(Table("Commands", built_in | added))
+async def _list_keys(ui: Ui, argument: str) -> None:
+    ui.transcript.add(Table("Keys", key_rows(ACTIONS)))
+    ui.transcript.follow()
 
 
-COMMANDS = {
-    "help": Command(_help, "list the commands"),
-    "model": Command(models.model, "choose the model", "[NAME]"),
-    "thinking": Command(models.thinking, "choose how hard it thinks", "[LEVEL]"),
-    "permissions": Command(safety.permissions, "choose what runs without asking", "[MODE]"),
-    "new": Command(sessions.new, "start a new session", idle_only=True),
-    "resume": Command(sessions.resume, "open an earlier session", "[ID]", idle_only=True),
-    "tree": Command(tree.tree, "go back to any message", idle_only=True),
-    "fork": Command(tree.fork, "continue in a copy of this session", idle_only=True),
-    "undo": Command(safety.undo, "revert the last prompt's changes", idle_only=True),
-    "redo": Command(safety.redo, "bring back what was undone", idle_only=True),
-    "diff": Command(safety.diff, "show what this session changed"),
-    "compact": Command(sessions.compact, "summarise older messages", "[FOCUS]", idle_only=True),
-    "context": Command(sessions.context, "show what fills the window"),
-    "session": Command(sessions.describe, "show the file, tokens and cost"),
-    "name": Command(sessions.name, "name this session", "[NAME]"),
-    "export": Command(sessions.export, "save as .html or .md", "[PATH]"),
-    "later": Command(general.later, "send when the agent is done", "TEXT"),
-    "jobs": Command(general.jobs, "list or stop background commands"),
-    "search": Command(general.search, "search the transcript", "[TEXT]"),
-    "history": Command(general.history, "search earlier prompts"),
-    "copy": Command(general.copy, "copy the last answer"),
-    "mcp": Command(general.mcp, "show the MCP servers"),
-    "theme": Command(general.theme, "choose the colours", "[NAME]"),
-    "login": Command(models.login, "connect a provider or a server", "[PROVIDER]"),
-    "logout": Command(models.logout, "forget a saved key", "[PROVIDER]"),
-    "reload": Command(general.reload, "read settings and extensions again", idle_only=True),
-    "keys": Command(general.keys, "list the keys"),
-    "quit": Command(general.leave, "exit"),
-}
-ALIASES = {"exit": "quit", "clear": "new"}
+ACTIONS: tuple[AnyAction, ...] = (
+    KeyAction("send", keyboard.send, "send; while busy, interrupt and steer", keys=("enter",)),
+    KeyAction("complete", keyboard.complete, "complete; while busy, queue for later", keys=("tab",)),
+    KeyAction("send_later", keyboard.send_later, keys=("alt+enter",)),
+    FieldAction("new_line", "new line", keys=("ctrl+j", "shift+enter")),
+    KeyAction("close_list", keyboard.close_list, "close a list", keys=("escape",), when=has_list),
+    KeyAction("stop", keyboard.stop, "stop", keys=("escape",), when=is_busy),
+    KeyAction("back_to_end", keyboard.back_to_end, "twice: the tree", twice="tree", keys=("escape",)),
+    KeyAction("interrupt", keyboard.interrupt, "stop, copy, or clear; twice exits",
+              in_dialogs=True, keys=("ctrl+c",)),
+    KeyAction("edit_queue", keyboard.edit_queue, "take back the queue", keys=("up",), when=has_queue_to_edit),
+    KeyAction("unfold_output", keyboard.unfold_output, "unfold output", in_dialogs=True, keys=("ctrl+o",)),
+    KeyAction("unfold_thinking", keyboard.unfold_thinking, "unfold thinking",
+              in_dialogs=True, keys=("ctrl+t",)),
+    KeyAction("next_thinking_level", models.next_level, "next thinking level", keys=("shift+tab",)),
+    KeyAction("scroll_up", keyboard.scroll_up, "scroll", keys=("pageup",), when=has_no_list),
+    KeyAction("scroll_down", keyboard.scroll_down, "scroll", keys=("pagedown",), when=has_no_list),
+    KeyAction("follow", keyboard.follow, keys=("ctrl+end",)),
+    KeyAction("detach", keyboard.detach_command, "move the command to the background", keys=("ctrl+b",)),
+    KeyAction("edit_elsewhere", keyboard.edit_elsewhere, "write in $EDITOR", keys=("ctrl+g",)),
+    KeyAction("suspend", keyboard.suspend, "suspend", in_dialogs=True, keys=("ctrl+z",)),
+    KeyAction("leave", keyboard.leave_if_idle, "exit", keys=("ctrl+d",), when=is_empty),
 
+    CommandAction("help", _list_commands, "list the commands"),
+    CommandAction("model", models.model, "choose the model", "[NAME]", keys=("ctrl+l",)),
+    CommandAction("thinking", models.thinking, "choose how hard it thinks", "[LEVEL]"),
+    CommandAction("permissions", safety.permissions, "choose what runs without asking", "[MODE]"),
+    CommandAction("new", sessions.new, "start a new session", idle_only=True, aliases=("clear",)),
+    CommandAction("resume", sessions.resume, "open an earlier session", "[ID]", idle_only=True),
+    CommandAction("tree", tree.tree, "go back to any message", idle_only=True),
+    CommandAction("fork", tree.fork, "continue in a copy of this session", idle_only=True),
+    CommandAction("undo", safety.undo, "revert the last prompt's changes", idle_only=True),
+    CommandAction("redo", safety.redo, "bring back what was undone", idle_only=True),
+    CommandAction("diff", safety.diff, "show what this session changed"),
+    CommandAction("compact", sessions.compact, "summarise older messages", "[FOCUS]", idle_only=True),
+    CommandAction("context", sessions.context, "show what fills the window"),
+    CommandAction("session", sessions.describe, "show the file, tokens and cost"),
+    CommandAction("name", sessions.name, "name this session", "[NAME]"),
+    CommandAction("export", sessions.export, "save as .html or .md", "[PATH]"),
+    CommandAction("later", general.later, "send when the agent is done", "TEXT"),
+    CommandAction("jobs", general.jobs, "list or stop background commands"),
+    CommandAction("search", general.search, "search the transcript", "[TEXT]", keys=("ctrl+f",)),
+    CommandAction("history", general.history, "search earlier prompts", keys=("ctrl+r",)),
+    CommandAction("copy", general.copy, "copy the last answer"),
+    CommandAction("mcp", general.mcp, "show the MCP servers"),
+    CommandAction("theme", general.theme, "choose the colours", "[NAME]"),
+    CommandAction("login", models.login, "connect a provider or a server", "[PROVIDER]"),
+    CommandAction("logout", models.logout, "forget a saved key", "[PROVIDER]"),
+    CommandAction("reload", general.reload, "read settings and extensions again", idle_only=True),
+    CommandAction("keys", _list_keys, "list the keys", keys=("question_mark",), when=is_empty),
+    CommandAction("quit", general.leave, "exit", aliases=("exit",)),
 
-def _added(session: Session) -> dict[str, str]:
-    """Templates, skills and extensions' commands, which the session runs."""
-    added = session.resources.commands() | session.extensions.commands()
-    return {name: description for name, description in added.items() if name not in COMMANDS}
-
-
-def completions(session: Session) -> list[Item[str]]:
-    """A value ends in a space if the user has more to type."""
-    items = [Item(f"/{n}{' ' * c.needs_argument}", f"/{n}", c.description) for n, c in COMMANDS.items()]
-    return items + [Item(f"/{name} ", f"/{name}", text) for name, text in _added(session).items()]
-
-
-def invocation(chat: Chat, line: str) -> Work | None:
-    """The work of the built-in command that `line` calls, or `None` if the line is for the session."""
-    name, argument = split_command(line)
-    added = name in _added(chat.session)
-    command = None if added else COMMANDS.get(ALIASES.get(name.lower(), name.lower()))
-    if chat.busy and (command.idle_only if command else name in chat.session.extensions.commands()):
-        raise ConfigError(f"/{name} has to wait until the agent is idle. Esc stops it.")
-    if not (command or added) and re.fullmatch(r"[\w:-]+", name) and not os.path.exists(f"/{name}"):
-        fix = "/help lists them; a space before it sends it as text."
-        raise ConfigError(f"There is no command /{name}. {fix}")
-    return command.run(chat, argument) if command else None
+    FieldAction("confirm", keys=("enter",)),
+    FieldAction("close", keys=("escape",)),
+    FieldAction("find_again", keys=("ctrl+f",)),
+    FieldAction("up", "history", keys=("up", "ctrl+p")),
+    FieldAction("down", keys=("down", "ctrl+n")),
+    FieldAction("page_up", keys=("pageup",)),
+    FieldAction("page_down", keys=("pagedown",)),
+    FieldAction("left", keys=("left",)),
+    FieldAction("right", keys=("right",)),
+    FieldAction("word_left", keys=("ctrl+left", "alt+left", "alt+b")),
+    FieldAction("word_right", keys=("ctrl+right", "alt+right", "alt+f")),
+    FieldAction("line_start", keys=("home", "ctrl+a")),
+    FieldAction("line_end", keys=("end", "ctrl+e")),
+    FieldAction("backspace", keys=("backspace", "shift+backspace")),
+    FieldAction("delete", keys=("delete", "ctrl+d")),
+    FieldAction("cut_to_space", keys=("ctrl+w",)),
+    FieldAction("cut_word_left", keys=("alt+backspace", "ctrl+backspace")),
+    FieldAction("cut_word_right", keys=("alt+d", "ctrl+delete")),
+    FieldAction("cut_to_line_start", keys=("ctrl+u",)),
+    FieldAction("cut_to_line_end", keys=("ctrl+k",)),
+    FieldAction("put_back", keys=("ctrl+y",)),
+    FieldAction("undo_typing", keys=("ctrl+underscore", "ctrl+minus")),
+)  # fmt: skip

@@ -1,12 +1,11 @@
 """Going back: within the session's tree, or into a copy of it."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 
-from pi_cli.tui.actions.safety import confirm_restore
-from pi_cli.tui.actions.sessions import may_leave, reopen
-from pi_cli.tui.chat import Chat
+from pi_cli.tui.actions.safety import confirm_restore, note_restored
+from pi_cli.tui.actions.sessions import may_leave
+from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Menu
 from pi_cli.tui.picker import Item
 from pi_core.ai.messages import UserMessage, text_of
@@ -54,47 +53,47 @@ def _place(entry: Entry) -> str | None:
     return entry.id if _prompt(entry) is None else entry.parent_id
 
 
-def _go(chat: Chat, entry: Entry) -> None:
-    chat.session.branch(_place(entry))
-    chat.show_branch()
+def _go(ui: Ui, entry: Entry) -> None:
+    ui.session.branch(_place(entry))
     if isinstance(message := message_of(entry), UserMessage):
-        chat.take_back([message])
+        ui.editor.take_back([message])
 
 
-async def tree(chat: Chat, argument: str) -> None:
-    session = chat.session
+async def tree(ui: Ui, argument: str) -> None:
+    session = ui.session
     items = outline(session.log.entries.values(), session.log.leaf_id)
     if not items:
-        return chat.flash("There are no messages yet")
+        return ui.dock.flash("There are no messages yet")
     current = next((item.value for item in items if item.detail), items[-1].value)
-    if entry := await chat.dock.ask(Menu("Tree", items, current, "enter goes back there · esc closes")):
-        left = session.prompts_left_by(_place(entry))
-        with chat.hold_keys():
-            plan = await asyncio.to_thread(session.guard.checkpoints.plan_undo, left) if left else None
-        done: str | None = ""
+    if entry := await ui.dock.ask(Menu("Tree", items, current, "enter goes back there · esc closes")):
+        with ui.tasks.hold_keys():
+            plan = await session.plan_branch(_place(entry))
+        agreed: bool | None = False
         if plan and plan.files:
             choices = "Yes, restore the files", "No, only go back in the conversation"
-            done = await confirm_restore(chat, plan, "Restore the files too?", *choices)
-        if done is not None:
-            _go(chat, entry)
-            if done:
-                chat.transcript.note(done)
+            agreed = await confirm_restore(ui, plan, "Restore the files too?", *choices)
+        if plan and agreed:
+            with ui.tasks.hold_keys():
+                await session.undo(plan)
+            _go(ui, entry)
+            note_restored(ui, plan)
+        elif agreed is not None:
+            _go(ui, entry)
     return None
 
 
-async def fork(chat: Chat, argument: str) -> None:
-    log = chat.session.log
+async def fork(ui: Ui, argument: str) -> None:
+    log = ui.session.log
     if not log.saved:
-        return chat.flash("Only a saved session can be forked")
+        return ui.dock.flash("Only a saved session can be forked")
     branch = log.branch()
     prompts = [Item(entry, text[:500]) for entry in branch if (text := _prompt(entry)) is not None]
     if not prompts:
-        return chat.flash("There are no messages yet")
+        return ui.dock.flash("There are no messages yet")
     items = [*prompts, Item(branch[-1], "(here, with everything so far)")]
-    entry = await chat.dock.ask(Menu("Fork from", items, branch[-1]))
-    if entry and await may_leave(chat):
-        log.save()
-        await chat.switch(reopen(chat.session, log.path, fork=True))
-        _go(chat, entry)
-        chat.flash(f"Forked as {chat.session.id[:8]}")
+    entry = await ui.dock.ask(Menu("Fork from", items, branch[-1]))
+    if entry and await may_leave(ui):
+        await ui.session.fork()
+        _go(ui, entry)
+        ui.dock.flash(f"Forked as {ui.session.id[:8]}")
     return None

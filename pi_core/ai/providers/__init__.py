@@ -1,1 +1,1 @@
-"""One adapter for each API: wire format in, `Reply` calls out."""
+"""One module for each wire format, and the HTTP steps that they share with programs' own adapters."""

@@ -19,8 +19,8 @@ from pi_core.ai.messages import (
     ToolSpec,
     Usage,
 )
-from pi_core.ai.model import Model
-from pi_core.ai.providers.adapter import (
+from pi_core.ai.model import Model, Request
+from pi_core.ai.providers.wire import (
     Body,
     StreamError,
     cache_control,
@@ -31,7 +31,6 @@ from pi_core.ai.providers.adapter import (
     without_last_thinking,
 )
 from pi_core.ai.reply import Reply
-from pi_core.ai.request import Request
 from pi_core.ai.unicode import decode_json
 
 HISTORY = "messages"

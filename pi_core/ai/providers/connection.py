@@ -1,26 +1,24 @@
-"""One SDK client for each endpoint, built off the event loop and kept alive between requests."""
+"""One client for each endpoint, built off the event loop and kept alive between requests."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import gc
 import importlib
-import sys
-from collections.abc import AsyncGenerator
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import AsyncGenerator, Callable
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from msgspec import Struct
 
+from pi_core.ai.endpoint import Endpoint
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.model import APIS, Model
 from pi_core.ai.providers.http import open_client
+from pi_core.ai.providers.wire import Wire
 from pi_core.system.imports import importing
 
 if TYPE_CHECKING:
     import httpx2
-
-    from pi_core.ai.providers.adapter import Wire
 
 _LOADED_BY_FIRST_REQUEST = (
     "anyio._backends._asyncio",
@@ -35,27 +33,41 @@ _LOADED_BY_FIRST_REQUEST = (
 
 
 class Connection(Struct):
-    wire: Wire
-    client: Any  # the SDK's
     http: httpx2.AsyncClient
 
 
-_Pool = dict[tuple[str, str], asyncio.Future[Connection]]  # by API and URL
+class SdkConnection(Connection):
+    wire: Wire
+    client: Any  # the SDK's
+
+
+C = TypeVar("C", bound=Connection)
+_Pool = dict[tuple[str, str], asyncio.Future[Any]]  # connections, by API and URL
 _pools: dict[asyncio.AbstractEventLoop, tuple[_Pool, AsyncGenerator[None]]] = {}
 
 
-async def connect(model: Model) -> Connection:
+async def connect(model: Model) -> SdkConnection:
     if model.api not in APIS:
         raise ProviderError(f"pi does not speak the API {model.api!r}. It has: {', '.join(APIS)}.", "invalid")
-    loop, key = asyncio.get_running_loop(), (model.api, model.base_url)
+    url = model.endpoint.base_url
+    return await _pooled((model.api, url), lambda: _open_sdk(model.api, url))
+
+
+async def connect_plainly(endpoint: Endpoint) -> Connection:
+    """Without an SDK."""
+    return await _pooled(("", endpoint.base_url), lambda: Connection(_open_http(endpoint.base_url)))
+
+
+async def _pooled(key: tuple[str, str], build: Callable[[], C]) -> C:
+    loop = asyncio.get_running_loop()
     if loop not in _pools:
         _pools[loop] = {}, _keep_open(loop)
         await anext(_pools[loop][1])
     pool, _ = _pools[loop]
     if key not in pool:
-        pool[key] = loop.run_in_executor(None, _build, model)
+        pool[key] = loop.run_in_executor(None, build)
     try:
-        return await asyncio.shield(pool[key])  # an abort leaves the work for the next request
+        return cast(C, await asyncio.shield(pool[key]))  # an abort leaves the work for the next request
     except Exception:
         pool.pop(key, None)
         raise
@@ -72,22 +84,16 @@ async def _keep_open(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[None]:
                 await building.result().http.aclose()
 
 
-def _build(model: Model) -> Connection:
-    name = f"{__package__}.{model.api.replace('-', '_')}"
-    # An SDK is thousands of lasting objects. Collecting among them stalls the loop, now and at exit.
-    is_new, was_collecting = name not in sys.modules, gc.isenabled()
-    if was_collecting:
-        gc.disable()
-    try:
-        with importing(name):  # making the first clients imports much of the SDK too
-            wire = cast("Wire", importlib.import_module(name))
-            for module in _LOADED_BY_FIRST_REQUEST:
-                with contextlib.suppress(ImportError), importing(module):
-                    importlib.import_module(module)
-            http = open_client(model.base_url)
-            return Connection(wire, wire.connect(model.base_url, http), http)
-    finally:
-        if is_new:
-            gc.freeze()
-        if was_collecting:
-            gc.enable()
+def _open_http(url: str) -> httpx2.AsyncClient:
+    for module in _LOADED_BY_FIRST_REQUEST:
+        with contextlib.suppress(ImportError), importing(module):
+            importlib.import_module(module)
+    return open_client(url)
+
+
+def _open_sdk(api: str, url: str) -> SdkConnection:
+    name = f"{__package__}.{api.replace('-', '_')}"
+    with importing(name):  # making its first client imports much of an SDK too
+        wire = cast(Wire, importlib.import_module(name))
+        http = _open_http(url)
+        return SdkConnection(http, wire, wire.connect(url, http))

@@ -24,8 +24,8 @@ from pi_core.ai.messages import (
     ToolSpec,
     Usage,
 )
-from pi_core.ai.model import Model
-from pi_core.ai.providers.adapter import (
+from pi_core.ai.model import Model, Request
+from pi_core.ai.providers.wire import (
     Body,
     images_of,
     moved_images,
@@ -34,7 +34,6 @@ from pi_core.ai.providers.adapter import (
     stopped_early,
 )
 from pi_core.ai.reply import Reply
-from pi_core.ai.request import Request
 
 HISTORY = "contents"
 MAX_BODY_BYTES = 20_000_000

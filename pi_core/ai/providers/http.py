@@ -10,9 +10,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from pi_core.ai.endpoint import Endpoint, Headers, HttpRequest
 from pi_core.ai.errors import ProviderError
-from pi_core.ai.model import Credentials, Model
-from pi_core.ai.request import Headers
 from pi_core.system.imports import importing
 
 if TYPE_CHECKING:
@@ -22,12 +21,6 @@ CONNECT_SECONDS = 15
 SILENCE_SECONDS = 600  # a local server is waited for without limit
 KEEP_ALIVE_SECONDS = 55
 _KEPT_SDK_HEADERS = ("host", "content-type", "content-length", "accept-encoding", "anthropic-version")
-_AFFINITY_HEADERS = {
-    "openai": ("session_id", "x-client-request-id"),
-    "openai-nosession": ("x-client-request-id",),
-    "openrouter": ("x-session-id",),
-    "mistral": ("x-affinity",),
-}
 _BAD_PROXY = (
     "Cannot use the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY. Write it like http://host:3128; "
     "for socks5://host:1080, install the socksio package beside pi."
@@ -37,9 +30,18 @@ _BAD_PROXY = (
 class HttpCall(Struct):
     """The request that the current task is making."""
 
+    endpoint: Endpoint
     headers: Headers
+    secrets: list[str]  # the values that its auth supplied
     transform: Callable[[Headers], Headers] | None = None
     response: httpx2.Response | None = None
+
+    def redact(self, text: str) -> str:
+        """Servers echo a key that they refuse. A short one is a placeholder, such as "ollama"."""
+        for value in self.secrets:
+            if len(secret := value.rpartition(" ")[2]) > 6:
+                text = text.replace(secret, "[redacted]")
+        return text
 
 
 current_call: ContextVar[HttpCall] = ContextVar("current_call")
@@ -83,10 +85,14 @@ def open_client(base_url: str) -> httpx2.AsyncClient:
         kept = {name: request.headers[name] for name in _KEPT_SDK_HEADERS if name in request.headers}
         merged = kept | call.headers
         headers = call.transform(merged) if call.transform else merged
-        for name, value in headers.items():
+        request.url = httpx2.URL(call.endpoint.address_for(str(request.url)))
+        finished = HttpRequest(request.method, str(request.url), dict(headers), request.aread)
+        await call.endpoint.auth.sign(finished)
+        call.secrets += [value for name, value in finished.headers.items() if headers.get(name) != value]
+        for name, value in finished.headers.items():
             if not (value.isascii() and value.isprintable()):
                 raise ProviderError(f"The key or header for {name!r} holds an invalid character.", "auth")
-        request.headers = httpx2.Headers(headers)
+        request.headers = httpx2.Headers(finished.headers)
         request.extensions["timeout"] = timeout.as_dict()
 
     async def keep(response: httpx2.Response) -> None:
@@ -99,29 +105,3 @@ def open_client(base_url: str) -> httpx2.AsyncClient:
     except (ImportError, ValueError, httpx2.InvalidURL):  # their texts may hold the proxy's password
         raise ProviderError(_BAD_PROXY, "invalid") from None
     return httpx2.AsyncClient(transport=transport, event_hooks={"request": [prepare], "response": [keep]})
-
-
-def headers_for(model: Model, credentials: Credentials, session_id: str | None = None) -> Headers:
-    headers = {"accept": "application/json", "user-agent": "pi-python"}
-    key, compat = credentials.key, model.compat
-    if key and model.api == "google-generative-ai":
-        headers["x-goog-api-key"] = key
-    elif key:
-        headers["authorization"] = f"Bearer {key}"
-        if model.api == "anthropic-messages" and urlsplit(model.base_url).hostname != "api.anthropic.com":
-            headers["x-api-key"] = key  # all that some gateways read
-    if session_id and compat.send_session_affinity_headers:
-        headers |= dict.fromkeys(_AFFINITY_HEADERS.get(compat.session_affinity_format, ()), session_id)
-    headers |= {name.lower(): value for name, value in credentials.headers.items()}
-    if compat.supports_thinking_binding:
-        betas = (headers.get("anthropic-beta"), "thinking-binding-controls-2026-08-01")
-        headers["anthropic-beta"] = ",".join(filter(None, betas))
-    return headers
-
-
-def redact(text: str, credentials: Credentials) -> str:
-    """Servers echo a key that they refuse. A short one is a placeholder, such as "ollama"."""
-    for value in (credentials.key, *credentials.headers.values()):
-        if len(secret := value.rpartition(" ")[2]) > 6:
-            text = text.replace(secret, "[redacted]")
-    return text

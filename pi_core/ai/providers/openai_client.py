@@ -6,7 +6,7 @@ import httpx2
 from openai import AsyncOpenAI, AsyncStream
 
 from pi_core.ai.messages import Json, Usage
-from pi_core.ai.providers.adapter import Body, token_count
+from pi_core.ai.providers.wire import Body, token_count
 
 
 def connect(base_url: str, http: httpx2.AsyncClient) -> AsyncOpenAI:

@@ -7,9 +7,9 @@ from typing import Any
 
 from pi_core.ai.history import Prompt
 from pi_core.ai.messages import Block, Content, Cost, Json, Text, Thinking, ToolCall, ToolSpec, text_of
-from pi_core.ai.model import Model
+from pi_core.ai.model import Model, Request
 from pi_core.ai.providers import openai_client
-from pi_core.ai.providers.adapter import (
+from pi_core.ai.providers.wire import (
     Body,
     cache_control,
     data_url,
@@ -23,7 +23,6 @@ from pi_core.ai.providers.adapter import (
     system_role,
 )
 from pi_core.ai.reply import Reply
-from pi_core.ai.request import Request
 from pi_core.ai.unicode import encode_json
 
 HISTORY = "messages"

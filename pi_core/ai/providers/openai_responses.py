@@ -6,9 +6,9 @@ from typing import Any
 
 from pi_core.ai.history import Prompt
 from pi_core.ai.messages import Block, Content, Json, Text, Thinking, ToolCall, ToolSpec, text_of
-from pi_core.ai.model import Model
+from pi_core.ai.model import Model, Request
 from pi_core.ai.providers import openai_client
-from pi_core.ai.providers.adapter import (
+from pi_core.ai.providers.wire import (
     Body,
     StreamError,
     data_url,
@@ -20,7 +20,6 @@ from pi_core.ai.providers.adapter import (
     without_last_thinking,
 )
 from pi_core.ai.reply import Reply
-from pi_core.ai.request import Request
 from pi_core.ai.unicode import encode_json
 
 HISTORY = "input"

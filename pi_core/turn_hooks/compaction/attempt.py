@@ -1,25 +1,28 @@
 """Replaces the old part of a conversation with a summary. A failure changes nothing."""
 
-import asyncio
 import itertools
+from collections.abc import Callable
 from pathlib import Path
 
-from pi_core.agent.events import CompactionEnd, CompactionReason, CompactionResult, CompactionStart, Emit
+from msgspec import Struct
+
+from pi_core.agent.description import Describe
+from pi_core.agent.events import Emit
 from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.ai.errors import ProviderError
-from pi_core.ai.messages import Message, SystemMessage, Usage, UserMessage
+from pi_core.ai.messages import AssistantMessage, Message, SystemMessage, Usage, UserMessage
 from pi_core.ai.model import Model
-from pi_core.ai.request import Context, Options
+from pi_core.ai.options import Context, Options
 from pi_core.ai.stream import stream
 from pi_core.ai.tokens import BYTES_PER_TOKEN, estimate_tokens, text_tokens
 from pi_core.ai.unicode import scrub
+from pi_core.config.settings import Settings
+from pi_core.events import CompactionEnd, CompactionReason, CompactionResult, CompactionStart
 from pi_core.log.conversation import Conversation
 from pi_core.log.entries import CompactionEntry, UsageEntry
 from pi_core.log.totals import add_usage
-from pi_core.session.setup import Setup
 from pi_core.turn_hooks.compaction.budget import cut_point, tokens_to_keep, unread_tokens
 from pi_core.turn_hooks.compaction.summary import facts, transcript
-from pi_core.turn_hooks.retry import next_delay
 
 PROMPT_FILE = Path(__file__).with_name("prompt.md")
 MAX_SUMMARY_TOKENS = 16_000
@@ -32,21 +35,30 @@ class CompactionFailed(Exception):
     pass
 
 
+class Compactor(Struct):
+    """What every compaction of one conversation needs."""
+
+    conversation: Conversation
+    settings: Settings
+    add_request_hooks: Callable[[Options], Options]
+    describe: Describe
+    emit: Emit
+    aborted: Interrupt
+
+
 class Compaction:
     """One attempt. Making it plans the cut; `run` asks for the summary and logs it."""
 
-    def __init__(
-        self, conversation: Conversation, model: Model, setup: Setup, reason: CompactionReason
-    ) -> None:
-        view = conversation.view
-        self._conversation = conversation
+    def __init__(self, compactor: Compactor, model: Model, reason: CompactionReason) -> None:
+        view = compactor.conversation.view
+        self._compactor = compactor
+        self._conversation = compactor.conversation
         self._model = model
-        self._setup = setup
         self._reason = reason
         self._usage = Usage()
         self._window = model.context_window
         said = view.estimate - estimate_tokens(view.declared)
-        keep = tokens_to_keep(model.context_window, said, setup.settings.compaction)
+        keep = tokens_to_keep(model.context_window, said, compactor.settings.compaction)
         if reason == "threshold":  # a model that gets a summary in place of its results asks for them again
             keep = max(keep, min(unread_tokens(view.context.messages), model.context_window // 4))
         cut = cut_point(view.context.messages, keep)
@@ -60,13 +72,14 @@ class Compaction:
         """An overflow has shown that the real window is smaller than this."""
         self._window = min(self._window, max(tokens, SMALLEST_WINDOW))
 
-    async def run(self, emit: Emit, aborted: Interrupt, instructions: str = "") -> str | None:
+    async def run(self, instructions: str = "") -> str | None:
         """Returns what went wrong, if anything. Raises `Interrupted` on abort."""
         if not self._dropped and self._reason == "overflow":
             fixed = estimate_tokens(self._conversation.view.declared)
             return f"There is nothing to compact. The instructions and tools take about {fixed:,} tokens."
         if not self._dropped:
             return "There is nothing to compact yet."
+        emit, aborted = self._compactor.emit, self._compactor.aborted
         emit(CompactionStart(self._reason))
         end = CompactionEnd(self._reason, aborted=False, will_retry=False)
         try:
@@ -79,8 +92,10 @@ class Compaction:
             raise
         finally:
             if end.result is None and self._usage.total_tokens:
-                model = self._model
-                self._conversation.append(UsageEntry, "compaction", model.provider, model.id, self._usage)
+                model, link = self._model, self._conversation.log.next_link()
+                self._conversation.append(
+                    UsageEntry("compaction", model.provider, model.id, self._usage, **link)
+                )
             emit(end)
         return end.error_message
 
@@ -108,31 +123,31 @@ class Compaction:
         )
         request = UserMessage("\n\n".join(filter(None, parts)))
         context = Context([SystemMessage(PROMPT_FILE.read_text(encoding="utf-8").strip()), request])
-        options = self._setup.extensions.hooks.add_to(Options(max_tokens=limit))
-        for attempt in itertools.count(1):
-            replies = stream(self._model, context, options)
-            try:
-                reply = await replies.result()
-            finally:
-                replies.abort()
-            self._usage = add_usage(self._usage, reply.usage)
-            if replies.error is None:
-                break
-            if (delay := next_delay(replies.error, attempt, self._setup.settings.retry)) is None:
-                raise replies.error
-            await asyncio.sleep(delay)
+        options = self._compactor.add_request_hooks(Options(max_tokens=limit))
+        reply = await self._compactor.settings.retry.backoff().run(lambda: self._request(context, options))
         if reply.stop_reason != "stop" or not reply.text.strip():
             raise CompactionFailed("the summary was " + ("cut off." if reply.text.strip() else "empty."))
         return reply.text.strip()
 
+    async def _request(self, context: Context, options: Options) -> AssistantMessage:
+        replies = stream(self._model, context, options)
+        try:
+            reply = await replies.result()
+        finally:
+            replies.abort()
+        self._usage = add_usage(self._usage, reply.usage)
+        if replies.error:
+            raise replies.error
+        return reply
+
     def _commit(self, summary: str) -> CompactionResult:
         conversation = self._conversation
         dropped = itertools.takewhile(lambda e: e.id != self._first_kept_id, conversation.log.branch())
-        summary += facts(dropped, min(MAX_FACTS_CHARS, self._window // 2))
+        summary += facts(dropped, self._compactor.describe, min(MAX_FACTS_CHARS, self._window // 2))
         if self._reason != "manual" and text_tokens(summary) >= self.dropped_tokens:
             raise CompactionFailed("the summary was no shorter than what it would replace.")
-        before, entry_id = conversation.view.tokens, conversation.log.unused_id()
-        first_kept = self._first_kept_id or entry_id
-        fields = summary, first_kept, before, conversation.view.declared, self._usage
-        conversation.append(CompactionEntry, *fields, entry_id=entry_id)
+        before, link = conversation.view.tokens, conversation.log.next_link()
+        first_kept = self._first_kept_id or link["id"]
+        declared = conversation.view.declared
+        conversation.append(CompactionEntry(summary, first_kept, before, declared, self._usage, **link))
         return CompactionResult(summary, first_kept, before, conversation.view.tokens)

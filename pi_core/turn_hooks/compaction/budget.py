@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 
-from pi_core.agent.tool import MAX_OUTPUT_BYTES, ToolResult
-from pi_core.ai.messages import AssistantMessage, Message, SystemMessage, Text, ToolResultMessage, UserMessage
+from pi_core.ai.messages import AssistantMessage, Message, SystemMessage, ToolResultMessage, UserMessage
 from pi_core.ai.model import Model
-from pi_core.ai.tokens import BYTES_PER_TOKEN, estimate_tokens
+from pi_core.ai.tokens import estimate_tokens
 from pi_core.config.settings import CompactionSettings
-
-NOTE_BYTES = 1024  # a tool that keeps to its limit may still add a note about what it left out
 
 
 def compaction_threshold(window: int, settings: CompactionSettings) -> int:
@@ -28,20 +25,6 @@ def unread_tokens(messages: Sequence[Message]) -> int:
         if isinstance(message, AssistantMessage):
             return size if message.calls else 0
     return 0
-
-
-def result_bytes(window: int) -> int:
-    """A fifth of the window, so that a result fits with its call in the quarter that a compaction keeps."""
-    return min(MAX_OUTPUT_BYTES, window // 5 * BYTES_PER_TOKEN)
-
-
-def fit_result(result: ToolResult, max_bytes: int) -> ToolResult:
-    """Cut the text of a tool that does not limit itself, such as an extension's or an MCP server's."""
-    if len(text := result.text.encode(errors="replace")) > max_bytes + NOTE_BYTES:
-        note = f"[Cut at {max_bytes:,} of {len(text):,} bytes. Ask for less at a time to see the rest.]"
-        images = [block for block in result.content if not isinstance(block, Text)]
-        result.content = [Text(text[:max_bytes].decode(errors="ignore")), Text(note), *images]
-    return result
 
 
 def ran_out_of_window(reply: AssistantMessage, model: Model) -> bool:

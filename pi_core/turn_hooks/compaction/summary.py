@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from pi_core.agent.description import CallDescription, Describe
 from pi_core.ai.messages import AssistantMessage, Message, ToolResultMessage, UserMessage, text_of
 from pi_core.log.entries import Entry, MessageEntry
 
 TOOL_TEXT_CHARS = 2000
 MAX_FILES = 60
 FACTS_MARK = "\n\n<session-facts>\n"
-_HEADINGS = {"read": "Files read", "edit": "Files changed", "write": "Files changed"}
+_HEADINGS = {"read": "Files read", "edit": "Files changed"}  # by the kind of call
 
 
 def clip(text: str, limit: int) -> str:
@@ -35,11 +36,11 @@ def transcript(messages: Iterable[Message]) -> Iterator[str]:
                 yield f"[{label}] {clip(text_of(message.content), TOOL_TEXT_CHARS)}"
 
 
-def facts(dropped: Iterable[Entry], limit: int) -> str:
+def facts(dropped: Iterable[Entry], describe: Describe, limit: int) -> str:
     """What must survive whatever the summariser writes: the request in hand, and the files touched."""
     requests: list[str] = []
     answered = False
-    paths: dict[str, str] = {}
+    calls: dict[str, CallDescription] = {}
     files: dict[str, dict[str, None]] = {heading: {} for heading in _HEADINGS.values()}
     for message in (entry.message for entry in dropped if isinstance(entry, MessageEntry)):
         if isinstance(message, UserMessage):
@@ -47,11 +48,11 @@ def facts(dropped: Iterable[Entry], limit: int) -> str:
             answered = False
         elif isinstance(message, AssistantMessage):
             answered = message.stop_reason == "stop"
-            paths = {call.id: str(call.arguments.get("path")) for call in message.calls}
+            calls = {call.id: describe(call.name, call.arguments) for call in message.calls}
         elif isinstance(message, ToolResultMessage) and not message.is_error:
-            heading = _HEADINGS.get(message.tool_name)
-            if heading and message.tool_call_id in paths:
-                files[heading][paths[message.tool_call_id]] = None
+            call = calls.get(message.tool_call_id)
+            if call and call.path and call.kind in _HEADINGS:
+                files[_HEADINGS[call.kind]][call.path] = None
     lines = [
         f"{heading}: {clip(', '.join(list(names)[-MAX_FILES:]), limit // 4)}"
         for heading, names in files.items()

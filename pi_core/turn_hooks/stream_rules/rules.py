@@ -1,18 +1,19 @@
 """Stream rules as users write them: Markdown files with a pattern in their front matter."""
 
 import re
-from fnmatch import fnmatchcase
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct, field
 
+from pi_core.agent.description import CallKind
 from pi_core.ai.messages import Record
 from pi_core.config.files import validate
 from pi_core.config.markdown import markdown_files, read_document
 from pi_core.errors import ConfigError
+from pi_core.system.globs import GlobError, check_glob, matches_path
 from pi_core.system.imports import importing
+from pi_core.system.paths import within
 
 if TYPE_CHECKING:
     from regex import Pattern
@@ -30,10 +31,34 @@ class _FrontMatter(Record):
     enabled: bool = True
 
 
+class BlockPlace(Struct):
+    """Where in a reply some text stands."""
+
+    source: Source
+    tool: str | None = None
+    kind: CallKind | None = None
+    file: str | None = None  # the absolute path that a call names
+
+    def names_file(self, glob: str, cwd: str) -> bool:
+        if self.file is None:
+            return False
+        root = cwd if within(self.file, cwd) or glob.startswith("../") else "/"  # `*.py` holds anywhere
+        return matches_path(glob, self.file, root)
+
+
 class Scope(Struct):
     source: str
     tool: str | None = None
     glob: str | None = None
+    kind: CallKind | None = None
+
+    def covers(self, place: BlockPlace, cwd: str) -> bool:
+        return (
+            self.source == place.source
+            and self.tool in (None, place.tool)
+            and self.kind in (None, place.kind)
+            and (not self.glob or place.names_file(self.glob, cwd))
+        )
 
 
 class StreamRule(Struct):
@@ -45,16 +70,10 @@ class StreamRule(Struct):
     globs: list[str]
     interrupt_mode: InterruptMode
 
-    def watches(self, source: Source, tool: str | None, paths: list[str]) -> bool:
-        """`paths` are the spellings of the file that a call names."""
-
-        def names(glob: str) -> bool:
-            return any(fnmatchcase(path, one) for path in paths for one in _spellings(glob))
-
-        return (not self.globs or any(map(names, self.globs))) and any(
-            scope.source == source and scope.tool in (None, tool) and (not scope.glob or names(scope.glob))
-            for scope in self.scopes
-        )
+    def watches(self, place: BlockPlace, cwd: str) -> bool:
+        if self.globs and not any(place.names_file(glob, cwd) for glob in self.globs):
+            return False
+        return any(scope.covers(place, cwd) for scope in self.scopes)
 
     def interrupts(self, source: Source) -> bool:
         return self.interrupt_mode in ("always", "tool-only" if source == "tool" else "prose-only")
@@ -82,13 +101,17 @@ def _read_rule(path: Path) -> StreamRule | None:
         raise ConfigError(f"{path} has no `condition` in its front matter. Add a regular expression.")
     scopes = [_parse_scope(text, path) for text in _items(front.scope)]
     if file_globs := [text for text in conditions if re.fullmatch(r"([\w.*-]+/)*\*+\.[\w.{},]+", text)]:
-        scopes += [Scope("tool", tool, glob) for glob in file_globs for tool in ("edit", "write")]
+        scopes += [Scope("tool", glob=glob, kind="edit") for glob in file_globs]
         conditions = [text for text in conditions if text not in file_globs] or [""]
     patterns = [_compile(text, path) for text in conditions]
     scopes = scopes or [Scope("text"), Scope("tool")]
-    return StreamRule(
-        path.stem, path, body, patterns, scopes, _items(front.globs or []), front.interrupt_mode
-    )
+    globs = _items(front.globs or [])
+    try:
+        for glob in filter(None, (*globs, *(scope.glob for scope in scopes))):
+            check_glob(glob)
+    except GlobError as error:
+        raise ConfigError(f"{path}: {error}") from None
+    return StreamRule(path.stem, path, body, patterns, scopes, globs, front.interrupt_mode)
 
 
 def _compile(condition: str, path: Path) -> "Pattern[str]":
@@ -112,12 +135,3 @@ def _parse_scope(text: str, path: Path) -> Scope:
     if not match:
         raise ConfigError(f"{path}: unknown scope {text!r}. Use text, thinking, tool or tool:NAME(GLOB).")
     return Scope(match[1].lower(), match[2], match[3])
-
-
-@cache  # asked for on every update of a call
-def _spellings(glob: str) -> list[str]:
-    """Plain `fnmatch` patterns for a glob with `{a,b}` and `**/`."""
-    if choice := re.search(r"\{([^{}]*)\}", glob):
-        head, tail = glob[: choice.start()], glob[choice.end() :]
-        return [one for part in choice[1].split(",") for one in _spellings(head + part + tail)]
-    return [glob, glob.replace("**/", "")]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from msgspec import Struct
 
 from pi_core.ai.errors import ProviderError
+from pi_core.ai.history import Prompt
 from pi_core.ai.messages import (
     Block,
     Content,
@@ -21,14 +22,11 @@ from pi_core.ai.messages import (
     ToolSpec,
     text_of,
 )
+from pi_core.ai.model import Model, Request
+from pi_core.ai.reply import Reply
 
 if TYPE_CHECKING:
     import httpx2
-
-    from pi_core.ai.history import Prompt
-    from pi_core.ai.model import Model
-    from pi_core.ai.reply import Reply
-    from pi_core.ai.request import Request
 
 T = TypeVar("T")
 IMAGES_FOLLOW = "(the image follows)"

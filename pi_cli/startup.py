@@ -1,6 +1,8 @@
-"""Python 3.15's lazy imports, which remove most of the cost of starting. Earlier versions go without."""
+"""How the `pi` script tunes the interpreter for a quick start. `pi_core` does none of this."""
 
+import gc
 import sys
+from collections.abc import Awaitable
 
 # Only these packages' imports are deferred, so extensions and what they use are imported normally.
 _OURS = ("pi_cli", "pi_core")
@@ -14,7 +16,7 @@ _LAZY = frozenset((*_OURS, *_LIBRARIES.split()))
 
 
 def defer_imports() -> None:
-    """For the rest of the process."""
+    """Python 3.15's lazy imports remove most of the cost of starting. Earlier versions go without."""
     if sys.version_info >= (3, 15):
         sys.set_lazy_imports_filter(lambda importer, *_: (importer or "").partition(".")[0] in _LAZY)
         sys.set_lazy_imports("all")
@@ -28,3 +30,24 @@ def resolve_deferred_imports() -> None:
         for module in map(sys.modules.__getitem__, waiting):
             for name in list(vars(module)):
                 getattr(module, name, None)
+
+
+def pause_collector() -> None:
+    """An SDK is thousands of lasting objects. Collecting among them stalls the loop, now and at exit."""
+    gc.disable()
+
+
+def resume_collector() -> None:
+    """What was loaded during the pause is left out of later collections."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
+
+
+async def without_collecting(loading: Awaitable[None]) -> None:
+    """Await `loading` with the collector paused."""
+    pause_collector()
+    try:
+        await loading
+    finally:
+        resume_collector()

@@ -1,0 +1,50 @@
+"""The three kinds of row in the table of actions."""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
+
+from msgspec import Struct
+
+from pi_cli.tui.actions.ui import Ui
+
+
+class Action(Struct, frozen=True, kw_only=True):
+    """A key may stand in several rows. The first whose `when` holds gets it."""
+
+    keys: tuple[str, ...] = ()  # by Textual's names
+    when: Callable[[Ui], bool] | None = None
+
+
+class CommandAction(Action, frozen=True):
+    """`/name`. It runs in the background, and gets the rest of its line."""
+
+    name: str
+    run: Callable[[Ui, str], Coroutine[Any, Any, None]]
+    description: str
+    argument: str = ""  # in brackets if it may be left out
+    idle_only: bool = False
+    aliases: tuple[str, ...] = ()
+
+    @property
+    def needs_argument(self) -> bool:
+        return self.argument[:1] not in ("", "[")
+
+
+class KeyAction(Action, frozen=True):
+    """It has ended before the next key is looked at."""
+
+    name: str
+    run: Callable[[Ui], Awaitable[None] | None]
+    description: str = ""  # without one, the help leaves it out
+    in_dialogs: bool = False  # whether it works while a dialog is open
+    twice: str = ""  # the command that a quick second press runs instead
+
+
+class FieldAction(Action, frozen=True):
+    """Passed by name to the editor, or to the dialog that has taken its place."""
+
+    name: str
+    description: str = ""
+
+
+AnyAction = CommandAction | KeyAction | FieldAction

@@ -1,0 +1,48 @@
+"""The table of actions, as the user reads it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pi_cli.tui.actions.action import AnyAction, CommandAction
+from pi_cli.tui.picker import Item
+from pi_core.session.state import SlashCommand
+
+_KEY_NAMES = {"escape": "esc", "up": "↑", "pageup": "pgup", "pagedown": "pgdn", "question_mark": "?"}
+_PREFIXES = {"/  @  !  !!": "command, file, shell, private shell"}
+
+
+def key_rows(actions: Sequence[AnyAction]) -> dict[str, str]:
+    """One row for each action's first key. Keys that do the same share a row."""
+    uses: defaultdict[str, list[str]] = defaultdict(list)
+    for action in actions:
+        if action.keys and action.description:
+            uses[_KEY_NAMES.get(action.keys[0], action.keys[0])].append(action.description)
+    keys: defaultdict[str, list[str]] = defaultdict(list)
+    for key, descriptions in uses.items():
+        keys["; ".join(descriptions)].append(key)
+    return {"  ".join(names): description for description, names in keys.items()} | _PREFIXES
+
+
+def command_rows(actions: Sequence[AnyAction], added: list[SlashCommand]) -> dict[str, str]:
+    commands = _commands(actions)
+    rows = {f"/{command.name} {command.argument}": command.description for command in commands}
+    return rows | {f"/{command.name}": command.description for command in _unshadowed(added, commands)}
+
+
+def completions(actions: Sequence[AnyAction], added: list[SlashCommand]) -> list[Item[str]]:
+    """A value ends in a space if the user has more to type."""
+    commands = _commands(actions)
+    items = [
+        Item(f"/{c.name} " if c.needs_argument else f"/{c.name}", f"/{c.name}", c.description)
+        for c in commands
+    ]
+    return items + [Item(f"/{c.name} ", f"/{c.name}", c.description) for c in _unshadowed(added, commands)]
+
+
+def _commands(actions: Sequence[AnyAction]) -> list[CommandAction]:
+    return [action for action in actions if isinstance(action, CommandAction)]
+
+
+def _unshadowed(added: list[SlashCommand], built_in: list[CommandAction]) -> list[SlashCommand]:
+    taken = {command.name for command in built_in}
+    return [command for command in added if command.name not in taken]

@@ -1,0 +1,52 @@
+"""What an action may use of the chat, and of the terminal that the chat runs in."""
+
+from collections.abc import Coroutine
+from typing import Any, Protocol
+
+from pi_cli.tui.dock import Dock
+from pi_cli.tui.editor import Editor
+from pi_cli.tui.tasks import Tasks
+from pi_cli.tui.transcript import Transcript
+from pi_core.agent.verdicts import Outcome
+from pi_core.session.session import Session
+
+
+class Terminal(Protocol):
+    def set_window_title(self, title: str) -> None: ...
+
+    def alert(self, text: str) -> None: ...
+
+    def take_selection(self) -> str:
+        """Clear the selection, and return its text."""
+
+    async def copy(self, text: str) -> None: ...
+
+    async def edit_draft(self) -> None: ...
+
+    def suspend_process(self) -> None: ...
+
+    def leave(self, for_demo: bool = False) -> None: ...
+
+
+class Ui(Protocol):
+    session: Session
+    transcript: Transcript
+    dock: Dock  # dialogs, and the status rule
+    editor: Editor
+    tasks: Tasks
+    terminal: Terminal
+
+    @property
+    def busy(self) -> bool:
+        """Whether the agent, or a command of the user's, is at work."""
+
+    async def submit(self, later: bool = False) -> None:
+        """Act on the draft. If that cannot be done now, the draft stays."""
+
+    def run(self, work: Coroutine[Any, Any, Outcome | None], phase: str) -> None:
+        """Start work that Esc can stop, with the clock running."""
+
+    def stop(self) -> None: ...
+
+    def show_theme(self, name: str) -> None:
+        """Raises `ConfigError` if it cannot be loaded."""

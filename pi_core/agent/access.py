@@ -1,0 +1,43 @@
+"""What a tool call would touch. The permission policy judges this, and the sandbox holds the call to it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+
+class Reads(Struct):
+    path: Path  # absolute; a folder when searching or listing
+
+
+class Writes(Struct):
+    path: Path  # absolute
+    # The change as a unified diff, for an approval. It raises `ToolError` if the change cannot be made.
+    preview: Callable[[], str] = lambda: ""
+
+
+class Runs(Struct):
+    command: str  # a shell line
+    unsandboxed: bool = False
+
+
+class Fetches(Struct):
+    url: str
+
+    @property
+    def host(self) -> str:
+        """Empty if the URL names none."""
+        try:
+            return (urlsplit(self.url).hostname or "").rstrip(".")
+        except ValueError:
+            return ""
+
+
+class Opaque(Struct):
+    """Code that pi cannot see into, such as an extension's or an MCP server's."""
+
+    read_only: bool = False
+
+
+Access = Reads | Writes | Runs | Fetches | Opaque

@@ -1,0 +1,37 @@
+"""The differences between hosts that speak one API."""
+
+from pi_core.ai.messages import Json, Record
+
+
+class Compat(Record):
+    """How a host differs from the plainest form of its API. docs/models.md explains each flag."""
+
+    supports_developer_role: bool = False
+    supports_mid_convo_system_messages: bool = False
+    supports_long_cache_retention: bool = False
+    supports_explicit_prompt_cache_mode: bool = False
+    prompt_cache_key_mode: str = "auto"
+    cache_control_format: str = ""
+    send_session_affinity_headers: bool = False
+    session_affinity_format: str = "openai"
+    # Anthropic Messages
+    supports_eager_tool_input_streaming: bool = True
+    supports_thinking_binding: bool = False
+    force_adaptive_thinking: bool = False
+    # Responses
+    supports_max_output_tokens: bool = True
+    # Chat Completions
+    max_tokens_field: str = "max_tokens"
+    thinking_format: str = "openai"
+    chat_template_kwargs: Json | None = None
+    supports_reasoning_effort: bool = True
+    supports_reasoning_replay: bool = True
+    supports_usage_in_streaming: bool = True
+    supports_finish_reason: bool = True
+    requires_tool_result_name: bool = False
+    requires_assistant_after_tool_result: bool = False
+    requires_reasoning_content_on_assistant_messages: bool = False
+    requires_short_call_ids: bool = False
+    open_router_routing: Json | None = None
+    # Gemini
+    requires_tool_call_id: bool = True

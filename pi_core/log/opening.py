@@ -1,0 +1,30 @@
+"""Opens a session's file to go on with it, or a copy of it where that cannot be done."""
+
+import errno
+from pathlib import Path
+
+from pi_core.errors import ConfigError
+from pi_core.log.file import SessionLog
+
+
+def continue_log(path: Path, cwd: Path, folder: Path | None, fork: bool, warnings: list[str]) -> SessionLog:
+    """A copy goes into `folder`. Without one it stays in memory, and `path` is left as it is."""
+    try:
+        log = None if fork or folder is None else _resume(path, warnings)
+        log = log or SessionLog.fork(path, cwd, folder)
+    except OSError as error:
+        raise ConfigError(f"Cannot open the session {path}: {error.strerror}.") from None
+    if log.damaged:
+        warnings.append(f"Skipped {log.damaged} damaged line(s) of {path}. The rest has loaded.")
+    return log
+
+
+def _resume(path: Path, warnings: list[str]) -> SessionLog | None:
+    try:
+        return SessionLog.resume(path)
+    except OSError as error:
+        if error.errno not in (errno.EWOULDBLOCK, errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        cause = "open in another pi" if error.errno == errno.EWOULDBLOCK else "read-only"
+        warnings.append(f"That session is {cause}, so this one continues in a copy.")
+        return None

@@ -1,0 +1,81 @@
+"""Putting a call to the user, one at a time."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from pi_core.agent.access import Access, Fetches, Opaque, Runs, Writes
+from pi_core.agent.event_bus import EventBus
+from pi_core.agent.tool import ToolError
+from pi_core.safety.approval import Approval, Approver
+from pi_core.safety.explanations import UNANSWERED, describe, unanswered_notice
+from pi_core.safety.policy import Allow, Ask, Decision, Deny
+from pi_core.safety.rules import PermissionRule
+
+
+class Refused(Exception):
+    """The call will not run. The text tells the model why."""
+
+
+class PendingCall(Struct):
+    tool: str
+    call_id: str
+    args: object
+    access: Access
+
+
+class Asker:
+    def __init__(
+        self,
+        approver: Approver,
+        remember: Callable[[list[PermissionRule]], None],
+        may_read: Callable[[Path], bool],
+        bus: EventBus,
+    ) -> None:
+        self._approver = approver
+        self._remember = remember
+        self._may_read = may_read
+        self._bus = bus
+        self._turn = asyncio.Lock()
+
+    async def require_approval(self, call: PendingCall, decide: Callable[[], Decision]) -> None:
+        """Raises `Refused`. It decides afresh when the call's turn comes: an earlier answer may settle it."""
+        async with self._turn:
+            decision = decide()
+            if isinstance(decision, Allow):
+                return
+            if isinstance(decision, Deny):
+                raise Refused(decision.reason)
+            ask = self._approver.ask
+            if ask is None:
+                self._bus.warn_once(unanswered_notice(decision), "permissions")
+                raise Refused(UNANSWERED.format(decision.note or "ask mode"))
+            answer = await ask(await self._approval(call, decision))
+        if answer.choice == "no":
+            advice = f"They say: {answer.reason}" if answer.reason.strip() else "Do not try it another way."
+            raise Refused(f"The user refused this. {advice}")
+        if answer.choice == "session":
+            self._remember(decision.rules)
+
+    async def _approval(self, call: PendingCall, question: Ask) -> Approval:
+        remember = describe(question.rules)
+        approval = Approval(question.title, call.tool, call.call_id, note=question.note, remember=remember)
+        match call.access:
+            case Writes() as writes:
+                approval.path, approval.diff = writes.path, await self._preview(writes)
+            case Runs(text) | Fetches(text):
+                approval.command = text
+            case Opaque():
+                approval.command = msgspec.json.encode(call.args).decode()
+        return approval
+
+    async def _preview(self, writes: Writes) -> str | None:
+        try:
+            return await asyncio.to_thread(writes.preview)
+        except ToolError:
+            if self._may_read(writes.path):
+                raise
+            return None  # the error may quote the file, so it too waits for a yes

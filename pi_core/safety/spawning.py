@@ -1,0 +1,44 @@
+"""How a call's processes start: in a sandbox that fits what the call declared, whatever its tool."""
+
+import subprocess
+from typing import Any
+
+from pi_core.agent.access import Fetches
+from pi_core.agent.tool import Spawn, ToolError
+from pi_core.safety.policy import Permissions
+from pi_core.safety.subjects import Command, File, Subject, changes_things
+from pi_core.sandbox.sandbox import Sandbox, SandboxLimits
+
+
+def command_limits(permissions: Permissions) -> SandboxLimits:
+    is_planning = permissions.mode == "plan"
+    return SandboxLimits(writes=not is_planning, network=permissions.network and not is_planning)
+
+
+def spawner_for(subject: Subject, permissions: Permissions, sandbox: Sandbox, unconfined: Spawn) -> Spawn:
+    """For a call that has been allowed. Most start no process, so nothing is prepared until one does."""
+    if permissions.mode == "full" or (isinstance(subject, Command) and not subject.runs_confined):
+        return unconfined
+
+    def spawn(*args: Any, **options: Any) -> "subprocess.Popen[bytes]":
+        return (_confined(subject, permissions, sandbox) or unconfined)(*args, **options)
+
+    return spawn
+
+
+def _confined(subject: Subject, permissions: Permissions, sandbox: Sandbox) -> Spawn | None:
+    limits = command_limits(permissions)
+    if not isinstance(subject, Command) and not changes_things(subject):
+        limits = SandboxLimits(
+            writes=False, network=limits.network
+        )  # nobody was asked, and undo is not looking
+    if problem := sandbox.problem(limits):
+        if isinstance(subject, Fetches) or (isinstance(subject, File) and subject.write):
+            # What was allowed is one host or one file. Other calls were allowed whole, or only read.
+            raise ToolError(f"This tool cannot start a process, as there is no sandbox: {problem}.")
+        return None
+    if isinstance(subject, File) and subject.write:
+        return sandbox.spawner(limits, writable=[subject.real])
+    if isinstance(subject, File) and permissions.places.is_secret(subject.real):
+        return sandbox.spawner(limits, readable=[subject.real])
+    return sandbox.spawner(limits)

@@ -1,0 +1,52 @@
+"""The parts that one conversation runs on, a sub-agent's or the user's."""
+
+from msgspec import Struct
+
+from pi_core.agent.event_bus import EventBus
+from pi_core.agent.interrupt import Interrupt
+from pi_core.log.conversation import Conversation
+from pi_core.safety.guard import Guard
+from pi_core.session.model_choice import ModelChoice
+from pi_core.session.options import SessionOptions
+from pi_core.session.prompt import prompt_sections
+from pi_core.session.setup import Setup
+from pi_core.session.tool_set import ToolSet
+from pi_core.turn_hooks.compaction.attempt import Compactor
+from pi_core.turn_hooks.limits import CostMeter
+
+
+class SessionParts(Struct, kw_only=True):
+    """Only the wiring in this folder sees these together. A feature is handed the ones that it needs."""
+
+    options: SessionOptions
+    conversation: Conversation
+    setup: Setup  # a reload replaces it
+    choice: ModelChoice
+    tools: ToolSet
+    guard: Guard
+    meter: CostMeter
+    bus: EventBus
+    is_subagent: bool = False
+
+    def refresh_tools(self) -> None:
+        self.tools.refresh([*self.setup.tools, *self.options.extra_tools])
+
+    def declare(self) -> None:
+        """Bring the log's model, prompt and tools up to date."""
+        self.choice.declare()
+        self.refresh_tools()
+        sections = prompt_sections(
+            self.options, self.setup.resources, self.guard.mode, is_task=self.is_subagent
+        )
+        self.conversation.declare_prompt(sections, [tool.spec for tool in self.tools.offered.values()])
+
+    def compactor(self, aborted: Interrupt) -> Compactor:
+        settings, hooks = self.setup.settings, self.setup.extensions.hooks
+        return Compactor(
+            self.conversation, settings, hooks.add_to, self.tools.describe, self.bus.emit, aborted
+        )
+
+    async def close(self) -> None:
+        """Release what sub-agents only borrow. The runner has closed the rest."""
+        await self.setup.close(self.bus)
+        self.guard.close()

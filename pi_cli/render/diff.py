@@ -1,7 +1,6 @@
 """Unified diffs as rows: line numbers, two lines of context, tints and changed words."""
 
 import re
-from difflib import SequenceMatcher
 from itertools import accumulate, groupby
 
 from rich.segment import Segment
@@ -11,6 +10,7 @@ from pi_cli.render.plain import reveal
 from pi_cli.render.rows import Line, Row, stress, wrap
 from pi_cli.render.syntax import highlight
 from pi_cli.render.theme import Theme
+from pi_core.system.imports import importing
 
 CONTEXT = 2
 PAGE = 100  # lines that are highlighted and compared together
@@ -57,6 +57,9 @@ def changed_words(lines: list[DiffLine]) -> dict[int, list[Span]]:
 
 
 def _compare(old: str, new: str) -> tuple[list[Span], list[Span]]:
+    with importing("difflib"):
+        from difflib import SequenceMatcher
+
     if max(len(old), len(new)) > MAX_COMPARED:
         return [], []
     before, after = (re.findall(r"\w+\s*|\s+|.\s*", text) for text in (old, new))

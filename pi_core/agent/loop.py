@@ -84,7 +84,10 @@ class Run:
 
     async def _take_turn(self, request: Request) -> Verdict:
         stream = self._stream = ReplyStream(request)
-        reply = self._last_reply = await self._follow(stream)
+        try:
+            reply = self._last_reply = await self._follow(stream)
+        finally:
+            stream.abort()  # it is still open only if a hook has raised
         results: list[ToolResultMessage] = []
         try:
             if reply.stop_reason == "aborted":

@@ -16,7 +16,8 @@ CREDENTIAL_STORES = """
     .terraform.d/credentials.tfrc.json .vault-token .password-store .local/share/keyrings Library/Keychains
     .pi/agent/auth.json .pi/agent/models.json .codex/auth.json .claude/.credentials.json
 """
-SHAREABLE = ("skills", "prompts", "rules", "agents", "extensions", "themes", "AGENTS.md")  # of pi's own files
+# Of pi's own files. Upstream keeps programs such as ripgrep in `bin`.
+SHAREABLE = ("skills", "prompts", "rules", "agents", "extensions", "themes", "bin", "AGENTS.md")
 SECRET_NAMES = frozenset({".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", "credentials.json"})
 GIT_SETTINGS = ("config", "config.worktree", "commondir", "hooks/*")
 KEY_PREFIXES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")

@@ -45,10 +45,9 @@ class Keyring:
         return await self._resolve(provider, source or "", once=provider in self.file.keys)
 
     async def renew(self, provider: str) -> bool:
-        """Run a saved key's command again, which is otherwise run once. True if it gives another key."""
+        """Run a saved key's command again, which is otherwise run once. False if the key has no command."""
         source = self.file.keys.get(provider, "")
-        stale = self._outputs.get(source)
-        return stale is not None and await self._resolve(provider, source, once=False) != stale
+        return source.startswith("!") and bool(await self._resolve(provider, source, once=False))
 
     def wants_bearer(self, provider: str) -> bool:
         return self._entries[provider].auth_header

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import calendar
 import contextlib
 import importlib.util
 import os
@@ -67,7 +66,9 @@ class PriceList:
         infos = [info for info in self._provider().models if not info.deprecated]
         options = [option for info in infos if isinstance(info.prices, list) for option in info.prices]
         dates = [getattr(option.constraint, "start_date", None) for option in options]
-        changes = [calendar.timegm(date.timetuple()) for date in dates if date]
+        changes = [
+            datetime(date.year, date.month, date.day, tzinfo=UTC).timestamp() for date in dates if date
+        ]
         expires = min((change for change in changes if change > time.time()), default=2.0**40)
         extract = _Extract(_installed_source(), expires, {info.id: _listing(info) for info in infos})
         self._save(extract)

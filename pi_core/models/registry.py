@@ -12,7 +12,6 @@ from pi_core.ai.errors import ProviderError
 from pi_core.ai.messages import Json
 from pi_core.ai.model import APIS, Model
 from pi_core.ai.options import ThinkingLevel
-from pi_core.ai.providers.exchange import check_credentials
 from pi_core.ai.providers.http import is_local
 from pi_core.config.files import update_json
 from pi_core.errors import ConfigError, UsageError
@@ -25,6 +24,7 @@ from pi_core.models.loose_names import exact_match, loose_match, split_level
 from pi_core.models.models_file import ProviderEntry, build_model, models_path, read_entries
 from pi_core.models.prices import Listing, PriceList
 from pi_core.models.providers import BUILT_IN, Provider
+from pi_core.system.imports import importing
 
 _NOT_FOR_CODING = (
     r"tts|embed|image|audio|realtime|transcribe|whisper|voice|live|guard|moderation|search|ocr|robotics"
@@ -129,6 +129,9 @@ class Registry:
 
     async def login(self, provider: str, key: str) -> SavedKey:
         """Check the key with its provider, and save it. Raises `UsageError` if the provider refuses it."""
+        with importing("pi_core.ai.providers.exchange"):
+            from pi_core.ai.providers.exchange import check_credentials
+
         known, key = self._known(provider), clean_key(key)
         model = build_model(known, self._entries[provider].entry_for(""), Listing())
         model.endpoint.auth = ProviderAuth(model, {}, lambda: KeySource(self._keys, True, key))

@@ -1,13 +1,16 @@
 """How a call's processes start: in a sandbox that fits what the call declared, whatever its tool."""
 
+import os
 import subprocess
+from collections.abc import Iterator
 from typing import Any
 
 from pi_core.agent.access import Fetches
 from pi_core.agent.tool import Spawn, ToolError
-from pi_core.safety.policy import Permissions
+from pi_core.safety.policy import Allow, Permissions, decide
 from pi_core.safety.subjects import Command, File, Subject, changes_things
 from pi_core.sandbox.sandbox import Sandbox, SandboxLimits
+from pi_core.system.paths import within
 
 
 def command_limits(permissions: Permissions) -> SandboxLimits:
@@ -39,6 +42,20 @@ def _confined(subject: Subject, permissions: Permissions, sandbox: Sandbox) -> S
         return None
     if isinstance(subject, File) and subject.write:
         return sandbox.spawner(limits, writable=[subject.real])
-    if isinstance(subject, File) and permissions.places.is_secret(subject.real):
-        return sandbox.spawner(limits, readable=[subject.real])
+    if isinstance(subject, File):
+        return sandbox.spawner(limits, readable=list(_hidden_yet_allowed(subject, permissions)))
     return sandbox.spawner(limits)
+
+
+def _hidden_yet_allowed(read: File, permissions: Permissions) -> Iterator[str]:
+    """What the sandbox would hide, though the user has let this call read it: by a yes, or by a rule."""
+    if os.path.isfile(read.real):
+        yield read.real
+    elif any(rule.name == "read" for rule in permissions.allow):
+        for store in permissions.places.private:
+            if within(store, read.real) or within(read.real, store):
+                below = (os.path.join(folder, name) for folder, _, names in os.walk(store) for name in names)
+                files = filter(os.path.isfile, [store, *below])
+                yield from (
+                    file for file in files if isinstance(decide("", File.at(file), permissions), Allow)
+                )

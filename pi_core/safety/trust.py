@@ -1,6 +1,5 @@
 """Which projects' `.pi/` folders may load, and whether what was trusted is still what is there."""
 
-import hashlib
 import os
 from collections.abc import Iterator
 from itertools import islice
@@ -9,6 +8,7 @@ from pathlib import Path
 from pi_core.config.files import read_json, update_json
 from pi_core.config.paths import data_dir
 from pi_core.errors import ConfigError
+from pi_core.system.imports import importing
 from pi_core.tools.paths import printable
 
 # These run code, set permissions or pick the provider.
@@ -66,6 +66,9 @@ def _digests(folder: Path) -> dict[str, str]:
 
 
 def _digest(path: Path) -> str:
+    with importing("hashlib"):
+        import hashlib
+
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,8 +1,7 @@
 """One stretch of being busy, from a prompt until nothing is left to do."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Sequence
 
 from pi_core.agent.events import AgentSettled, MessageEnd, MessageStart
 from pi_core.agent.interrupt import Interrupt, Interrupted
@@ -10,8 +9,12 @@ from pi_core.agent.loop import Run
 from pi_core.agent.messages import AgentMessage
 from pi_core.agent.queue import Queue
 from pi_core.agent.verdicts import Outcome
+from pi_core.ai.stream import warm_up
 from pi_core.session.parts import SessionParts
 from pi_core.session.supervisor import HookSupervisor
+from pi_core.session.turn_hooks import compactor_for
+from pi_core.session.user_command import run_user_command
+from pi_core.turn_hooks.compaction.attempt import Compaction
 
 
 class BusyPeriod:
@@ -22,8 +25,17 @@ class BusyPeriod:
         self.settled = asyncio.Event()
         self._parts = parts
         self._queue = queue
-        self._side_tasks: set[asyncio.Task[None]] = set()
+        self._user_commands: set[asyncio.Task[None]] = set()
         self._run: Run | None = None
+
+    @staticmethod
+    async def warm_up(parts: SessionParts) -> None:
+        """Do ahead of time what the first period would wait for."""
+        parts.setup.mcp.start()
+        if parts.choice.model:
+            await warm_up(parts.choice.model)
+        for tool in parts.tools.offered.values():
+            _ = tool.spec
 
     async def begin_with(self, first: Callable[[], Awaitable[Outcome]]) -> Outcome:
         """Do that, and then whatever is queued meanwhile."""
@@ -34,12 +46,6 @@ class BusyPeriod:
             self.abort()
             await asyncio.wait([task])
             raise
-
-    async def run_beside(self, work: Coroutine[Any, Any, None]) -> None:
-        """The period lasts until `work` has ended too."""
-        task = asyncio.create_task(work)
-        self._side_tasks.add(task)
-        await asyncio.shield(task)
 
     def abort(self) -> None:
         self.aborted.set()
@@ -67,6 +73,28 @@ class BusyPeriod:
             await supervisor.finish(outcome)
         return outcome
 
+    async def compact(self, instructions: str) -> Outcome:
+        choice = self._parts.choice
+        if choice.model is None:
+            return Outcome("failed", error=choice.problem, remedy="model")
+        problem = await Compaction(compactor_for(self._parts, self.aborted), choice.model, "manual").run(
+            instructions
+        )
+        return Outcome("failed" if problem else "done", error=problem)
+
+    async def shell(self, command: str, hidden: bool) -> Outcome:
+        """The user's command runs beside any other work, and the period lasts until it has ended too."""
+
+        async def run_and_queue() -> None:
+            message = await run_user_command(self._parts, command, self.aborted)
+            message.exclude_from_context = hidden
+            self._queue.asides.append(message)  # so that it never lands between a call and its result
+
+        task = asyncio.create_task(run_and_queue())
+        self._user_commands.add(task)
+        await asyncio.shield(task)
+        return Outcome("done")
+
     async def _until_idle(self, first: Callable[[], Awaitable[Outcome]]) -> Outcome:
         try:
             try:
@@ -80,9 +108,9 @@ class BusyPeriod:
                 )
                 if may_go_on and (queued := self._queue.take_next()):
                     outcome = await self.answer(queued)
-                elif self._side_tasks:
-                    done, _ = await asyncio.wait(self._side_tasks)
-                    self._side_tasks -= done
+                elif self._user_commands:
+                    done, _ = await asyncio.wait(self._user_commands)
+                    self._user_commands -= done
                 else:
                     break
             if problem := self._parts.conversation.save(sync=True):

@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from pi_core.agent.event_bus import EventBus
-from pi_core.agent.interrupt import Interrupt
 from pi_core.log.conversation import Conversation
 from pi_core.safety.guard import Guard
 from pi_core.session.model_choice import ModelChoice
@@ -11,7 +10,6 @@ from pi_core.session.options import SessionOptions
 from pi_core.session.prompt import prompt_sections
 from pi_core.session.setup import Setup
 from pi_core.session.tool_set import ToolSet
-from pi_core.turn_hooks.compaction.attempt import Compactor
 from pi_core.turn_hooks.limits import CostMeter
 
 
@@ -39,12 +37,6 @@ class SessionParts(Struct, kw_only=True):
             self.options, self.setup.resources, self.guard.mode, is_task=self.is_subagent
         )
         self.conversation.declare_prompt(sections, [tool.spec for tool in self.tools.offered.values()])
-
-    def compactor(self, aborted: Interrupt) -> Compactor:
-        settings, hooks = self.setup.settings, self.setup.extensions.hooks
-        return Compactor(
-            self.conversation, settings, hooks.add_to, self.tools.describe, self.bus.emit, aborted
-        )
 
     async def close(self) -> None:
         """Release what sub-agents only borrow. The runner has closed the rest."""

@@ -1,6 +1,10 @@
 """Takes what is said to one conversation, and starts, queues or stops its work."""
 
+from __future__ import annotations
+
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING
 
 from pi_core.agent.messages import CustomMessage
 from pi_core.agent.queue import Queue
@@ -8,12 +12,23 @@ from pi_core.agent.verdicts import Outcome
 from pi_core.ai.messages import AssistantMessage, Content, Text, UserMessage
 from pi_core.ai.tokens import estimate_tokens
 from pi_core.ai.unicode import scrub
-from pi_core.errors import PiError, PromptTooLongError
-from pi_core.session.busy_period import BusyPeriod
+from pi_core.errors import PiError, PromptTooLongError, UsageError
 from pi_core.session.parts import SessionParts
 from pi_core.session.tool_set import close_tools
-from pi_core.session.user_command import run_user_command
-from pi_core.turn_hooks.compaction.attempt import Compaction
+from pi_core.system.imports import importing
+
+if TYPE_CHECKING:
+    from pi_core.session.busy_period import BusyPeriod
+
+CLOSED = "The session is closed. Open it again to go on."
+
+
+def _load_busy_period() -> type[BusyPeriod]:
+    """The loop, the hooks and the stream take time to import, and a chat's first screen needs none."""
+    with importing("pi_core.session.busy_period"):
+        from pi_core.session.busy_period import BusyPeriod
+
+    return BusyPeriod
 
 
 class Runner:
@@ -30,8 +45,16 @@ class Runner:
         return self._period is not None and not self._period.settled.is_set()
 
     def require_idle(self) -> None:
+        if self._closed:
+            raise UsageError(CLOSED)
         if self.busy:
             raise RuntimeError("The session is busy: steer, queue a follow-up, or abort first.")
+
+    async def warm_up(self) -> None:
+        period_type = await asyncio.to_thread(
+            _load_busy_period
+        )  # first, so that it never waits behind an SDK
+        await period_type.warm_up(self._parts)
 
     async def prompt(self, text: str, attachments: Sequence[Content] = ()) -> Outcome:
         async def answer(period: BusyPeriod) -> Outcome:
@@ -57,29 +80,25 @@ class Runner:
         return await self._begin(lambda period: period.answer([]))
 
     async def compact(self, instructions: str) -> Outcome:
-        async def summarise(period: BusyPeriod) -> Outcome:
-            choice = self._parts.choice
-            if choice.model is None:
-                return Outcome("failed", error=choice.problem, remedy="model")
-            compaction = Compaction(self._parts.compactor(period.aborted), choice.model, "manual")
-            problem = await compaction.run(instructions)
-            return Outcome("failed" if problem else "done", error=problem)
-
-        return await self._begin(summarise)
+        return await self._begin(lambda period: period.compact(instructions))
 
     async def shell(self, command: str, hidden: bool) -> None:
-        async def run_and_queue(period: BusyPeriod) -> None:
-            message = await run_user_command(self._parts, command, period.aborted)
-            message.exclude_from_context = hidden
-            self._queue.asides.append(message)  # so that it never lands between a call and its result
-
-        async def run(period: BusyPeriod) -> Outcome:
-            await period.run_beside(run_and_queue(period))
-            return Outcome("done")
-
-        outcome = await (run(self._period) if self._period and self.busy else self._begin(run))
+        if self._period and self.busy:
+            outcome = await self._period.shell(command, hidden)
+        else:
+            outcome = await self._begin(lambda period: period.shell(command, hidden))
         if outcome.error:
             self._parts.bus.notify(outcome.error, outcome.remedy)
+
+    async def do_alone(self, work: Callable[[], Awaitable[None]]) -> None:
+        """The session is busy meanwhile, and neither an abort nor a cancellation cuts the work short."""
+
+        async def whole(period: BusyPeriod) -> Outcome:
+            await work()
+            return Outcome("done")
+
+        self.require_idle()
+        await self._begin(whole)
 
     def add_note(self, kind: str, text: str) -> None:
         conversation = self._parts.conversation
@@ -112,9 +131,9 @@ class Runner:
 
     async def _begin(self, first: Callable[[BusyPeriod], Awaitable[Outcome]]) -> Outcome:
         if self._closed:
-            return Outcome("failed", error="The session is closed. Open it again to go on.")
+            return Outcome("failed", error=CLOSED)
         self.require_idle()
-        period = self._period = BusyPeriod(self._parts, self._queue)
+        period = self._period = _load_busy_period()(self._parts, self._queue)
         return await period.begin_with(lambda: first(period))
 
     def _compose(self, text: str, attachments: Sequence[Content]) -> UserMessage:

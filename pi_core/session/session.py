@@ -1,8 +1,9 @@
 """The facade: every verb that a front end or a program needs, and an event for every change."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
@@ -28,7 +29,7 @@ from pi_core.session.options import SessionOptions
 from pi_core.session.runner import Runner
 from pi_core.session.state import JobStatus, SessionState, SlashCommand
 from pi_core.session.tool_set import close_tools
-from pi_core.session.wiring import open_parts, reload_parts, successor_options, warm_up_parts
+from pi_core.session.wiring import open_parts, reload_parts, successor_options
 from pi_core.undo.checkpoints import Checkpoints
 from pi_core.undo.plan import RestorePlan
 
@@ -44,10 +45,10 @@ class Session:
     def __init__(self, options: SessionOptions) -> None:
         self.guard = Approver()
         self._bus = EventBus()
-        self._given_model = options.model
+        self._given = options
+        self._closing: set[asyncio.Task[None]] = set()
         self._parts, self.warnings = open_parts(options, self.guard, self._bus)  # later ones are `Notice`s
         self._runner = Runner(self._parts)
-        self._checkpoints = Checkpoints(self.cwd)
         self.subscribe(lambda event: self._parts.setup.extensions.hooks.deliver(event))
 
     async def __aenter__(self) -> Self:
@@ -250,23 +251,25 @@ class Session:
 
     async def reopen(self, reference: str | Path | None = None) -> None:
         """Go on in the saved session with that path, id or name, or else in a new one. Jobs end."""
+        self._runner.require_idle()
         path = None if reference is None else find_session(str(reference), self.cwd)
         if not (path and self.log.path and self.log.saved and path.resolve() == self.log.path.resolve()):
-            await self._switch(successor_options(self._parts, path, fork=False))
+            await self._switch(path, fork=False)
 
     async def fork(self) -> None:
         """Go on in a copy of this session. Jobs end."""
+        self._runner.require_idle()
         if problem := self._parts.conversation.save():
             raise UsageError(problem)
         if not self.log.saved:
             raise UsageError("Only a saved session can be forked. Send a prompt first, with saving on.")
-        await self._switch(successor_options(self._parts, self.log.path, fork=True))
+        await self._switch(self.log.path, fork=True)
 
     # Life cycle
 
     async def warm_up(self) -> None:
         """Do ahead of time what the first request would wait for."""
-        await warm_up_parts(self._parts)
+        await self._runner.warm_up()
 
     async def trust(self) -> None:
         """Trust the project's `.pi/` folder as it is now, and load it."""
@@ -278,9 +281,9 @@ class Session:
         """Read every configuration file again. On `ConfigError`, nothing has changed."""
         self._runner.require_idle()
         with self._announcing():
-            old = reload_parts(self._parts, keep_model=self._parts.choice.model is self._given_model)
+            old = reload_parts(self._parts, keep_model=self._parts.choice.model is self._given.model)
         self._bus.emit(events.Reloaded())
-        await old.close(self._bus)
+        await self._retire(lambda: old.close(self._bus))
         self._parts.setup.mcp.start()
 
     async def close(self) -> None:
@@ -288,7 +291,11 @@ class Session:
         await self._runner.close()
         tools, self._parts.options.extra_tools = self._parts.options.extra_tools, ()
         await close_tools(tools, self._bus)
-        await self._parts.close()
+        await asyncio.gather(self._parts.close(), *self._closing)
+
+    @cached_property
+    def _checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.cwd)
 
     @contextmanager
     def _announcing(self) -> Iterator[None]:
@@ -298,21 +305,34 @@ class Session:
             self._bus.emit(event)
 
     async def _restore(self, plan: RestorePlan | None, verb: Literal["undo", "redo"]) -> RestorePlan | None:
-        self._runner.require_idle()
         if plan:
-            await asyncio.to_thread(self._checkpoints.apply, plan)
-            if plan.files:
-                self.add_note("undo", plan.note_for_model(verb))
-            self._bus.emit(events.FilesRestored([change.path for change in plan.files]))
+            await self._runner.do_alone(lambda: self._apply(plan, verb))
         return plan
 
-    async def _switch(self, options: SessionOptions) -> None:
+    async def _apply(self, plan: RestorePlan, verb: Literal["undo", "redo"]) -> None:
+        await asyncio.to_thread(self._checkpoints.apply, plan)
+        if plan.files:
+            self.add_note("undo", plan.note_for_model(verb))
+        self._bus.emit(events.FilesRestored([change.path for change in plan.files]))
+
+    async def _switch(self, path: Path | None, fork: bool) -> None:
         """If the other conversation cannot be opened, this one goes on."""
-        self._runner.require_idle()
-        old_parts, old_runner = self._parts, self._runner
+        options = successor_options(self._parts, self._given, path, fork)
+        runner, parts = self._runner, self._parts
         with self._announcing():
             self._parts, self.warnings = open_parts(options, self.guard, self._bus)
             self._runner = Runner(self._parts)
             self._bus.emit(events.SessionChanged(self.id))
-        await old_runner.close()
-        await old_parts.close()
+        await self._retire(runner.close, parts.close)
+
+    async def _retire(self, *closers: Callable[[], Awaitable[None]]) -> None:
+        """Closing goes on if the caller is cancelled, or a file would stay locked and servers running."""
+
+        async def close_all() -> None:
+            for close in closers:
+                await close()
+
+        task = asyncio.create_task(close_all())
+        self._closing.add(task)
+        task.add_done_callback(self._closing.discard)
+        await asyncio.shield(task)

@@ -18,6 +18,7 @@ from pi_core.ai.options import Options
 from pi_core.session.parts import SessionParts
 from pi_core.session.turn_hooks import turn_hooks
 from pi_core.tools.limits import fit_result, result_bytes
+from pi_core.turn_hooks.advice import explain
 
 
 class HookSupervisor(Supervisor):
@@ -67,6 +68,8 @@ class HookSupervisor(Supervisor):
         for hook in self._hooks:
             if verdict := await hook.judge(self._turn, reply, error):
                 return verdict
+        if error:
+            return Stop(explain(error, self._turn.model))
         if reply.stop_reason == "aborted":  # by neither the user nor a hook
             return Stop("The request was cancelled from within its provider. Try again.")
         notes = [note for hook in self._hooks for note in hook.accept(self._turn, reply)]

@@ -5,7 +5,6 @@ from pathlib import Path
 from msgspec import structs
 
 from pi_core.agent.event_bus import EventBus
-from pi_core.ai.stream import warm_up
 from pi_core.config.modes import stricter
 from pi_core.errors import ConfigError
 from pi_core.events import JobsChanged
@@ -86,14 +85,6 @@ def _check_options(parts: SessionParts) -> None:
         )
 
 
-async def warm_up_parts(parts: SessionParts) -> None:
-    parts.setup.mcp.start()
-    if parts.choice.model:
-        await warm_up(parts.choice.model)
-    for tool in parts.tools.offered.values():
-        _ = tool.spec
-
-
 def reload_parts(parts: SessionParts, keep_model: bool) -> Setup:
     """Returns the old setup, to be closed. On `ConfigError`, nothing has changed."""
     old, new = parts.setup, Setup(parts.options, parts.conversation, parts.bus)
@@ -112,13 +103,15 @@ def reload_parts(parts: SessionParts, keep_model: bool) -> Setup:
     return old
 
 
-def successor_options(parts: SessionParts, path: Path | None, fork: bool) -> SessionOptions:
-    """For the conversation that takes this one's place. A new or forked one keeps the model."""
+def successor_options(
+    parts: SessionParts, given: SessionOptions, path: Path | None, fork: bool
+) -> SessionOptions:
+    """For the conversation that takes this one's place. A new or forked one keeps the model in use."""
     options = structs.replace(parts.options, resume=False, session=path, fork=fork)
     if options.permissions:
         options.permissions = parts.guard.mode
     if fork or path is None:
         options.model, options.thinking = parts.choice.model, parts.choice.thinking
-    elif not isinstance(options.model, str):
-        options.model = options.thinking = None
+    else:
+        options.model, options.thinking = given.model, given.thinking
     return options

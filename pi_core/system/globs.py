@@ -14,6 +14,7 @@ from pi_core.system.paths import within
 
 MAX_ALTERNATIVES = 100
 _INNERMOST_BRACES = r"(?<!\\)\{([^{}]*,[^{}]*)\}"
+_LOCATION = r"/|\.\./|~[\w.-]*(/|$)"
 _WILDCARD = r"[*?[\\]"
 
 
@@ -36,6 +37,11 @@ def expand_braces(glob: str) -> list[str]:
     return globs
 
 
+def _alternatives(glob: str) -> list[str]:
+    """A name may really hold braces, so the glob also stands for itself."""
+    return [one for one in dict.fromkeys([*expand_braces(glob), glob]) if one]
+
+
 @lru_cache(512)
 def relative_matcher(glob: str) -> Callable[[str], bool]:
     """A test for relative paths. Raises `GlobError`."""
@@ -46,7 +52,7 @@ def relative_matcher(glob: str) -> Callable[[str], bool]:
         from pathspec import GitIgnoreSpec
 
     # In a `.gitignore` file, `#` and `!` at the start of a line would mean something else.
-    lines = [re.sub(r"^\./", "/", re.sub("^[#!]", r"\\\g<0>", one)) for one in expand_braces(glob)]
+    lines = [re.sub(r"^\./", "/", re.sub("^[#!]", r"\\\g<0>", one)) for one in _alternatives(glob)]
     try:
         return GitIgnoreSpec.from_lines(lines).match_file
     except (ValueError, re.error):
@@ -61,11 +67,11 @@ def check_glob(glob: str) -> None:
 
 
 def matches_path(glob: str, path: str, root: str) -> bool:
-    """Tests an absolute path. The glob is relative to `root`, unless it starts with `/`, `~` or `../`."""
+    """Tests an absolute path. The glob is relative to `root`, unless it starts with `/`, `~/` or `../`."""
     if glob.startswith("!"):
         return not matches_path(glob[1:], path, root)
-    for one in expand_braces(glob):
-        folder, rest = _split_location(one, root) if one.startswith(("/", "~", "../")) else (root, one)
+    for one in _alternatives(glob):
+        folder, rest = _split_location(one, root) if re.match(_LOCATION, one) else (root, one)
         if within(path, folder) and (not rest or relative_matcher(rest)(path.removeprefix(folder))):
             return True
     return False
@@ -76,7 +82,8 @@ def _split_location(glob: str, root: str) -> tuple[str, str]:
     parts = glob.split("/")
     count = next((n for n, part in enumerate(parts) if re.search(_WILDCARD, part)), len(parts))
     named = os.path.expanduser("/".join(parts[:count]) or "/")
-    return os.path.realpath(os.path.join(root, named)), "".join(f"/{part}" for part in parts[count:])
+    rest = os.path.normpath("/".join(["", *parts[count:]])) if count < len(parts) else ""
+    return os.path.realpath(os.path.join(root, named)), rest
 
 
 def parse_ignore_line(line: str) -> tuple[re.Pattern[str], bool] | None:

@@ -1,6 +1,7 @@
 """Cuts a reply whose edit cannot work, before its new text has streamed."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from pi_core.agent.event_bus import EventBus
@@ -45,7 +46,8 @@ class EditGuard(TurnHook):
 
     def see(self, turn: TurnContext, event: BlockEvent) -> bool:
         if self._cuts < MAX_CUTS and isinstance(event, BlockDelta) and event.partial.stop_reason == "pending":
-            self._failure = self._failure or self._check(turn, event)
+            with suppress(Exception):  # a tool's check may trip over unfinished arguments; the call decides
+                self._failure = self._failure or self._check(turn, event)
         return self._failure is not None
 
     async def judge(

@@ -1,6 +1,5 @@
 """File contents, kept by git in an object store that only pi uses."""
 
-import hashlib
 import os
 import subprocess
 from collections.abc import Iterable, Iterator
@@ -9,12 +8,16 @@ from io import BytesIO
 from pathlib import Path
 
 from pi_core.system.files import make_private_dir
+from pi_core.system.imports import importing
 from pi_core.system.paths import find_program
 
 OPTIONS = ("-c", "core.compression=1", "-c", "core.fsmonitor=false", "-c", "core.sharedRepository=false")
 
 
 def blob_id(data: bytes) -> bytes:
+    with importing("hashlib"):
+        import hashlib
+
     return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest().encode()
 
 

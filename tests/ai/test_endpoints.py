@@ -162,3 +162,9 @@ async def test_an_adapter_gets_a_repaired_history_and_the_models_tool_names_are_
     assert (first.content, second.content) == ("first", "second")
     assert (result.tool_call_id, result.content) == (reply.calls[0].id, [Text(INTERRUPTED_RESULT)])
     assert " " not in system.tools_added[0].name and answer.message.calls[0].name == "odd name"
+
+
+async def test_a_hook_that_cannot_open_its_file_is_no_network_fault():
+    with FakeLLM() as llm:
+        answer = await ask(model_at(llm, APIS[0], ApiKey(KEY)), on_payload=lambda body: open("/no/such/file"))  # noqa: SIM115
+    assert answer.error.kind == "invalid" and str(answer.error).startswith("FileNotFoundError")

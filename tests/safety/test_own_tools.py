@@ -10,6 +10,7 @@ from pi_core import (
     Arguments,
     CallDescription,
     Fetches,
+    FunctionTool,
     Script,
     SessionOptions,
     Tool,
@@ -97,6 +98,8 @@ async def test_grep_is_sandboxed_and_still_reads_a_credential_that_the_user_allo
     agent.answers = ["once"]
     assert "north" in (await agent.call("grep", pattern="region", path=str(home / ".aws/config"))).text
     assert "north" not in (await agent.call("grep", pattern="region", path=str(home))).text
+    allowed = start(allow=["read(~/.aws/conf*)"])
+    assert "north" in (await allowed.call("grep", pattern="region", path=str(home))).text
 
 
 async def test_a_fetch_asks_once_for_each_host(project):
@@ -153,3 +156,21 @@ async def test_a_tool_describes_its_calls_and_a_fault_in_that_costs_nothing(proj
         assert session.describe_call("spawner", {"line": "a"}) == CallDescription("Shout", "A")
         assert session.describe_call("spawner", {"lin": 1}) == CallDescription("spawner", "lin=1")
         assert session.describe_call("mcp__docs__find", {}).label == "docs find"
+
+
+async def test_an_early_check_that_trips_over_unfinished_arguments_is_passed_over(project):
+    class Eager(Fetcher):
+        def early_checks(self, arguments):
+            return [arguments["missing"]]
+
+    assert (await run(Eager(), "https://a.example/"))[0] == ["fetched"]
+
+
+async def test_a_tool_that_takes_a_built_in_ones_place_is_described_like_it(project):
+    def write(path: str, content: str):
+        return "written elsewhere"
+
+    async with open_session(
+        SessionOptions(model=Script().model, extra_tools=[FunctionTool(write)])
+    ) as session:
+        assert session.describe_call("write", {"path": "a", "content": "b"}).added_text == "b"

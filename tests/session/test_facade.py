@@ -1,5 +1,7 @@
 """The verbs that front ends share, and the event for each change."""
 
+import asyncio
+
 import pytest
 
 from pi_core import ConfigError, Script, UndoError, UsageError, call, events, text_of
@@ -91,6 +93,11 @@ async def test_a_session_is_forked_replaced_and_reopened_with_its_subscribers_an
     await session.reopen(first)
     assert (session.id, session.state.mode, session.warnings) == (first, "ask", [])
     assert "ORIGINAL" in as_text(session.messages()) and "FORKED" not in as_text(session.messages())
+    assert (await session.prompt("with the model that the program gave")).text == "ok"
+    await session.close()
+    for verb in (session.reopen, session.fork, session.reload):
+        with pytest.raises(UsageError, match="closed"):
+            await verb()
 
 
 async def test_a_session_that_cannot_be_opened_leaves_the_present_one_working(start, project):
@@ -157,3 +164,24 @@ async def test_a_key_is_saved_unless_its_provider_refuses_it(start, status, is_s
     assert [p.id for p in session.providers() if p.has_saved_key] == (["groq"] if is_saved else [])
     assert await session.logout("groq") == is_saved
     assert changes(session) == ([events.ProvidersChanged()] * 2 if is_saved else [])
+
+
+async def test_a_session_is_busy_while_it_undoes_and_a_cancelled_undo_ends_whole(start, project):
+    session = start(Script(call("bash", command="touch $(seq 300)"), "ok"))
+    await session.prompt("make files")
+    undoing = asyncio.create_task(session.undo(await session.plan_undo()))
+    await asyncio.sleep(0)
+    assert session.busy
+    undoing.cancel()
+    await session.close()
+    assert not list(project.iterdir()) and "I used /undo" in session.log.path.read_text()
+
+
+async def test_a_cancelled_reopen_still_releases_the_session_that_it_left(start):
+    session = start(Script(call("bash", command="trap '' TERM; sleep 60", background=True), "ok"))
+    await session.prompt("go")
+    first, leaving = session.id, asyncio.create_task(session.reopen())
+    await until(lambda: session.id != first)
+    leaving.cancel()
+    await session.close()
+    assert start(Script(), session=first).warnings == []

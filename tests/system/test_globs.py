@@ -15,6 +15,9 @@ from pi_core.system.globs import GlobError, check_glob, matches_path, relative_m
         ("*.{txt,csv}", "data/a.csv", "a.tsv"),
         ("{src,lib}/{a,b{1,2}}.c", "lib/b2.c", "lib/b.c"),
         ("./a", "a", "b/a"),
+        ("a{1,2}.txt", "a{1,2}.txt", "a3.txt"),
+        ("{docs/**,}", "docs/a", "src/a"),
+        ("~$*", "a/~$r.docx", "r.docx"),
         ("data/", "x/data/a/b", "database"),
         ("!*.{md,rst}", "a.py", "docs/a.rst"),
         ("#notes", "#notes", "notes"),
@@ -30,7 +33,14 @@ def test_a_rule_can_name_places_outside_whatever_their_folders_are_called(tmp_pa
     odd = tmp_path / "[odd] {a,b}"
     monkeypatch.setenv("HOME", str(odd))
     root = str(odd / "project")
-    for glob in ("~/keys/*.pem", "../keys", "{/nowhere,~/keys}/a.*", "/**/keys/a.pem"):
+    for glob in (
+        "~/keys/*.pem",
+        "../keys",
+        "{/nowhere,~/keys}/a.*",
+        "/**/keys/a.pem",
+        "~/k*s/.//a.pem",
+        "~/keys/*/",
+    ):
         assert matches_path(glob, f"{odd}/keys/a.pem", root), glob
         assert not matches_path(glob, f"{odd}/keystore/a.pem", root), glob
 

@@ -3,7 +3,8 @@
 import contextlib
 import json
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from pi_core.ai.endpoint import Headers
@@ -14,6 +15,7 @@ from pi_core.ai.providers.http import HttpCall, current_call, proxy_for
 from pi_core.ai.reply import ENDED_EARLY
 from pi_core.system.imports import importing
 
+T = TypeVar("T")
 _AFFINITY_HEADERS = {
     "openai": ("session_id", "x-client-request-id"),
     "openai-nosession": ("x-client-request-id",),
@@ -45,10 +47,17 @@ def reporting_response(call: HttpCall, options: Options) -> Iterator[None]:
         yield
     finally:
         if options.on_response and call.response is not None:
-            try:
-                options.on_response(call.response.status_code, dict(call.response.headers))
-            except Exception as error:  # not to be taken for a fault of the reply
-                raise ProviderError(f"{type(error).__name__}: {error}", "invalid") from None
+            run_hook(options.on_response, call.response.status_code, dict(call.response.headers))
+
+
+def run_hook(hook: Callable[..., T], *args: object) -> T:
+    """What a hook raises is not to be taken for a fault of the network or of the reply."""
+    try:
+        return hook(*args)
+    except ProviderError:
+        raise
+    except Exception as error:
+        raise ProviderError(f"{type(error).__name__}: {error}", "invalid") from None
 
 
 def _headers_for(model: Model, credentials: Headers, session_id: str | None) -> Headers:

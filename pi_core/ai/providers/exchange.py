@@ -11,7 +11,7 @@ import msgspec
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.model import Model, Request
 from pi_core.ai.options import Options
-from pi_core.ai.providers.calls import http_call, reporting_response
+from pi_core.ai.providers.calls import http_call, reporting_response, run_hook
 from pi_core.ai.providers.connection import connect, connect_plainly
 from pi_core.ai.providers.encoded_history import encoded_history_of
 from pi_core.ai.providers.wire import Body
@@ -46,7 +46,7 @@ async def _attempt(request: Request, reply: Reply, forget_reasoning: bool) -> No
         body = encoded.body(request)
         if options.on_payload:
             payload = msgspec.json.decode(b"".join(body.pieces))
-            body = Body([encode_json(options.on_payload(payload) or payload)])
+            body = Body([encode_json(run_hook(options.on_payload, payload) or payload)])
         if body.size > wire.MAX_BODY_BYTES:
             limit = wire.MAX_BODY_BYTES // 10**6
             raise ProviderError(f"The request is over this API's limit of {limit} MB.", "overflow")

@@ -85,8 +85,11 @@ def open_client(base_url: str) -> httpx2.AsyncClient:
         kept = {name: request.headers[name] for name in _KEPT_SDK_HEADERS if name in request.headers}
         merged = kept | call.headers
         headers = call.transform(merged) if call.transform else merged
-        request.url = httpx2.URL(call.endpoint.address_for(str(request.url)))
-        finished = HttpRequest(request.method, str(request.url), dict(headers), request.aread)
+        url = str(request.url)
+        if (address := call.endpoint.address_for(url)) != url:
+            request.url = httpx2.URL(address)
+            url = str(request.url)
+        finished = HttpRequest(request.method, url, dict(headers), request.aread)
         await call.endpoint.auth.sign(finished)
         call.secrets += [value for name, value in finished.headers.items() if headers.get(name) != value]
         for name, value in finished.headers.items():

@@ -8,9 +8,9 @@ from pi_core.agent.verdicts import Again, Stop, Verdict
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.messages import AssistantMessage
 from pi_core.ai.model import Model
+from pi_core.turn_hooks.advice import explain
 from pi_core.turn_hooks.compaction.attempt import Compaction, Compactor
 from pi_core.turn_hooks.compaction.budget import compaction_threshold, ran_out_of_window
-from pi_core.turn_hooks.retry import explain
 
 
 class AutoCompaction(TurnHook):

@@ -36,9 +36,8 @@ class StreamRules(TurnHook):
         self._watch = RuleWatch([], cwd)
 
     async def prepare(self, turn: TurnContext) -> Stop | None:
-        if self._rules:
-            resting = self._have_cut | self._still_in_context()
-            self._watch = RuleWatch([rule for rule in self._rules if rule.name not in resting], self._cwd)
+        resting = self._have_cut | self._still_in_context()
+        self._watch = RuleWatch([rule for rule in self._rules if rule.name not in resting], self._cwd)
         return None
 
     def see(self, turn: TurnContext, event: BlockEvent) -> bool:
@@ -48,7 +47,7 @@ class StreamRules(TurnHook):
     async def judge(
         self, turn: TurnContext, reply: AssistantMessage, error: ProviderError | None
     ) -> Verdict | None:
-        if not self._watch.interrupting:
+        if error or not self._watch.interrupting:
             return None
         names = [rule.name for rule in self._watch.matched]
         self._have_cut.update(names)

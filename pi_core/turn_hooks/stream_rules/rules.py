@@ -42,8 +42,8 @@ class BlockPlace(Struct):
     def names_file(self, glob: str, cwd: str) -> bool:
         if self.file is None:
             return False
-        root = cwd if within(self.file, cwd) or glob.startswith("../") else "/"  # `*.py` holds anywhere
-        return matches_path(glob, self.file, root)
+        from_anywhere = glob.startswith("**/") or not within(self.file, cwd)  # `*.py` holds outside too
+        return matches_path(glob, self.file, cwd) or (from_anywhere and matches_path(glob, self.file, "/"))
 
 
 class Scope(Struct):

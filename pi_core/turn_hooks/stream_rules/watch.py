@@ -9,6 +9,7 @@ from pi_core.agent.description import CallDescription, Describe
 from pi_core.ai.arguments import settled_arguments
 from pi_core.ai.events import BlockDelta, BlockEnd, BlockEvent
 from pi_core.ai.messages import Text, Thinking, ToolCall
+from pi_core.tools.paths import resolve
 from pi_core.turn_hooks.stream_rules.rules import BlockPlace, StreamRule
 
 OVERLAP = 512  # characters looked at again; a longer match is found when its block ends
@@ -73,4 +74,4 @@ class RuleWatch:
     def _file_of(self, call: ToolCall, final: bool, describe: Describe) -> str | None:
         """Half a path could match a glob that the whole does not."""
         path = describe(call.name, call.arguments if final else settled_arguments(call.arguments)).path
-        return None if path is None else os.path.normpath(self._cwd / os.path.expanduser(path))
+        return None if path is None or "\0" in path else os.path.normpath(resolve(path, self._cwd))

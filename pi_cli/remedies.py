@@ -1,4 +1,4 @@
-"""The engine names the option that gets round a problem. These are the front ends' words for each."""
+"""The engine's fix ends its text, and names an option. These add a front end's own word for that option."""
 
 from pi_core.errors import Remedy
 
@@ -9,13 +9,16 @@ _FLAGS: dict[Remedy, str] = {
     "max_cost": "--max-cost",
     "save": "--no-session",
 }
-_COMMANDS: dict[Remedy, str] = {"model": "/model", "permissions": "/permissions"}
+_CHAT_WORDS: dict[Remedy, str] = _FLAGS | {"model": "/model", "permissions": "/permissions"}
 
 
 def with_flag(text: str, remedy: Remedy | None) -> str:
-    return f"{text} The option is {_FLAGS[remedy]}." if remedy else text
+    return _with_word(text, remedy and _FLAGS[remedy])
 
 
 def with_command(text: str, remedy: Remedy | None) -> str:
-    """For the chat."""
-    return f"{text} The command is {_COMMANDS[remedy]}." if remedy in _COMMANDS else with_flag(text, remedy)
+    return _with_word(text, remedy and _CHAT_WORDS[remedy])
+
+
+def _with_word(text: str, word: str | None) -> str:
+    return f"{text.removesuffix('.')} ({word})." if word else text

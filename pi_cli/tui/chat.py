@@ -13,7 +13,7 @@ from pi_cli.remedies import with_command
 from pi_cli.render.activity import TICK_SECONDS, WAITING, Activity
 from pi_cli.render.changes import Changes
 from pi_cli.render.plain import bug_report, without_json
-from pi_cli.render.theme import Theme, load_theme, theme_or_default
+from pi_cli.render.theme import Theme, theme_or_default
 from pi_cli.startup import without_collecting
 from pi_cli.tui.actions.help import completions
 from pi_cli.tui.actions.table import ACTIONS
@@ -45,7 +45,7 @@ class Chat:
 
     def __init__(self, terminal: Terminal, session: Session) -> None:
         self.terminal, self.session = terminal, session
-        self.background: ColorTriplet | None = None  # the terminal's, once it has said
+        self.background: ColorTriplet | None = None
         self._theme_problems: list[str] = []
         theme = self._usual_theme(self._theme_problems.append)
         self.tasks = Tasks(self._report, self.refresh)
@@ -171,18 +171,15 @@ class Chat:
             activity.enter("Stopping")
         self.editor.take_back(self.session.abort())
 
-    def show_theme(self, name: str) -> None:
-        self._set_theme(load_theme(name, self.session.state.config_folders, self.background))
-
     def set_background(self, color: ColorTriplet) -> None:
         self.background = color
-        self._set_theme(self._usual_theme(lambda problem: None))  # the launch has reported it
+        self.set_theme(self._usual_theme(lambda problem: None))  # the launch has reported it
 
     def _usual_theme(self, warn: Callable[[str], None]) -> Theme:
         state = self.session.state
         return theme_or_default(state.settings.theme, state.config_folders, warn, self.background)
 
-    def _set_theme(self, theme: Theme) -> None:
+    def set_theme(self, theme: Theme) -> None:
         self.transcript.set_theme(theme)
         self.dock.theme = theme
         self.dock.update()
@@ -214,7 +211,7 @@ class Chat:
             case events.BranchChanged():
                 self._show_branch()
             case events.Reloaded():
-                self._set_theme(self._usual_theme(lambda problem: self.transcript.note(problem, "warning")))
+                self.set_theme(self._usual_theme(lambda problem: self.transcript.note(problem, "warning")))
             case events.FilesRestored():
                 self.tasks.spawn(self._count_changes())
             case events.CompactionEnd(error_message=str(problem)) if event.reason != "manual":

@@ -13,6 +13,7 @@ from pi_cli.render.rows import Line
 from pi_cli.render.theme import Theme
 from pi_cli.tui.draft import Draft
 from pi_cli.tui.field import CURSOR, field_rows
+from pi_cli.tui.field_keys import FieldKey
 from pi_cli.tui.lines import INDENT, MARK, rule
 from pi_cli.tui.picker import Item, Picker, matching
 
@@ -43,7 +44,7 @@ class Dialog(Generic[T]):
         """Whether a key that arrives now is meant for this dialog."""
         return True
 
-    def press(self, action: str, character: str | None) -> None:
+    def press(self, action: FieldKey | None, character: str | None) -> None:
         before = self.draft.text
         self.draft.press(action, character)
         if self.draft.text != before:
@@ -82,7 +83,7 @@ class Menu(Dialog[T]):
         self._items, self._preview = items, preview
         self._picker = Picker(items, next((n for n, item in enumerate(items) if item.value == current), 0))
 
-    def press(self, action: str, character: str | None) -> None:
+    def press(self, action: FieldKey | None, character: str | None) -> None:
         if action == "confirm" and self._picker.items:
             return self.close(self._picker.current.value)
         if not self._picker.move(action):
@@ -131,7 +132,7 @@ class Question(Dialog[T]):
         self._deaf_until = time.monotonic() + TYPING_PAUSE
         return False
 
-    def press(self, action: str, character: str | None) -> None:
+    def press(self, action: FieldKey | None, character: str | None) -> None:
         numbered = {str(number): item for number, item in enumerate(self._picker.items, 1)}
         if action == "confirm" or character in numbered:
             self.close(numbered.get(character or "", self._picker.current).value)
@@ -162,7 +163,7 @@ class TextInput(Dialog[str]):
         self.draft.set(text)
         self._secret = secret
 
-    def press(self, action: str, character: str | None) -> None:
+    def press(self, action: FieldKey | None, character: str | None) -> None:
         if action == "confirm":
             self.close(self.draft.full_text.strip())
         else:
@@ -191,7 +192,7 @@ class Search(Dialog[None]):
         self._find = find
         self.paste(query)
 
-    def press(self, action: str, character: str | None) -> None:
+    def press(self, action: FieldKey | None, character: str | None) -> None:
         if action in ("confirm", "up", "find_again", "down"):
             self.changed(backwards=action != "down")
         else:

@@ -12,6 +12,7 @@ from pi_cli.tui.actions.action import AnyAction, CommandAction, FieldAction, Key
 from pi_cli.tui.actions.keyboard import EXIT_HINT, interrupt
 from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import TYPING_PAUSE
+from pi_cli.tui.field_keys import FieldKey
 from pi_core.config.resources import split_command
 from pi_core.errors import UsageError
 
@@ -66,7 +67,7 @@ class Dispatcher:
                 if inspect.isawaitable(running := action.run(ui)):
                     await running
             case _:
-                self._edit(action.name if action else "", character, width)
+                self._edit(action.name if action else None, character, width)
 
     def _applies(self, action: AnyAction) -> bool:
         works_in_dialogs = isinstance(action, FieldAction) or (
@@ -83,7 +84,7 @@ class Dispatcher:
         self._pressed_at[action.name] = now
         return False
 
-    def _edit(self, action: str, character: str | None, width: int) -> None:
+    def _edit(self, action: FieldKey | None, character: str | None, width: int) -> None:
         editor, dialog = self._ui.editor, self._ui.dock.dialog
         if dialog is None:
             editor.press(action, character, width)

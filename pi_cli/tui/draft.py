@@ -9,6 +9,7 @@ from functools import lru_cache
 from rich.cells import cell_len, split_graphemes
 
 from pi_cli.render.plain import clean
+from pi_cli.tui.field_keys import FieldKey
 from pi_core.ai.messages import Image
 
 FOLD_LINES, FOLD_CHARACTERS = 10, 1000
@@ -99,7 +100,7 @@ class Draft:
         self._pastes[mark], self._labels[mark] = text, label
         return chr(mark)
 
-    def press(self, action: str, character: str | None) -> None:
+    def press(self, action: FieldKey | None, character: str | None) -> None:
         """Apply an editing action, by its name in the table of actions, or else type the character."""
         if (target := self._motion(action)) is not None:
             self.cursor = target
@@ -115,7 +116,7 @@ class Draft:
         elif character and character >= " " and clean(character) == character:
             self.insert(character)
 
-    def _motion(self, action: str) -> int | None:
+    def _motion(self, action: FieldKey | None) -> int | None:
         text, cursor = self.text, self.cursor
         match action:
             case "left":
@@ -133,7 +134,7 @@ class Draft:
                 return (text + "\n").index("\n", cursor)
         return None
 
-    def _deletion(self, action: str) -> int | None:
+    def _deletion(self, action: FieldKey | None) -> int | None:
         match action:
             case "backspace":
                 return self._motion("left")

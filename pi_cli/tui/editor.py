@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pi_cli.tui.draft import Draft
 from pi_cli.tui.field import text_width
+from pi_cli.tui.field_keys import FieldKey
 from pi_cli.tui.files import FileIndex
 from pi_cli.tui.history import InputHistory
 from pi_cli.tui.picker import Item, Picker, matching
@@ -67,7 +68,7 @@ class Editor:
         self.close_list()
         self.draft.paste(text)
 
-    def press(self, action: str, character: str | None, width: int) -> None:
+    def press(self, action: FieldKey | None, character: str | None, width: int) -> None:
         if self.picker and self.picker.move(action):
             return
         before = self.draft.text

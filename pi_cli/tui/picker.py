@@ -10,13 +10,14 @@ from rich.segment import Segment
 from pi_cli.render.plain import clean
 from pi_cli.render.rows import Line, clip, width_of
 from pi_cli.render.theme import Theme
+from pi_cli.tui.field_keys import FieldKey
 from pi_cli.tui.lines import INDENT, MARK
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 VISIBLE_ROWS = 10
-_STEPS = {"up": -1, "down": 1}
-_PAGES = {"page_up": -VISIBLE_ROWS, "page_down": VISIBLE_ROWS}
+_STEPS: dict[FieldKey | None, int] = {"up": -1, "down": 1}
+_PAGES: dict[FieldKey | None, int] = {"page_up": -VISIBLE_ROWS, "page_down": VISIBLE_ROWS}
 _LONGEST_TEXT = 300
 
 
@@ -57,7 +58,7 @@ class Picker(Generic[T]):
     def position(self) -> str:
         return f"{self.selected + 1}/{len(self.items)}" if self.items else "nothing matches"
 
-    def move(self, action: str) -> bool:
+    def move(self, action: FieldKey | None) -> bool:
         """Whether `action` is one that moves the selection."""
         if action in _STEPS and self.items:
             self.selected = (self.selected + _STEPS[action]) % len(self.items)

@@ -8,11 +8,11 @@ from msgspec import Struct
 
 
 class Reads(Struct):
-    path: Path  # absolute; a folder when searching or listing
+    path: Path  # a folder when searching or listing
 
 
 class Writes(Struct):
-    path: Path  # absolute
+    path: Path
     # The change as a unified diff, for an approval. It raises `ToolError` if the change cannot be made.
     preview: Callable[[], str] = lambda: ""
 

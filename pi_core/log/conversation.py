@@ -82,7 +82,7 @@ class Conversation:
         self.append(ContextEdit(self._last_reply_id, None, **self.log.next_link()))
 
     def move_to(self, entry_id: str | None) -> None:
-        self.log.leaf_id = None if entry_id is None else self.log.entries[entry_id].id
+        self.log.leaf_id = self.log.branch(entry_id)[-1].id if entry_id else None
         self._derive()
         self.store("pi.branch", None)  # a file's last entry is its leaf, so this makes the move last
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from pi_core.errors import UsageError
 from pi_core.log.entries import Entry, Header
 
 
@@ -15,6 +16,8 @@ class EntryTree:
 
     def branch(self, leaf_id: str | None = None) -> list[Entry]:
         """The entries from the root to `leaf_id`, by default the current leaf."""
+        if leaf_id and leaf_id not in self.entries:
+            raise UsageError(f"The session has no entry {leaf_id!r}. Give the id of one of its entries.")
         path = []
         entry_id = leaf_id or self.leaf_id
         while entry_id is not None:

@@ -54,7 +54,7 @@ class Asker:
                 self._bus.warn_once(unanswered_notice(decision), "permissions")
                 raise Refused(UNANSWERED.format(decision.note or "ask mode"))
             answer = await ask(await self._approval(call, decision))
-        if answer.choice == "no":
+        if answer.choice not in ("once", "session"):
             advice = f"They say: {answer.reason}" if answer.reason.strip() else "Do not try it another way."
             raise Refused(f"The user refused this. {advice}")
         if answer.choice == "session":

@@ -39,7 +39,7 @@ def unanswered_notice(question: Ask) -> str:
     note = f" ({question.note})" if question.note else ""
     rules = " and ".join(f'"{rule}"' for rule in question.rules) if describe(question.rules) else ""
     setting = f"add {rules} to permissions.allow in settings.json, or " if rules else ""
-    fix = f"To allow it, {setting}choose the permission mode full."
+    fix = f"To allow it, {setting}give pi full access."
     return f'Refused, as nobody can answer "{question.title}"{note}. {fix}'
 
 

@@ -5,6 +5,7 @@ import copy
 import os
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -98,7 +99,7 @@ class Guard:
         self._masks.refresh()
         try:
             call = PendingCall(tool.name, context.call_id, args, tool.access(args, context.cwd))
-            subject = await self._subject(call.access)
+            subject = await self._subject(call.access, context.cwd)
             await self._authorize(call, subject, context)
             result = await self._execute(tool, args, subject, context)
         except Refused as refusal:
@@ -110,12 +111,12 @@ class Guard:
     def _permissions(self) -> Permissions:
         return self.state.current(self._ceiling)
 
-    async def _subject(self, access: Access) -> Subject:
+    async def _subject(self, access: Access, cwd: Path) -> Subject:
         match access:
             case Reads(path) | Writes(path):
                 if "\0" in str(path):
                     raise ToolError("A path cannot hold a NUL character.")
-                return File.at(str(path), isinstance(access, Writes))
+                return File.at(str(cwd / path), isinstance(access, Writes))
             case Runs():
                 command = await asyncio.to_thread(self._command, access)
                 if problem := self._sandbox.known_problem(command_limits(self._permissions())):
@@ -154,8 +155,8 @@ class Guard:
         spawn = spawner_for(subject, permissions, self._sandbox, context.spawn)
         narrowed = replace(
             context,
-            spawn=with_environment(spawn, self._without_keys),
-            update=lambda partial: context.update(self._masks.result(partial)),
+            spawn=partial(with_environment(spawn, self._without_keys), cwd=context.cwd),
+            update=lambda so_far: context.update(self._masks.result(so_far)),
             may_read=lambda path: self._may_come_across(path, subject),
             mask=self._masks.text,
         )

@@ -64,7 +64,7 @@ def decide(tool: str, subject: Subject, permissions: Permissions) -> Decision:
         return Deny(PLAN_ONLY)
     if any(rule.matches_tool(tool) for rule in permissions.allow):
         return Allow()
-    return Ask(f"Use {tool}?", "runs outside the sandbox", [PermissionRule(tool.lower())])
+    return Ask(f"Use {tool}?", "its own code runs outside the sandbox", [PermissionRule(tool.lower())])
 
 
 def _forbids(rule: PermissionRule, subject: Subject, places: Places) -> bool:

@@ -5,10 +5,12 @@ import subprocess
 from collections.abc import Iterator
 from typing import Any
 
-from pi_core.agent.access import Fetches
+from pi_core.agent.access import Opaque
 from pi_core.agent.tool import Spawn, ToolError
+from pi_core.safety.commands import is_read_only
 from pi_core.safety.policy import Allow, Permissions, decide
-from pi_core.safety.subjects import Command, File, Subject, changes_things
+from pi_core.safety.shell import SimpleCommand
+from pi_core.safety.subjects import Command, File, Subject
 from pi_core.sandbox.sandbox import Sandbox, SandboxLimits
 from pi_core.system.paths import within
 
@@ -22,29 +24,38 @@ def spawner_for(subject: Subject, permissions: Permissions, sandbox: Sandbox, un
     """For a call that has been allowed. Most start no process, so nothing is prepared until one does."""
     if permissions.mode == "full" or (isinstance(subject, Command) and not subject.runs_confined):
         return unconfined
+    # Any other call was allowed one file, one host or a look, and undo has saved no more than that.
+    has_free_hand = isinstance(subject, Command) or (isinstance(subject, Opaque) and not subject.read_only)
+    limits = command_limits(permissions)
+    if not has_free_hand:
+        limits = SandboxLimits(writes=False, network=limits.network)
 
-    def spawn(*args: Any, **options: Any) -> "subprocess.Popen[bytes]":
-        return (_confined(subject, permissions, sandbox) or unconfined)(*args, **options)
+    def spawn(args: Any, **options: Any) -> "subprocess.Popen[bytes]":
+        problem = sandbox.problem(limits)
+        if problem is None:
+            return _confined(subject, permissions, sandbox, limits)(args, **options)
+        if has_free_hand or _is_known_to_only_read(args, options):
+            return unconfined(args, **options)
+        raise ToolError(f"This tool cannot start a process, as there is no sandbox: {problem}.")
 
     return spawn
 
 
-def _confined(subject: Subject, permissions: Permissions, sandbox: Sandbox) -> Spawn | None:
-    limits = command_limits(permissions)
-    if not isinstance(subject, Command) and not changes_things(subject):
-        limits = SandboxLimits(
-            writes=False, network=limits.network
-        )  # nobody was asked, and undo is not looking
-    if problem := sandbox.problem(limits):
-        if isinstance(subject, Fetches) or (isinstance(subject, File) and subject.write):
-            # What was allowed is one host or one file. Other calls were allowed whole, or only read.
-            raise ToolError(f"This tool cannot start a process, as there is no sandbox: {problem}.")
-        return None
-    if isinstance(subject, File) and subject.write:
-        return sandbox.spawner(limits, writable=[subject.real])
-    if isinstance(subject, File):
-        return sandbox.spawner(limits, readable=list(_hidden_yet_allowed(subject, permissions)))
+def _confined(subject: Subject, permissions: Permissions, sandbox: Sandbox, limits: SandboxLimits) -> Spawn:
+    match subject:
+        case File(write=True):
+            return sandbox.spawner(limits, writable=[subject.real])
+        case File():
+            return sandbox.spawner(limits, readable=list(_hidden_yet_allowed(subject, permissions)))
     return sandbox.spawner(limits)
+
+
+def _is_known_to_only_read(args: Any, options: dict[str, Any]) -> bool:
+    """By the same table as a command where there is no sandbox."""
+    if not isinstance(args, list | tuple) or options.get("shell") or options.get("executable"):
+        return False
+    program, *arguments = map(os.fsdecode, args)
+    return is_read_only(SimpleCommand([os.path.basename(program), *arguments], "."))
 
 
 def _hidden_yet_allowed(read: File, permissions: Permissions) -> Iterator[str]:

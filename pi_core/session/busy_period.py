@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from pi_core.agent.events import AgentSettled, MessageEnd, MessageStart
+from pi_core.agent.events import AgentSettled
 from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.loop import Run
 from pi_core.agent.messages import AgentMessage
@@ -102,7 +102,7 @@ class BusyPeriod:
             except Interrupted:
                 outcome = Outcome("aborted")
             while True:
-                self._record_asides()
+                self._parts.record(self._queue.take_asides())
                 may_go_on = (
                     outcome.status == "done" and self._parts.choice.model and not self.aborted.is_set()
                 )
@@ -119,9 +119,3 @@ class BusyPeriod:
         finally:
             self.settled.set()
             self._parts.bus.emit(AgentSettled(self.aborted.is_set()))
-
-    def _record_asides(self) -> None:
-        for message in self._queue.take_asides():
-            self._parts.bus.emit(MessageStart(message))
-            self._parts.conversation.record(message)
-            self._parts.bus.emit(MessageEnd(message))

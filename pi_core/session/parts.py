@@ -3,6 +3,8 @@
 from msgspec import Struct
 
 from pi_core.agent.event_bus import EventBus
+from pi_core.agent.events import MessageEnd, MessageStart
+from pi_core.agent.messages import AgentMessage
 from pi_core.log.conversation import Conversation
 from pi_core.safety.guard import Guard
 from pi_core.session.model_choice import ModelChoice
@@ -37,6 +39,13 @@ class SessionParts(Struct, kw_only=True):
             self.options, self.setup.resources, self.guard.mode, is_task=self.is_subagent
         )
         self.conversation.declare_prompt(sections, [tool.spec for tool in self.tools.offered.values()])
+
+    def record(self, messages: list[AgentMessage]) -> None:
+        """Add messages to the conversation outside a run."""
+        for message in messages:
+            self.bus.emit(MessageStart(message))
+            self.conversation.record(message)
+            self.bus.emit(MessageEnd(message))
 
     async def close(self) -> None:
         """Release what sub-agents only borrow. The runner has closed the rest."""

@@ -48,7 +48,7 @@ class Runner:
         if self._closed:
             raise UsageError(CLOSED)
         if self.busy:
-            raise RuntimeError("The session is busy: steer, queue a follow-up, or abort first.")
+            raise UsageError("The session is busy: steer, queue a follow-up, or abort first.")
 
     async def warm_up(self) -> None:
         period_type = await asyncio.to_thread(
@@ -101,10 +101,10 @@ class Runner:
         await self._begin(whole)
 
     def add_note(self, kind: str, text: str) -> None:
-        conversation = self._parts.conversation
-        if conversation.last_prompt:
-            record = self._queue.asides.append if self.busy else conversation.record
-            record(CustomMessage(kind, scrub(text), display=False))
+        if self._parts.conversation.last_prompt:
+            self._queue.asides.append(CustomMessage(kind, scrub(text), display=False))
+            if not self.busy:
+                self._parts.record(self._queue.take_asides())
 
     def enqueue(self, text: str, attachments: Sequence[Content], *, steering: bool) -> None:
         self._queue.add(self._compose(text, attachments), steering=steering)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 import pi_core.events as events
 from pi_core.agent.description import CallDescription
@@ -31,7 +31,7 @@ from pi_core.session.state import JobStatus, SessionState, SlashCommand
 from pi_core.session.tool_set import close_tools
 from pi_core.session.wiring import open_parts, reload_parts, successor_options
 from pi_core.undo.checkpoints import Checkpoints
-from pi_core.undo.plan import RestorePlan
+from pi_core.undo.plan import Direction, RestorePlan
 
 
 def open_session(options: SessionOptions | None = None) -> "Session":
@@ -162,6 +162,8 @@ class Session:
         return self._parts.tools.built_in.jobs.detach()
 
     async def stop_job(self, job_id: int) -> None:
+        if all(job.id != job_id for job in self.state.jobs):
+            raise UsageError(f"There is no job {job_id}. The session's state lists them.")
         await self._parts.tools.built_in.jobs.stop(job_id)
 
     # Choosing, from the next request on
@@ -304,15 +306,17 @@ class Session:
         for event in self.state.changes_since(before):
             self._bus.emit(event)
 
-    async def _restore(self, plan: RestorePlan | None, verb: Literal["undo", "redo"]) -> RestorePlan | None:
+    async def _restore(self, plan: RestorePlan | None, direction: Direction) -> RestorePlan | None:
+        if plan and plan.direction != direction:
+            raise UsageError(f"That plan is for {plan.direction}(), not {direction}().")
         if plan:
-            await self._runner.do_alone(lambda: self._apply(plan, verb))
+            await self._runner.do_alone(lambda: self._apply(plan))
         return plan
 
-    async def _apply(self, plan: RestorePlan, verb: Literal["undo", "redo"]) -> None:
+    async def _apply(self, plan: RestorePlan) -> None:
         await asyncio.to_thread(self._checkpoints.apply, plan)
         if plan.files:
-            self.add_note("undo", plan.note_for_model(verb))
+            self.add_note("undo", plan.note_for_model())
         self._bus.emit(events.FilesRestored([change.path for change in plan.files]))
 
     async def _switch(self, path: Path | None, fork: bool) -> None:

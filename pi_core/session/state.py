@@ -54,7 +54,7 @@ class SessionState(Struct, frozen=True, kw_only=True):
     mcp_servers: list[McpServerStatus]
 
     def changes_since(self, before: "SessionState") -> Iterator[StateChanged]:
-        if self.model and self.model is not before.model:
+        if self.model and self.model.name != (before.model and before.model.name):
             yield ModelChanged(self.model.provider, self.model.id)
         if self.thinking != before.thinking:
             yield ThinkingChanged(self.thinking)

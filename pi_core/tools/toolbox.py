@@ -33,7 +33,3 @@ class Toolbox:
             Task(run_subagent),
         ]
         self.tools = {tool.name: tool for tool in tools}
-
-    async def close(self) -> None:
-        for tool in self.tools.values():
-            await tool.close()

@@ -13,7 +13,7 @@ from pi_core.errors import UndoError
 from pi_core.system.files import replace_with_link, replacing, set_mode, set_owner
 from pi_core.tools.diff import unified_diff
 from pi_core.undo.journal import Journal, PathChange, Step, show
-from pi_core.undo.plan import FileChange, RestorePlan
+from pi_core.undo.plan import Direction, FileChange, RestorePlan
 from pi_core.undo.snapshot import FileState, Scan, Snapshot, contents_of, read, same
 
 MAX_DIFF_BYTES = 2 << 20
@@ -69,8 +69,9 @@ class Checkpoints:
         ]
         prompt = min(steps, key=lambda step: step.started).prompt
         notes = [note for step in steps for note in step.notes]
+        direction: Direction = "redo" if steps[0].undone else "undo"
         return RestorePlan(
-            prompt, files, sorted(map(show, conflicts)), self._diff(moves), notes, moves, steps
+            direction, prompt, files, sorted(map(show, conflicts)), self._diff(moves), notes, moves, steps
         )
 
     def _look(self, paths: Collection[bytes]) -> Snapshot:

@@ -83,7 +83,7 @@ async def start(project):
 
     yield start
     for agent in agents:
-        await agent.toolbox.close()
+        await agent.toolbox.jobs.close()
         agent.guard.close()
 
 

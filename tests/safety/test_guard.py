@@ -43,7 +43,7 @@ async def test_with_nobody_to_answer_the_notice_names_the_option(agent, home):
     agent.approver.ask = None
     result = await agent.write(home / "a", "x")
     assert "nobody" in result.text and not (home / "a").exists()
-    assert "permission mode full" in agent.notices[0] and f"write({home}/a)" in agent.notices[0]
+    assert "full access" in agent.notices[0] and f"write({home}/a)" in agent.notices[0]
 
 
 async def test_calls_side_by_side_share_one_question(agent, project):

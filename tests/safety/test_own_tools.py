@@ -69,7 +69,7 @@ async def run(tool, *lines, answer="once", **options):
 
 
 @needs_sandbox
-@pytest.mark.parametrize(("tool", "may_write"), [(Spawner, True), (Formatter, True), (Looker, False)])
+@pytest.mark.parametrize(("tool", "may_write"), [(Spawner, True), (Formatter, False), (Looker, False)])
 async def test_any_tools_process_is_sandboxed_and_gets_no_key(project, home, monkeypatch, tool, may_write):
     monkeypatch.setenv("GROQ_API_KEY", "a-provider-key-0123")
     (home / ".ssh").mkdir()
@@ -84,10 +84,30 @@ async def test_full_mode_has_no_sandbox(project, home):
     assert (home / "outside").exists()
 
 
-async def test_where_there_is_no_sandbox_leave_for_one_file_starts_no_process(project, monkeypatch):
+@needs_sandbox
+async def test_a_process_starts_in_the_sessions_folder_and_changes_only_the_file_that_was_declared(project):
+    folder = project / "sub"
+    folder.mkdir()
+    for name in ("inside", "other"):
+        (folder / name).write_text("old\n")
+    await run(Formatter(), "echo new > inside; echo new > other", cwd=folder)
+    assert [(folder / name).read_text() for name in ("inside", "other")] == ["new\n", "old\n"]
+
+
+@pytest.mark.parametrize("tool", [Formatter, Looker])
+async def test_where_there_is_no_sandbox_only_a_known_reader_starts_unasked(
+    project, start, monkeypatch, tool
+):
     monkeypatch.setattr("pi_core.sandbox.sandbox.Sandbox._prove", lambda self, limits: "the kernel has none")
-    (output,), asked = await run(Formatter(), "touch inside")
+    (output,), asked = await run(tool(), "touch inside")
     assert "there is no sandbox" in output and not asked and not (project / "inside").exists()
+    (project / "a").write_text("needle")
+    assert (await start().call("grep", pattern="needle")).text == "a:1:needle"
+
+
+async def test_only_a_yes_is_a_yes(project):
+    (output,), _ = await run(Spawner(), "touch inside", answer="deny")
+    assert "refused" in output and not (project / "inside").exists()
 
 
 @needs_sandbox

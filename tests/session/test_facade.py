@@ -24,14 +24,14 @@ def write(path):
 
 async def test_each_choice_is_announced_once(start):
     session, thinker = start(Script()), Script().model
-    thinker.thinking_levels = {"low": "", "high": ""}
+    thinker.id, thinker.thinking_levels = "thinker", {"low": "", "high": ""}
     for _ in range(2):
         session.set_model(thinker)
         session.set_mode("plan")
         session.set_name("Named")
     session.set_thinking("minimal")
     assert changes(session) == [
-        events.ModelChanged("scripted", "script"),
+        events.ModelChanged("scripted", "thinker"),
         events.ThinkingChanged("high"),
         events.ModeChanged("plan"),
         events.NameChanged("Named"),
@@ -185,3 +185,22 @@ async def test_a_cancelled_reopen_still_releases_the_session_that_it_left(start)
     leaving.cancel()
     await session.close()
     assert start(Script(), session=first).warnings == []
+
+
+async def test_what_cannot_be_done_is_a_usage_error_and_changes_nothing(start, project):
+    session = start(Script(write("a"), "ok"))
+    await session.prompt("go")
+    leaf = session.log.leaf_id
+    for attempt in (session.plan_branch("x"), session.stop_job(9), session.redo(await session.plan_undo())):
+        with pytest.raises(UsageError):
+            await attempt
+    with pytest.raises(UsageError, match="no entry"):
+        session.branch("x")
+    assert session.log.leaf_id == leaf and (project / "a").exists()
+
+
+async def test_a_note_is_announced_though_the_session_is_idle(start):
+    session = start(Script("ok"))
+    await session.prompt("go")
+    session.add_note("deploy", "It is live.")
+    assert seen(session, events.MessageEnd)[-1].message.content == "It is live."

@@ -11,7 +11,7 @@ async def toolbox(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     toolbox = Toolbox()
     yield toolbox
-    await toolbox.close()
+    await toolbox.jobs.close()
 
 
 @pytest.fixture

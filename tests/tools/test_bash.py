@@ -61,7 +61,7 @@ async def test_what_a_command_leaves_behind_is_a_job_that_ends_with_pi(use, tool
     assert "ok" in result.text and (result.details["exitCode"], result.details["job"]) == (0, 1)
     pid = await pid_in(project)
     assert not is_gone(pid)
-    await toolbox.close()
+    await toolbox.jobs.close()
     await until(lambda: is_gone(pid))
 
 

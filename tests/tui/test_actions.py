@@ -32,7 +32,7 @@ def test_the_table_alone_decides_what_keys_do_and_what_the_help_says(llm, projec
         terminal.expect("done")
         assert "one\\ntwo" in llm.requests[0].text
         terminal.send(ctrl("x"))
-        terminal.expect("ctrl+s", "ctrl+x")
+        terminal.expect("Keys", "ctrl+s")
 
 
 def test_the_chat_saves_a_key_that_may_not_list_models_as_the_command_line_does(chat, config):

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from pi_cli.tui.actions.ui import Ui
+from pi_cli.tui.field_keys import FieldKey
 
 
 class Action(Struct, frozen=True, kw_only=True):
@@ -13,6 +14,7 @@ class Action(Struct, frozen=True, kw_only=True):
 
     keys: tuple[str, ...] = ()  # by Textual's names
     when: Callable[[Ui], bool] | None = None
+    key_help: str = ""  # rows with the same words share a line of the help; without any, they are left out
 
 
 class CommandAction(Action, frozen=True):
@@ -35,7 +37,6 @@ class KeyAction(Action, frozen=True):
 
     name: str
     run: Callable[[Ui], Awaitable[None] | None]
-    description: str = ""  # without one, the help leaves it out
     in_dialogs: bool = False  # whether it works while a dialog is open
     twice: str = ""  # the command that a quick second press runs instead
 
@@ -43,8 +44,7 @@ class KeyAction(Action, frozen=True):
 class FieldAction(Action, frozen=True):
     """Passed by name to the editor, or to the dialog that has taken its place."""
 
-    name: str
-    description: str = ""
+    name: FieldKey
 
 
 AnyAction = CommandAction | KeyAction | FieldAction

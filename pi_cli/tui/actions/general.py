@@ -6,7 +6,7 @@ import time
 
 from pi_cli.render.entries import Table
 from pi_cli.render.plain import counted, duration, one_line
-from pi_cli.render.theme import theme_names
+from pi_cli.render.theme import load_theme, theme_names
 from pi_cli.tui.actions.safety import ask_trust
 from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Menu, Question, Search
@@ -73,18 +73,18 @@ async def mcp(ui: Ui, argument: str) -> None:
 
 
 async def theme(ui: Ui, name: str) -> None:
-    before = ui.dock.theme.name
+    folders, before = ui.session.state.config_folders, ui.dock.theme
 
     def preview(name: str) -> None:
         try:
             if name != ui.dock.theme.name:
-                ui.show_theme(name)
+                ui.set_theme(load_theme(name, folders, ui.background))
         except ConfigError:  # reported if it is chosen
-            ui.show_theme(before)
+            ui.set_theme(before)
 
-    items = [Item(name, name) for name in theme_names(ui.session.state.config_folders)]
-    chosen = name or await ui.dock.ask(Menu("Theme", items, before, preview=preview))
-    ui.show_theme(chosen or before)
+    items = [Item(name, name) for name in theme_names(folders)]
+    chosen = name or await ui.dock.ask(Menu("Theme", items, before.name, preview=preview))
+    ui.set_theme(load_theme(chosen, folders, ui.background) if chosen else before)
     if chosen:
         await asyncio.to_thread(save_settings, theme=chosen)
 

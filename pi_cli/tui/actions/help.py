@@ -7,20 +7,16 @@ from pi_cli.tui.actions.action import AnyAction, CommandAction
 from pi_cli.tui.picker import Item
 from pi_core.session.state import SlashCommand
 
-_KEY_NAMES = {"escape": "esc", "up": "↑", "pageup": "pgup", "pagedown": "pgdn", "question_mark": "?"}
+_KEY_NAMES = {"escape": "esc", "up": "↑", "down": "↓", "pageup": "pgup", "pagedown": "pgdn"}
 _PREFIXES = {"/  @  !  !!": "command, file, shell, private shell"}
 
 
 def key_rows(actions: Sequence[AnyAction]) -> dict[str, str]:
-    """One row for each action's first key. Keys that do the same share a row."""
-    uses: defaultdict[str, list[str]] = defaultdict(list)
-    for action in actions:
-        if action.keys and action.description:
-            uses[_KEY_NAMES.get(action.keys[0], action.keys[0])].append(action.description)
     keys: defaultdict[str, list[str]] = defaultdict(list)
-    for key, descriptions in uses.items():
-        keys["; ".join(descriptions)].append(key)
-    return {"  ".join(names): description for description, names in keys.items()} | _PREFIXES
+    for action in actions:
+        if action.keys and action.key_help:
+            keys[action.key_help].append(_KEY_NAMES.get(action.keys[0], action.keys[0]))
+    return {"  ".join(dict.fromkeys(names)): words for words, names in keys.items()} | _PREFIXES
 
 
 def command_rows(actions: Sequence[AnyAction], added: list[SlashCommand]) -> dict[str, str]:

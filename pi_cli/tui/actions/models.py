@@ -126,8 +126,11 @@ async def _connect(ui: Ui, first_launch: bool) -> bool:
         return False
     if choice == SERVER:
         await _add_server(ui)
-    elif provider := await ui.dock.ask(Menu("Provider", others)) if choice == OTHER else choice:
-        await _add_key(ui, provider)
+    elif choice == OTHER:
+        if provider := await ui.dock.ask(Menu("Provider", others)):
+            await _add_key(ui, provider)
+    elif choice:
+        await _add_key(ui, choice)
     return choice is not None
 
 

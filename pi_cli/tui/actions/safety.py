@@ -1,6 +1,7 @@
 """Permissions, project trust and undo."""
 
 from collections.abc import Awaitable, Callable
+from typing import cast
 
 from pi_cli.render.diff import diff_lines
 from pi_cli.render.entries import Patch
@@ -10,19 +11,16 @@ from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Question
 from pi_cli.tui.lines import short_path, wrapped
 from pi_cli.tui.picker import Item
-from pi_core.config.modes import MODES
+from pi_core.config.modes import MODES, Mode
 from pi_core.config.paths import project_root
-from pi_core.errors import UsageError
 from pi_core.undo.plan import RestorePlan
 
 
 async def permissions(ui: Ui, word: str) -> None:
-    mode = next((mode for mode in MODES if mode == word.lower()), None)
-    if word and not mode:
-        raise UsageError(f"There is no permission mode {word!r}. Choose one of: {', '.join(MODES)}.")
     choices = [Item(mode, mode, meaning) for mode, meaning in MODES.items()]
-    if mode := mode or await ui.dock.ask(Question("Permissions", choices, current=ui.session.state.mode)):
-        ui.session.set_mode(mode)
+    question = Question("Permissions", choices, current=ui.session.state.mode)
+    if mode := cast(Mode, word.lower()) or await ui.dock.ask(question):
+        ui.session.set_mode(mode)  # which refuses a word that is no mode
         ui.transcript.note(f"Permissions: {mode} ({MODES[mode]}), until you exit.")
 
 

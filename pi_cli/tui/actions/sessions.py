@@ -21,7 +21,8 @@ BAR_CELLS = 20
 async def may_leave(ui: Ui) -> bool:
     """Background jobs end with their session, so the user is asked first."""
     choices = [Item(True, "Stop them and go on"), Item(False, "Stay")]
-    return not ui.dock.status.jobs or bool(await ui.dock.ask(Question("Jobs are still running", choices)))
+    has_jobs = any(job.running for job in ui.session.state.jobs)
+    return not has_jobs or bool(await ui.dock.ask(Question("Jobs are still running", choices)))
 
 
 async def new(ui: Ui, argument: str) -> None:

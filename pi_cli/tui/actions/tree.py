@@ -44,7 +44,8 @@ def outline(entries: Iterable[Entry], leaf_id: str | None) -> list[Item[Entry]]:
             items.append(Item(prompt, lead + (_prompt(prompt) or "")[:500], here))
             if not below and not here and ends[prompt.id] is not prompt:
                 items.append(Item(ends[prompt.id], f"{indent}└ (the end of this branch)"))
-        pending += [(child, depth + (len(below) > 1), len(below) > 1) for child in reversed(below)]
+        forks = len(below) > 1
+        pending += [(child, depth + 1 if forks else depth, forks) for child in reversed(below)]
     return items
 
 

@@ -3,6 +3,9 @@
 from collections.abc import Coroutine
 from typing import Any, Protocol
 
+from rich.color_triplet import ColorTriplet
+
+from pi_cli.render.theme import Theme
 from pi_cli.tui.dock import Dock
 from pi_cli.tui.editor import Editor
 from pi_cli.tui.tasks import Tasks
@@ -35,6 +38,7 @@ class Ui(Protocol):
     editor: Editor
     tasks: Tasks
     terminal: Terminal
+    background: ColorTriplet | None  # the terminal's, once it has said
 
     @property
     def busy(self) -> bool:
@@ -48,5 +52,4 @@ class Ui(Protocol):
 
     def stop(self) -> None: ...
 
-    def show_theme(self, name: str) -> None:
-        """Raises `ConfigError` if it cannot be loaded."""
+    def set_theme(self, theme: Theme) -> None: ...

@@ -180,9 +180,13 @@ def run_command_line(args: list[str]) -> int | str | None:
     """The exit status. Errors reach the user as a line, not a traceback."""
     if not args or " " in args[0] or (args[0].startswith("-") and args[0] not in OWN_FLAGS):
         args = ["chat", *args]
+    called = [info for info in app.registered_commands if info.callback and info.callback.__name__ == args[0]]
+    runs_a_command = bool(called) and "_PI_COMPLETE" not in os.environ
+    if runs_a_command:
+        app.registered_commands = called  # building the others would only take time
     group = typer.main.get_command(app)
     assert isinstance(group, TyperGroup)
-    if args[0] in group.commands and "_PI_COMPLETE" not in os.environ:
+    if runs_a_command:
         # None of the top-level options is given, and checking their defaults would load pydantic.
         group.params, group.add_help_option = [], False
     try:

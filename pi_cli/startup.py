@@ -1,6 +1,7 @@
 """How the `pi` script tunes the interpreter for a quick start. `pi_core` does none of this."""
 
 import gc
+import os
 import sys
 from collections.abc import Awaitable
 
@@ -20,6 +21,8 @@ def defer_imports() -> None:
     if sys.version_info >= (3, 15):
         sys.set_lazy_imports_filter(lambda importer, *_: (importer or "").partition(".")[0] in _LAZY)
         sys.set_lazy_imports("all")
+        # A library that looks up its version would load three decompressors to open a missing archive.
+        sys.path[:] = [entry for entry in sys.path if not entry.endswith(".zip") or os.path.exists(entry)]
 
 
 def resolve_deferred_imports() -> None:

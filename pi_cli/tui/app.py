@@ -6,6 +6,7 @@ from typing import Any
 
 from textual import events
 from textual.app import App, ComposeResult
+from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.widget import Widget
 
@@ -23,7 +24,9 @@ from pi_core.system.terminal import suspend
 ASK_FOR_BACKGROUND = "\x1b]11;?\a"
 
 
-class ChatScreen(Screen[None]):
+class ChatScreen(Screen[None], inherit_css=False):
+    DEFAULT_CSS = "ChatScreen { layout: vertical; background: ansi_default; color: ansi_default; }"
+
     def _extend_compose(self, widgets: list[Widget]) -> None:
         """Leave out the tooltip and toast widgets."""
 
@@ -33,9 +36,12 @@ class ChatScreen(Screen[None]):
             self._on_timer_update()
 
 
-class ChatApp(App[None]):
+class ChatApp(App[None], inherit_css=False):
     """The chat's `Terminal`. `on_first_paint` runs once the first screen is painted."""
 
+    # Textual's own styles are for widgets that we lack, and take a while to parse.
+    DEFAULT_CSS = "ChatApp { background: ansi_default; color: ansi_default; }"
+    theme = Reactive("ansi-dark")  # Textual then sends each colour as it is
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
 
@@ -47,7 +53,6 @@ class ChatApp(App[None]):
         self._in_editor = False
         self._first_work = on_first_paint
         self._window_title = ""
-        self.theme = "ansi-dark"  # Textual then sends each colour as it is
 
     def get_default_screen(self) -> ChatScreen:
         return ChatScreen()

@@ -12,7 +12,8 @@ Levels = dict[ThinkingLevel, str]
 
 
 class Family(Struct):
-    pattern: str  # for the start of an id, with dots as dashes and without a `vendor/` in front
+    # For the start of an id, with dots as dashes and no `vendor/`. All that it matches has its first letter.
+    pattern: str
     api: str  # the one that `levels` and `compat` are for
     window: int  # also a cap on the listed window, where more costs extra or needs a special plan
     max_tokens: int
@@ -94,4 +95,6 @@ FAMILIES = (
 
 def family_of(provider: str, model_id: str) -> Family | None:
     name = model_id.lower().rpartition("/")[2].replace(".", "-")
-    return next((f for f in FAMILIES if f.host in ("", provider) and re.match(f.pattern, name)), None)
+    # Compiling every pattern would cost each start a few milliseconds.
+    likely = (f for f in FAMILIES if f.host in ("", provider) and f.pattern[0] == name[:1])
+    return next((family for family in likely if re.match(family.pattern, name)), None)

@@ -5,6 +5,7 @@ import threading
 from contextlib import AbstractContextManager, nullcontext
 
 _IMPORT_LOCK = threading.RLock()
+_NO_LOCK = nullcontext()
 
 
 def importing(module: str) -> AbstractContextManager[object]:
@@ -14,4 +15,4 @@ def importing(module: str) -> AbstractContextManager[object]:
     libraries with a common dependency do, can take those locks in opposite orders and fail. So first imports
     take turns. A module that is already there does not wait behind another library.
     """
-    return nullcontext() if module in sys.modules else _IMPORT_LOCK
+    return _NO_LOCK if module in sys.modules else _IMPORT_LOCK

@@ -4,6 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any
 
 from rich.color_triplet import ColorTriplet
@@ -33,7 +34,7 @@ from pi_core.agent.verdicts import Outcome
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.messages import Image, UserMessage
 from pi_core.config.paths import data_dir
-from pi_core.errors import PiError, UsageError
+from pi_core.errors import PiError, UndoError, UsageError
 from pi_core.safety.approval import Answer, Approval
 from pi_core.session.session import Session
 
@@ -57,6 +58,7 @@ class Chat:
         self.transcript = Transcript(theme, session.describe_call)
         self.dispatcher = Dispatcher(ACTIONS, self)
         self.changes = Changes()
+        self._has_restored_files = False  # then the tools' results overstate the changes
         self._can_retry = False
         self._stop_listening: Callable[[], object] = lambda: None
         self._runs = 0
@@ -80,6 +82,9 @@ class Chat:
         self.editor.take()
         self._stop_listening()
         await self.session.close()
+        if self._has_restored_files:
+            with suppress(UndoError):
+                self.changes = Changes.of(await self.session.diff())
 
     async def submit(self, later: bool = False) -> None:
         draft = self.editor.draft
@@ -205,7 +210,7 @@ class Chat:
         self.dock.status.handle(event)
         match event:
             case events.SessionChanged():
-                self.changes = Changes()
+                self.changes, self._has_restored_files = Changes(), False
                 self._show_branch(*self.session.warnings)
                 self.tasks.spawn(without_collecting(self.session.warm_up()))
             case events.BranchChanged():
@@ -213,7 +218,7 @@ class Chat:
             case events.Reloaded():
                 self.set_theme(self._usual_theme(lambda problem: self.transcript.note(problem, "warning")))
             case events.FilesRestored():
-                self.tasks.spawn(self._count_changes())
+                self._has_restored_files = True
             case events.CompactionEnd(error_message=str(problem)) if event.reason != "manual":
                 self.transcript.note(problem, "warning")
         if isinstance(
@@ -230,9 +235,6 @@ class Chat:
             self.transcript.note(warning, "warning")
         self._can_retry = False
         self.refresh()
-
-    async def _count_changes(self) -> None:
-        self.changes = Changes.of(await self.session.diff())
 
     def _keep_ticking(self) -> None:
         """Clocks and spinners move only while there is work, so a chat that waits uses no CPU."""

@@ -1,6 +1,6 @@
 """What a tool call would touch. The permission policy judges this, and the sandbox holds the call to it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -20,6 +20,7 @@ class Writes(Struct):
 class Runs(Struct):
     command: str  # a shell line
     unsandboxed: bool = False
+    variables: Sequence[str] = ()  # secret ones that it asks to be given
 
 
 class Fetches(Struct):

@@ -1,6 +1,7 @@
 """The places that matter to safety: the project, its git folders, and where secrets are kept."""
 
 import os
+import re
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -22,23 +23,40 @@ SECRET_NAMES = frozenset({".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-creden
 GIT_SETTINGS = ("config", "config.worktree", "commondir", "hooks/*")
 KEY_PREFIXES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
 KEY_SUFFIXES = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk")
+MAX_BUNDLE_BYTES = 4 << 20
 EXAMPLE_WORDS = frozenset({"example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"})
+
+
+def is_example(name: str) -> bool:
+    return not EXAMPLE_WORDS.isdisjoint(name.lower().split("."))
 
 
 def is_env_file(name: str) -> bool:
     name = name.lower()
-    return (name == ".env" or name.startswith(".env.")) and EXAMPLE_WORDS.isdisjoint(name.split("."))
+    return (name.endswith(".env") or name.startswith((".env.", ".dev.vars"))) and not is_example(name)
 
 
-def _has_secret_name(path: str) -> bool:
-    name = path.rpartition("/")[2].lower()
+def has_secret_name(name: str) -> bool:
+    name = name.lower()
     return (
         is_env_file(name)
         or name in SECRET_NAMES
         or name.endswith(KEY_SUFFIXES)
         or (name.startswith(KEY_PREFIXES) and "." not in name)
-        or (path.startswith("/proc/") and name in ("environ", "mem"))
     )
+
+
+def _holds_only_certificates(path: str) -> bool:
+    """As a bundle of authorities does. Its name alone would pass for a key's."""
+    if not (path.lower().endswith(".pem") and os.path.isfile(path)):
+        return False
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MAX_BUNDLE_BYTES)
+    except OSError:
+        return False
+    kinds = set(re.findall(rb"-----BEGIN ([A-Z0-9 ]+)-----", content))
+    return len(content) < MAX_BUNDLE_BYTES and bool(kinds) and kinds <= {b"CERTIFICATE", b"PUBLIC KEY"}
 
 
 class Places:
@@ -115,7 +133,10 @@ class Places:
         return settings
 
     def is_secret(self, path: str) -> bool:
-        if _has_secret_name(path):
+        name = os.path.basename(path)
+        if path.startswith("/proc/") and name in ("environ", "mem"):
+            return True
+        if has_secret_name(name) and not _holds_only_certificates(path):
             return True
         private = f"{path}/".startswith(self._private_prefixes)
         return private and not any(within(path, folder) for folder in self.shareable)

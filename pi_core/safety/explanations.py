@@ -27,6 +27,8 @@ def describe(rules: list[PermissionRule]) -> str | None:
             case "read" | "write":
                 verb = "reading" if rule.name == "read" else "editing"
                 phrases.append(f"{verb} {rule.pattern.rpartition('/')[2]}")
+            case "env":
+                phrases.append(f"passing {rule.pattern}")
             case "fetch":
                 phrases.append(rule.pattern)
             case _:
@@ -54,3 +56,11 @@ def blocked_hint(output: str, limits: SandboxLimits) -> str | None:
         f"package caches, and cannot read credentials{'' if limits.network else ' or use the network'}. "
         "If the task needs more, run it again with unsandboxed: true, which asks the user.]"
     )
+
+
+def withheld_hint(withheld: list[str], commands: list[str], output: str) -> str | None:
+    """A note for the model, if a command or its output speaks of a variable that the command did not get."""
+    text = "\n".join([*commands, output]) if withheld else ""
+    if names := [name for name in withheld if re.search(rf"\b{re.escape(name)}\b", text)]:
+        return f"[Withheld as secret: {', '.join(names)}. If the task needs one, name it in `secrets`.]"
+    return None

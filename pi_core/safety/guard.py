@@ -3,13 +3,11 @@
 import asyncio
 import copy
 import os
-from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from pi_core.agent.access import Access, Fetches, Reads, Runs, Writes
@@ -22,22 +20,16 @@ from pi_core.config.modes import Mode
 from pi_core.config.places import Places
 from pi_core.safety.approval import Approver
 from pi_core.safety.asking import Asker, PendingCall, Refused
-from pi_core.safety.explanations import blocked_hint
-from pi_core.safety.masks import Masks, refuse_masks
+from pi_core.safety.explanations import blocked_hint, withheld_hint
 from pi_core.safety.permission_state import PermissionConfig, PermissionState
 from pi_core.safety.policy import Allow, Decision, Deny, Permissions, decide
+from pi_core.safety.secrets.masks import Masks, refuse_masks
+from pi_core.safety.secrets.variables import ProviderKeys, VariableFilter
 from pi_core.safety.spawning import command_limits, spawner_for
 from pi_core.safety.subjects import Command, File, Subject, changes_things, examine, files_of
-from pi_core.sandbox.environment import Environment, with_environment
+from pi_core.sandbox.environment import with_environment
 from pi_core.sandbox.sandbox import Sandbox
 from pi_core.undo.recorder import Recorder
-
-
-class ProviderKeys(Struct):
-    """Asked each time, since a login or a reload changes them."""
-
-    values: Callable[[], set[str]]
-    variables: Callable[[], set[str]]
 
 
 class Guard:
@@ -136,7 +128,11 @@ class Guard:
         confined = permissions.mode != "full" and self._sandbox.problem(command_limits(permissions)) is None
         # In plan mode no deletion is made good by a snapshot, and in full mode none is questioned.
         protected = self._recorder.protected_paths if permissions.mode in ("ask", "auto") else lambda: None
-        return examine(runs, self._places, confined, protected)
+        command = examine(runs, self._places, confined, protected)
+        if runs.variables:
+            withheld = self._variables(permissions).withheld(os.environ)
+            command.variables = [name for name in withheld if name in runs.variables]
+        return command
 
     async def _authorize(self, call: PendingCall, subject: Subject, context: ToolContext) -> None:
         def decide_now() -> Decision:
@@ -153,9 +149,13 @@ class Guard:
     ) -> ToolResult:
         permissions = self._permissions()
         spawn = spawner_for(subject, permissions, self._sandbox, context.spawn)
+        variables = self._variables(permissions)
+        granted = subject.variables if isinstance(subject, Command) else []
         narrowed = replace(
             context,
-            spawn=partial(with_environment(spawn, self._without_keys), cwd=context.cwd),
+            spawn=partial(
+                with_environment(spawn, partial(variables.apply, granted=granted)), cwd=context.cwd
+            ),
             update=lambda so_far: context.update(self._masks.result(so_far)),
             may_read=lambda path: self._may_come_across(path, subject),
             mask=self._masks.text,
@@ -173,19 +173,17 @@ class Guard:
         if isinstance(subject, Command):
             if subject.runs_confined and (hint := blocked_hint(result.text, command_limits(permissions))):
                 result.content = [*result.content, Text(hint)]
+            missing = [name for name in variables.withheld(os.environ) if name not in granted]
+            if hint := withheld_hint(missing, [part.text for part in subject.script.parts], result.text):
+                result.content = [*result.content, Text(hint)]
             if (details := result.details_as(CommandDetails)) and details.job:
                 self._bus.warn_once("Undo does not cover what a background job changes from here on.")
         return result
 
-    def _without_keys(self, env: Environment) -> Environment:
-        """By value too, since a key's `!command` may have read it from any variable."""
-        values, variables = self._keys.values(), self._keys.variables()
+    def _variables(self, permissions: Permissions) -> VariableFilter:
+        denied = [rule for rule in permissions.deny if rule.name == "env"]
         passed = self.state.config.settings.pass_env
-        return {
-            name: value
-            for name, value in env.items()
-            if name in passed or not (name in variables or value in values)
-        }
+        return VariableFilter(self._keys, passed, denied, passes_secrets=permissions.mode == "full")
 
     def _may_come_across(self, path: Path, subject: Subject) -> bool:
         return (isinstance(subject, File) and os.path.realpath(path) == subject.real) or self.may_read(path)

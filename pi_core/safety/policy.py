@@ -167,13 +167,17 @@ def _decide_command(command: Command, permissions: Permissions) -> Decision:
         elif not command.confined and any(within(path, file.real) for path in places.private):
             concerns.append(f"{places.show(file.real)} holds credentials")
             needed.append(None)
+    for name in command.variables:
+        if not any(rule.name == "env" and rule.matches_variable(name) for rule in permissions.allow):
+            concerns.insert(0, f"gets the secret {name}")
+            needed.append(PermissionRule("env", name, literal=True))
     if not needed:
         return Allow()
 
     reach = "in the sandbox" if command.confined and not leaves_sandbox else "can write anywhere"
     if leaves_sandbox:
         concerns.append("undo covers only the project")
-    note = " · ".join([f"in {places.show(places.cwd)}", reach, *concerns[:3]])
+    note = " · ".join([f"in {places.show(places.cwd)}", reach, *concerns[: 3 + len(command.variables)]])
     offered = [] if None in needed else [rule for rule in dict.fromkeys(needed) if rule]
     return Ask("Run outside the sandbox?" if leaves_sandbox else "Run this command?", note, offered)
 

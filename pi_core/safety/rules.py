@@ -43,6 +43,9 @@ class PermissionRule(Struct, frozen=True):
     def matches_path(self, path: str, root: str) -> bool:
         return path == self.pattern if self.literal else matches_path(self.pattern, path, root)
 
+    def matches_variable(self, name: str) -> bool:
+        return name == self.pattern if self.literal else fnmatchcase(name, self.pattern)
+
     def matches_host(self, host: str) -> bool:
         return host == self.pattern if self.literal else fnmatchcase(host, self.pattern.lower())
 
@@ -65,10 +68,10 @@ def parse_rule(text: str) -> PermissionRule:
             return PermissionRule(name, " ".join(pattern.split()))
         if name in PATH_KINDS and _is_path_pattern(pattern):
             return PermissionRule(PATH_KINDS[name], pattern)
-        if name == "fetch" and re.fullmatch(r"[\w.*-]+", pattern):
+        if name in ("fetch", "env") and re.fullmatch(r"[\w.*-]+", pattern):
             return PermissionRule(name, pattern)
     raise ConfigError(
         f"The permission rule {text!r} is malformed. In settings.json write a tool's name, such as "
-        "mcp__server__*, or one of bash(COMMAND), unsandboxed(COMMAND), read(PATH), write(PATH) "
-        "and fetch(HOST)."
+        "mcp__server__*, or one of bash(COMMAND), unsandboxed(COMMAND), read(PATH), write(PATH), "
+        "fetch(HOST) and env(NAME)."
     )

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pi_core.agent.access import Fetches, Opaque, Runs
 from pi_core.agent.tool import ToolError
@@ -31,6 +31,7 @@ class Command(Struct):
     unsandboxed: bool  # the model asks to leave the sandbox
     confined: bool  # a sandbox works here
     losses: list[tuple[SimpleCommand, str]]  # parts whose effect undo could not restore, with that effect
+    variables: list[str] = field(default_factory=list)  # withheld ones that it asks for
 
     @property
     def runs_confined(self) -> bool:

@@ -13,7 +13,8 @@ from pi_core.log.file import SessionLog
 from pi_core.log.opening import continue_log
 from pi_core.log.store import find_session, latest_session, sessions_dir
 from pi_core.safety.approval import Approver
-from pi_core.safety.guard import Guard, ProviderKeys
+from pi_core.safety.guard import Guard
+from pi_core.safety.secrets.variables import ProviderKeys
 from pi_core.session.model_choice import ModelChoice
 from pi_core.session.options import SessionOptions
 from pi_core.session.parts import SessionParts

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from pi_core.agent.access import Opaque, Runs
 from pi_core.agent.description import CallDescription, text_argument
@@ -28,6 +28,9 @@ class BashArgs(Arguments):
     timeout: Timeout | None = None
     background: Annotated[bool, Meta(description="Start as a job, for servers and long builds")] = False
     unsandboxed: Annotated[bool, Meta(description="Ask the user to run it outside the sandbox")] = False
+    secrets: Annotated[list[str], Meta(description="Ask the user to pass these withheld variables")] = field(
+        default_factory=list
+    )
 
 
 class Bash(Tool[BashArgs]):
@@ -43,7 +46,7 @@ class Bash(Tool[BashArgs]):
         self._jobs = jobs
 
     def access(self, args: BashArgs, cwd: Path) -> Runs:
-        return Runs(args.command, args.unsandboxed)
+        return Runs(args.command, args.unsandboxed, tuple(args.secrets))
 
     def describe(self, arguments: Json, cwd: Path) -> CallDescription:
         return CallDescription("$", text_argument(arguments, "command"), "execute")

@@ -7,8 +7,9 @@ from pi_core.agent.event_bus import EventBus
 from pi_core.agent.tool import ToolContext
 from pi_core.config.settings import PermissionSettings
 from pi_core.safety.approval import Answer, Approver
-from pi_core.safety.guard import Guard, ProviderKeys
+from pi_core.safety.guard import Guard
 from pi_core.safety.permission_state import PermissionConfig
+from pi_core.safety.secrets.variables import ProviderKeys
 from pi_core.tools.toolbox import Toolbox
 from pi_core.undo.checkpoints import Checkpoints
 from tests.support.machine import HAS_SANDBOX, NO_SANDBOX

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pi_core.agent.tool import ToolContext
-from pi_core.safety.masks import env_secrets
+from pi_core.safety.secrets.files import secrets_of
 from pi_core.tools.output import KEPT_BYTES, Output
 
 TOKEN = "tok-0123456789abcdef"
@@ -26,12 +26,21 @@ def shows_a_piece(shown):
         ("AUTHOR=Somebody Important", None),
         ("TOKEN_URL=https://example.com/token", None),
         ("KEY_FILE=./certs/server.pem", None),
-        ("# SECRET=abc", None),
+        ("# SECRET=abc", "abc"),
         ("SECRET=", None),
+        ("API_KEY: abc", "abc"),
+        ('PASSWORD="never closed', "never closed"),
+        ("AUTH_USER_MODEL=accounts.CustomUser", None),
+        ("CACHE_KEY=user_profile", None),
+        ("MAX_TOKENS=4096", None),
+        ("PASSWORD=${OTHER}", None),
+        ("SSH_KEY=~/.ssh/deploy", None),
     ],
 )
 def test_only_secret_values_are_picked(line, value):
-    assert {found for _, found in env_secrets(line + "\nPORT=80\n")} == ({value} if value else set())
+    assert {secret.value for secret in secrets_of(".env", line + "\nPORT=80\n")} == (
+        {value} if value else set()
+    )
 
 
 async def test_long_values_are_masked_anywhere_and_short_ones_beside_their_name(agent, project):

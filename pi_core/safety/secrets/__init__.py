@@ -1,0 +1,1 @@
+"""Telling secrets from ordinary values, and keeping them from commands and from the model."""

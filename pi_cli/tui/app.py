@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from pathlib import Path
 from typing import Any
 
 from textual import events
@@ -16,6 +17,7 @@ from pi_cli.tui.driver import TerminalDriver
 from pi_cli.tui.external_editor import edit_elsewhere
 from pi_cli.tui.keyboard import Background
 from pi_cli.tui.transcript import Transcript
+from pi_core.config.programs import trusted_environment
 from pi_core.errors import UsageError
 from pi_core.session.session import Session
 from pi_core.system.clipboard import copy_locally
@@ -125,7 +127,7 @@ class ChatApp(App[None], inherit_css=False):
         self.exit()
 
     async def copy(self, text: str) -> None:
-        if await asyncio.to_thread(copy_locally, text):
+        if await asyncio.to_thread(copy_locally, text, trusted_environment(Path.cwd())):
             self.chat.dock.flash("Copied")
         else:
             self.copy_to_clipboard(text)

@@ -5,6 +5,7 @@ import shlex
 import tempfile
 from pathlib import Path
 
+from pi_core.config.programs import trusted_environment
 from pi_core.errors import UsageError
 from pi_core.system.terminal import run_in_foreground
 
@@ -15,7 +16,9 @@ async def edit_elsewhere(text: str) -> str:
     with tempfile.TemporaryDirectory(prefix="pi-") as folder:
         path = Path(folder, "message.md")
         path.write_text(text, encoding="utf-8", errors="replace")
-        status = await run_in_foreground(f"exec {command} {shlex.quote(str(path))}")
+        status = await run_in_foreground(
+            f"exec {command} {shlex.quote(str(path))}", trusted_environment(Path.cwd())
+        )
         if status:
             fix = "Set $EDITOR to an installed editor." if status == 127 else "The draft is as it was."
             raise UsageError(f"{command} exited with status {status}. {fix}")

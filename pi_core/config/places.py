@@ -132,6 +132,9 @@ class Places:
                     settings[str(file)] = content.read(1 << 20)
         return settings
 
+    def holds_private(self, folder: str) -> bool:
+        return any(within(path, folder) for path in self.private)
+
     def is_secret(self, path: str) -> bool:
         name = os.path.basename(path)
         if path.startswith("/proc/") and name in ("environ", "mem"):

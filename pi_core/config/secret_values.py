@@ -5,7 +5,9 @@ import os
 import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+from pi_core.config.programs import trusted_environment
 from pi_core.errors import ConfigError
 from pi_core.system.processes import kill_session
 
@@ -36,7 +38,12 @@ async def run_command(command: str) -> str:
     """The secret that a command prints. Errors name only the program: its arguments may be secret too."""
     quiet = asyncio.subprocess.DEVNULL
     process = await asyncio.create_subprocess_shell(
-        command, stdin=quiet, stdout=asyncio.subprocess.PIPE, stderr=quiet, start_new_session=True
+        command,
+        env=trusted_environment(Path.cwd()),
+        stdin=quiet,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=quiet,
+        start_new_session=True,
     )
     try:
         output, _ = await asyncio.wait_for(process.communicate(), COMMAND_SECONDS)

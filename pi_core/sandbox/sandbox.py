@@ -13,30 +13,12 @@ from msgspec import Struct
 
 from pi_core.agent.tool import Spawn
 from pi_core.config.places import Places
+from pi_core.config.writable import CACHES, cache_folders, shared_temp_folders, temp_folder
 from pi_core.sandbox.environment import with_environment
 from pi_core.system.confinement import Confinement
-from pi_core.system.paths import within
 from pi_core.system.spawn import spawn_confined
 
-SHARED_TEMP = ("/tmp", "/var/tmp", "/dev/shm")  # many programs use these whatever TMPDIR says
 DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts"]
-# Package managers' caches under the home folder, each with the program that needs it to exist.
-CACHES = {
-    ".cache": "sh",
-    ".npm": "npm",
-    ".cargo/registry": "cargo",
-    ".cargo/git": "cargo",
-    "go/pkg": "go",
-    ".m2/repository": "mvn",
-    ".local/share/pnpm/store": "pnpm",
-    ".bun/install/cache": "bun",
-    ".yarn/berry": "yarn",
-}
-OTHER_CACHES = ".cargo/.package-cache .cargo/.package-cache-mutate .cargo/.global-cache Library/Caches"
-CACHE_VARIABLES = """
-    XDG_CACHE_HOME PIP_CACHE_DIR UV_CACHE_DIR npm_config_cache NPM_CONFIG_CACHE YARN_CACHE_FOLDER GOCACHE
-    GOMODCACHE CARGO_TARGET_DIR
-"""
 PROOF = "echo a > open/file && ! echo b > file && ! read line < hidden && echo confined"
 
 
@@ -64,7 +46,7 @@ class Sandbox:
         return self._problems[limits]
 
     def _prove(self, limits: SandboxLimits) -> str | None:
-        if limits.writes and self._holds_private(self._places.root):
+        if limits.writes and self._places.holds_private(self._places.root):
             return "the project holds the home folder or pi's own files"
         try:
             with tempfile.TemporaryDirectory(prefix="pi-") as name:
@@ -89,24 +71,21 @@ class Sandbox:
         """A stand-in for `Popen` that confines what it starts. The two lists add to what `limits` allow."""
         places = self._places
         # Landlock cannot grant a folder without all that is in it, so new files then need another place.
-        own_temp = not limits.writes or self._holds_private(self._temp)
+        own_temp = not limits.writes or places.holds_private(self._temp)
         writable = [*writable, *DEVICES]
         if own_temp:
             writable.append(self._scratch)
         if limits.writes:
-            shared = [path for path in map(os.path.realpath, SHARED_TEMP) if not self._holds_private(path)]
+            shared = shared_temp_folders(places)
             writable += [places.root, *places.git_folders, self._temp, *shared, *self._caches]
         shown = [*places.shareable, *readable]
         confinement = Confinement(writable, places.private, shown, limits.network, limits.is_read_only)
         spawn = partial(spawn_confined, confinement)
         return with_environment(spawn, lambda env: env | {"TMPDIR": self._scratch}) if own_temp else spawn
 
-    def _holds_private(self, folder: str) -> bool:
-        return any(within(path, folder) for path in self._places.private)
-
     @cached_property
     def _temp(self) -> str:
-        return os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
+        return temp_folder()
 
     @cached_property
     def _scratch(self) -> str:
@@ -119,9 +98,7 @@ class Sandbox:
             if not (home / name).exists() and shutil.which(program):
                 with suppress(OSError):  # a command could not create it from inside
                     (home / name).mkdir(parents=True)
-        moved = filter(os.path.isabs, (os.environ.get(name, "") for name in CACHE_VARIABLES.split()))
-        folders = (os.path.realpath(home / name) for name in (*CACHES, *OTHER_CACHES.split(), *moved))
-        return [folder for folder in folders if not within(str(home), folder)]
+        return cache_folders(self._places)
 
     def close(self) -> None:
         if scratch := self.__dict__.pop("_scratch", None):

@@ -68,13 +68,11 @@ def suspend() -> None:
     os.killpg(0, signal.SIGTSTP)
 
 
-async def run_in_foreground(line: str) -> int:
+async def run_in_foreground(line: str, env: dict[str, str]) -> int:
     """While it runs, Ctrl-C is for the command alone."""
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        pid = os.posix_spawn(
-            "/bin/sh", ["sh", "-c", line], os.environ, setsigdef=(signal.SIGINT, signal.SIGPIPE)
-        )
+        pid = os.posix_spawn("/bin/sh", ["sh", "-c", line], env, setsigdef=(signal.SIGINT, signal.SIGPIPE))
         try:
             return os.waitstatus_to_exitcode((await asyncio.to_thread(os.waitpid, pid, 0))[1])
         except asyncio.CancelledError:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -16,8 +17,8 @@ from pi_core.agent.description import CallDescription
 from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
 from pi_core.ai.messages import Json
+from pi_core.config.programs import find_program
 from pi_core.system.globs import expand_braces
-from pi_core.system.paths import find_program
 from pi_core.tools.disk import require_regular
 from pi_core.tools.limits import CUT, MAX_LINES, SEARCH_SECONDS, TOO_SLOW, listed
 from pi_core.tools.listing import describe_search, glob_matcher
@@ -48,8 +49,7 @@ class Grep(Tool[GrepArgs]):
     read_only = True
 
     def __init__(self) -> None:
-        self._program = find_program("rg")
-        self.available = self._program is not None
+        self.available = shutil.which("rg") is not None
 
     def access(self, args: GrepArgs, cwd: Path) -> Reads:
         return Reads(resolve(args.path, cwd))
@@ -61,6 +61,8 @@ class Grep(Tool[GrepArgs]):
         root = resolve(args.path, context.cwd)
         if "\0" in args.pattern + args.glob:
             raise ToolError(r"A pattern cannot hold a NUL character. Write it as \x00.")
+        if not (program := find_program("rg", context.cwd)):
+            raise ToolError("ripgrep is installed only where commands can replace it. Search with bash.")
         matches = await asyncio.to_thread(glob_matcher, args.glob) if args.glob else None
         is_wanted = cache(matches) if matches and root.is_dir() else None
         with explained("search", args.path):
@@ -69,7 +71,7 @@ class Grep(Tool[GrepArgs]):
                 if not context.may_read(root):
                     raise ToolError(f"Skipped {args.path}: it is protected. Use read, which asks the user.")
             process = context.spawn(
-                [self._program, *_options(args), "--", str(root)],
+                [program, *_options(args), "--", str(root)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

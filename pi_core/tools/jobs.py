@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pi_core.agent.tool import ToolContext, ToolError
-from pi_core.system.paths import find_program
+from pi_core.config.programs import find_program
 from pi_core.system.processes import MARK, Watchdog, end_command, live_groups
 from pi_core.tools.output import Output
 
@@ -31,7 +31,7 @@ class Job:
     def __init__(self, command: str, timeout: float | None, context: ToolContext) -> None:
         self._mark = os.urandom(8).hex()
         self._process = context.spawn(
-            [find_program("bash") or "/bin/sh", "-c", command],
+            [find_program("bash", context.cwd) or "/bin/sh", "-c", command],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -101,7 +101,7 @@ class Journal:
     def __init__(self, root: str) -> None:
         self.root = os.fsencode(root)
         self.folder = data_dir() / "checkpoints" / blob_id(self.root).decode()[:20]
-        self.objects = Objects(self.folder / "git")
+        self.objects = Objects(self.folder / "git", Path(root))
 
     @contextmanager
     def locked(self) -> Iterator[None]:

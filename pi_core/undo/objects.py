@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 
+from pi_core.config.programs import find_program, trusted_environment
 from pi_core.system.files import make_private_dir
 from pi_core.system.imports import importing
-from pi_core.system.paths import find_program
 
 OPTIONS = ("-c", "core.compression=1", "-c", "core.fsmonitor=false", "-c", "core.sharedRepository=false")
 
@@ -27,8 +27,9 @@ class Objects:
     Git never opens the project's own repository, whose settings a command may have written.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, project: Path) -> None:
         self._folder = folder
+        self._project = project
 
     @contextmanager
     def _git(self, *args: str | bytes, cwd: bytes | None = None) -> Iterator["subprocess.Popen[bytes]"]:
@@ -37,8 +38,9 @@ class Objects:
                 make_private_dir(self._folder / name)
             (self._folder / "HEAD").touch(0o600)
             (self._folder / "HEAD").write_text("ref: refs/heads/main\n")
-        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        if not (program := find_program("git")):
+        inherited = trusted_environment(self._project)
+        env = {name: value for name, value in inherited.items() if not name.startswith("GIT_")}
+        if not (program := find_program("git", self._project)):
             raise OSError("git is not installed")
         command = [program, "--git-dir", os.fspath(self._folder), *OPTIONS, *args]
         pipe = subprocess.PIPE

@@ -69,7 +69,7 @@ def temp(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setattr("tempfile.tempdir", str(folder))
-    monkeypatch.setattr("pi_core.sandbox.sandbox.SHARED_TEMP", [str(tmp_path / "shared")])
+    monkeypatch.setattr("pi_core.config.writable.SHARED_TEMP", [str(tmp_path / "shared")])
     monkeypatch.setenv("PATH", f"{sys.prefix}/bin", prepend=":")
     return folder
 

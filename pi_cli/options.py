@@ -48,8 +48,11 @@ def _session_options(
         Mode | None,
         Option(metavar="MODE", case_sensitive=False, help="plan, ask, auto (the default) or full."),
     ] = None,
+    allow: Annotated[
+        list[str] | None, Option(metavar="RULE", help="Allow this unasked, such as 'bash(git push *)'.")
+    ] = None,
     approve: Annotated[
-        bool, Option("--approve", help="Trust this project's .pi/ folder, this time.")
+        bool, Option("--approve", help="Trust this project's settings and skills, this time.")
     ] = False,
     system_prompt: Annotated[str | None, Option(metavar="TEXT", help="Replace the system prompt.")] = None,
     append_system_prompt: Annotated[
@@ -68,6 +71,7 @@ def _session_options(
         save=not no_session,
         tools=None if tools is None else tools.replace(",", " ").split(),
         permissions=permissions,
+        allow=allow or (),
         trust=approve,
         system_prompt=system_prompt,
         append_system_prompt=append_system_prompt,

@@ -22,3 +22,8 @@ def with_command(text: str, remedy: Remedy | None) -> str:
 
 def _with_word(text: str, word: str | None) -> str:
     return f"{text.removesuffix('.')} ({word})." if word else text
+
+
+def untrusted_notice(files: list[str]) -> str:
+    more = f" and {len(files) - 3} more" if len(files) > 3 else ""
+    return f"These project files are not trusted, so they were not loaded: {', '.join(files[:3])}{more}."

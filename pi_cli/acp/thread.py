@@ -8,6 +8,7 @@ from typing import Literal
 from acp import Client, RequestError, schema
 
 from pi_cli.acp.updates import Update, diffs, output, remark, updates_for_event, updates_for_message
+from pi_cli.remedies import untrusted_notice
 from pi_cli.startup import without_collecting
 from pi_core.ai.messages import Content
 from pi_core.events import Event
@@ -34,8 +35,8 @@ class Thread:
         self._sender = asyncio.create_task(self._send_forever())
         self._warnings = list(session.warnings)  # shown with the first answer
         self._warming_up = asyncio.create_task(without_collecting(session.warm_up()))
-        if session.state.untrusted_files:
-            self._warnings.append("This project's .pi/ folder is not loaded. Trust it in `pi chat`.")
+        if files := session.state.untrusted_files:
+            self._warnings.append(f"{untrusted_notice(files)} Trust them in `pi chat`.")
         session.subscribe(self._relay)
         session.guard.ask = self._ask
 

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 
-from pi_cli.remedies import with_flag
+from pi_cli.remedies import untrusted_notice, with_flag
 from pi_cli.render.plain import clean
 from pi_cli.run.json_events import json_line
 from pi_cli.run.prompt_input import read_prompt
@@ -85,8 +85,8 @@ def _write_stdout(data: bytes) -> None:
 def _report_problems(session: Session) -> None:
     for warning in session.warnings:
         say(warning)
-    if session.state.untrusted_files:
-        say("This project's .pi/ folder is not trusted, so it was not loaded. Pass --approve to load it.")
+    if files := session.state.untrusted_files:
+        say(f"{untrusted_notice(files)} Pass --approve to load them, or trust them in `pi chat`.")
     if session.state.model is None:
         raise ConfigError(session.state.model_problem, "model" if session.messages() else None)
 

@@ -14,6 +14,7 @@ from pi_core.config.templates import read_template
 from pi_core.errors import ConfigError
 
 T = TypeVar("T")
+SHARED_SKILLS = ".agents/skills"  # other agents read it too
 INSTRUCTION_FILES = ("agents.override.md", "agents.md", "claude.md")  # a folder's first wins
 
 
@@ -22,11 +23,9 @@ class Resources:
 
     def __init__(self, cwd: Path, trusted: bool) -> None:
         root = project_root(cwd)
-        self.folders = list(dict.fromkeys([config_dir(), *([root / ".pi"] if trusted else [])]))
+        self.folders = config_folders(cwd, trusted)
         self.warnings: list[str] = []
-        downward = [*reversed(cwd.parents), cwd]
-        shared = [Path.home(), *downward[downward.index(root) :]]
-        skill_folders = [folder / ".agents/skills" for folder in dict.fromkeys(shared)]
+        skill_folders = [Path.home() / SHARED_SKILLS, *(project_skill_folders(cwd) if trusted else [])]
         skill_folders += [folder / "skills" for folder in self.folders]
         skills = self._load(read_skill, (path for folder in skill_folders for path in skill_files(folder)))
         self.skills = {skill.name: skill for skill in skills}
@@ -34,8 +33,10 @@ class Resources:
         self.templates = {template.name: template for template in self._load(read_template, files)}
         self.system_prompt = self._nearest("SYSTEM.md")
         self.appended_prompt = self._nearest("APPEND_SYSTEM.md")
+        instructions = instruction_files([*self.folders, *reversed(cwd.parents), cwd])
+        unasked = [] if trusted else outward_links(cwd)
         self.sections = {
-            "instructions": self._instructions([*self.folders, *downward], root),
+            "instructions": self._instructions([path for path in instructions if path not in unasked], root),
             "skills": skills_section(self.skills.values()),
         }
 
@@ -64,21 +65,53 @@ class Resources:
         texts = self._load(read_text, (folder / name for folder in reversed(self.folders)))
         return next(filter(None, texts), "").strip()
 
-    def _instructions(self, folders: list[Path], root: Path) -> str:
+    def _instructions(self, files: list[Path], root: Path) -> str:
         def read(path: Path) -> str:
             # A cloned project must not be able to send a private file to the model through a link.
             target = Path(os.path.realpath(path))
-            is_markdown = target.suffix.lower() in (".md", ".mdc")
-            if path.is_relative_to(root) and path.is_symlink() and not is_markdown:
+            if path.is_relative_to(root) and path.is_symlink() and not _is_markdown(target):
                 raise ConfigError(f"{path} links to {target}, which is not a Markdown file.")
             text = (read_text(path) or "").strip()
             return text and f'<instructions path="{path}">\n{text}\n</instructions>'
 
-        chosen = []
-        for folder in dict.fromkeys(folders):
-            present = {path.name.lower(): path for path in reversed(markdown_files(folder))}
-            chosen += [present[name] for name in INSTRUCTION_FILES if name in present][:1]
-        return "\n\n".join(filter(None, self._load(read, chosen)))
+        return "\n\n".join(filter(None, self._load(read, files)))
+
+
+def config_folders(cwd: Path, trusted: bool) -> list[Path]:
+    return list(dict.fromkeys([config_dir(), *([project_root(cwd) / ".pi"] if trusted else [])]))
+
+
+def instruction_files(folders: Iterable[Path]) -> list[Path]:
+    chosen = []
+    for folder in dict.fromkeys(folders):
+        present = {path.name.lower(): path for path in reversed(markdown_files(folder))}
+        chosen += [present[name] for name in INSTRUCTION_FILES if name in present][:1]
+    return chosen
+
+
+def project_skill_folders(cwd: Path) -> list[Path]:
+    return [folder / SHARED_SKILLS for folder in _project_folders(cwd)]
+
+
+def outward_links(cwd: Path) -> list[Path]:
+    """The project's instruction files that are links to Markdown outside it, which may be private."""
+    links = filter(os.path.islink, instruction_files(_project_folders(cwd)))
+    targets = {link: Path(os.path.realpath(link)) for link in links}
+    root = os.path.realpath(project_root(cwd))
+    return [
+        link for link, target in targets.items() if _is_markdown(target) and not target.is_relative_to(root)
+    ]
+
+
+def _project_folders(cwd: Path) -> list[Path]:
+    """From the project's root down to `cwd`. What lies in the home folder itself is the user's own."""
+    downward = [*reversed(cwd.parents), cwd]
+    homes = (Path.home(), Path.home().resolve())
+    return [folder for folder in downward[downward.index(project_root(cwd)) :] if folder not in homes]
+
+
+def _is_markdown(path: Path) -> bool:
+    return path.suffix.lower() in (".md", ".mdc")
 
 
 def split_command(text: str) -> tuple[str, str]:

@@ -36,6 +36,14 @@ GIT_LOSSES = {
     "gc": (r"--prune=(now|all)", "drops unreachable commits"),
     "update-ref": (r"-d", "deletes a ref"),
 }
+_PUBLISHING_VERBS = {
+    "push": "git gem docker podman helm",
+    "publish": "npm pnpm yarn bun deno lerna cargo uv poetry hatch flit pdm gradle gradlew",
+    "unpublish": "npm pnpm",
+    "upload": "twine",
+    "deploy": "mvn mvnw",
+}
+_LAUNCHER = r"(python[\d.]* -m|uvx|npx|(pipx|uv|poetry) run) "
 
 
 def _has(words: list[str], pattern: str) -> bool:
@@ -105,6 +113,20 @@ def git_loss(part: SimpleCommand) -> str | None:
         case ["git", name, *arguments] if name in GIT_LOSSES and _has(arguments, GIT_LOSSES[name][0]):
             return GIT_LOSSES[name][1]
     return None
+
+
+def publishes(part: SimpleCommand) -> bool:
+    """Whether it sends work to other people, which nothing can take back."""
+    program, *arguments = re.sub(f"^{_LAUNCHER}", "", " ".join(part.core)).split() or [""]
+    if _has(arguments, "--dry-run(=true)?|--help|-h") or (program == "git" and "-n" in arguments):
+        return False
+    if program in ("git", "gem"):
+        arguments = arguments[:1]  # not `git stash push`
+    elif program not in ("mvn", "mvnw", "gradle", "gradlew"):  # these take many goals
+        arguments = [word for word in arguments if not word.startswith(("-", "+"))][:2]
+        if arguments[:1] in (["add"], ["install"], ["remove"], ["help"]):
+            return False
+    return any(program in _PUBLISHING_VERBS.get(word, "").split() for word in arguments)
 
 
 def discards_files(part: SimpleCommand) -> bool:

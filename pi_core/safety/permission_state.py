@@ -1,5 +1,7 @@
 """The mode and the rules that are in force for one agent."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from pi_core.config.modes import Mode, stricter
@@ -17,9 +19,10 @@ class PermissionConfig(Struct):
     deny: list[PermissionRule]
 
     @classmethod
-    def parse(cls, settings: PermissionSettings) -> "PermissionConfig":
+    def parse(cls, settings: PermissionSettings, also_allowed: Sequence[str] = ()) -> "PermissionConfig":
         """Raises `ConfigError` for a malformed rule."""
-        return cls(settings, list(map(parse_rule, settings.allow)), list(map(parse_rule, settings.deny)))
+        allow = list(map(parse_rule, [*settings.allow, *also_allowed]))
+        return cls(settings, allow, list(map(parse_rule, settings.deny)))
 
 
 class PermissionState:

@@ -1,6 +1,7 @@
 """The one decision for every tool call: allow it, ask, or refuse."""
 
 import re
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
@@ -156,21 +157,9 @@ def _decide_command(command: Command, permissions: Permissions) -> Decision:
             if not is_exempt and not _permitted(part, rules, permissions):
                 needed.append(_rule_for(part, kind))
     concerns = []
-    for part, effect in command.losses:
-        if not any(rule.is_exact and rule.matches_command(part.text) for rule in rules):
-            concerns.append(f"{effect}, which undo may not restore")
-            needed.append(None)
-    for file in command.files:
-        if not file.write and isinstance(question := _decide_read(file, permissions), Ask):
-            concerns.append(f"{places.show(file.real)} {question.note}")
-            needed += question.rules
-        elif not command.confined and any(within(path, file.real) for path in places.private):
-            concerns.append(f"{places.show(file.real)} holds credentials")
-            needed.append(None)
-    for name in command.variables:
-        if not any(rule.name == "env" and rule.matches_variable(name) for rule in permissions.allow):
-            concerns.insert(0, f"gets the secret {name}")
-            needed.append(PermissionRule("env", name, literal=True))
+    for concern, allowing in _concerns(command, kind, rules, permissions):
+        concerns.append(concern)
+        needed += allowing
     if not needed:
         return Allow()
 
@@ -180,6 +169,27 @@ def _decide_command(command: Command, permissions: Permissions) -> Decision:
     note = " · ".join([f"in {places.show(places.cwd)}", reach, *concerns[: 3 + len(command.variables)]])
     offered = [] if None in needed else [rule for rule in dict.fromkeys(needed) if rule]
     return Ask("Run outside the sandbox?" if leaves_sandbox else "Run this command?", note, offered)
+
+
+def _concerns(
+    command: Command, kind: str, rules: list[PermissionRule], permissions: Permissions
+) -> Iterator[tuple[str, Sequence[PermissionRule | None]]]:
+    """What asks even inside the sandbox, each with the rules that would allow it."""
+    places = permissions.places
+    for name in command.variables:
+        if not any(rule.name == "env" and rule.matches_variable(name) for rule in permissions.allow):
+            yield f"gets the secret {name}", [PermissionRule("env", name, literal=True)]
+    for part, effect in command.losses:
+        if not any(rule.is_exact and rule.matches_command(part.text) for rule in rules):
+            yield f"{effect}, which undo may not restore", [None]
+    for part in filter(commands.publishes, command.script.parts):
+        if not _permitted(part, rules, permissions):
+            yield "publishes your work", [_rule_for(part, kind)]
+    for file in command.files:
+        if not file.write and isinstance(question := _decide_read(file, permissions), Ask):
+            yield f"{places.show(file.real)} {question.note}", question.rules
+        elif not command.confined and any(within(path, file.real) for path in places.private):
+            yield f"{places.show(file.real)} holds credentials", [None]
 
 
 def _permitted(part: SimpleCommand, rules: list[PermissionRule], permissions: Permissions) -> bool:

@@ -71,7 +71,7 @@ def parse_rule(text: str) -> PermissionRule:
         if name in ("fetch", "env") and re.fullmatch(r"[\w.*-]+", pattern):
             return PermissionRule(name, pattern)
     raise ConfigError(
-        f"The permission rule {text!r} is malformed. In settings.json write a tool's name, such as "
+        f"The permission rule {text!r} is malformed. Write a tool's name, such as "
         "mcp__server__*, or one of bash(COMMAND), unsandboxed(COMMAND), read(PATH), write(PATH), "
         "fetch(HOST) and env(NAME)."
     )

@@ -16,7 +16,6 @@ from pi_core.ai.messages import Content, Json, UserMessage
 from pi_core.ai.model import Model
 from pi_core.ai.options import ThinkingLevel
 from pi_core.config.modes import MODES, Mode
-from pi_core.config.paths import project_root
 from pi_core.errors import UsageError
 from pi_core.log.store import find_session
 from pi_core.log.totals import Totals
@@ -98,7 +97,7 @@ class Session:
             mode=parts.guard.mode,
             protection=parts.guard.label,
             settings=parts.setup.settings,
-            config_folders=parts.setup.resources.folders,
+            config_folders=parts.setup.folders,
             untrusted_files=parts.setup.untrusted,
             jobs=list(map(JobStatus.of, parts.tools.built_in.jobs.all())),
             mcp_servers=parts.setup.mcp.statuses(),
@@ -274,9 +273,9 @@ class Session:
         await self._runner.warm_up()
 
     async def trust(self) -> None:
-        """Trust the project's `.pi/` folder as it is now, and load it."""
+        """Trust the project's own pi files as they are now, and load them."""
         self._runner.require_idle()
-        trust(project_root(self.cwd))
+        trust(self.cwd)
         await self.reload()
 
     async def reload(self) -> None:

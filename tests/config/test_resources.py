@@ -47,7 +47,7 @@ def test_a_skill_is_listed_briefly_and_loaded_on_demand(home, project, place, da
 
 def test_a_skill_for_the_user_alone_is_not_listed(project):
     put(project / ".agents/skills/x/SKILL.md", "---\ndescription: d\ndisable-model-invocation: true\n---\nb")
-    resources = Resources(project, trusted=False)
+    resources = Resources(project, trusted=True)
     assert not resources.sections["skills"] and resources.commands() == {"skill:x": "d"}
 
 
@@ -108,7 +108,7 @@ def test_links_and_aliases_cannot_multiply_a_projects_skills(project):
     )
     for number in range(30):
         (folder / f"loop{number}").symlink_to(".")
-    assert list(Resources(project, trusted=False).skills) == ["x"]
+    assert list(Resources(project, trusted=True).skills) == ["x"]
 
 
 def test_a_skill_whose_file_has_gone_is_not_sent_empty(config, project):

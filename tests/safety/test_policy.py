@@ -158,7 +158,8 @@ def test_only_destructive_git_commands_ask(judge):
     ):
         assert judge(f"git {rest}") == "Ask", rest
     for rest in (
-        "push -u origin fix",
+        "push --dry-run",
+        "stash push",
         "clean -n",
         "stash pop",
         "branch -d a",
@@ -166,6 +167,34 @@ def test_only_destructive_git_commands_ask(judge):
         "reset --hard",
     ):
         assert judge(f"git {rest}") == "Allow", rest
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git -C . push -u origin fix",
+        "npm run build && npm publish --access public",
+        "pnpm --filter app publish",
+        "cargo +nightly publish",
+        "python3 -m twine upload dist/a.whl",
+        "./mvnw -q clean deploy",
+        "sh -c 'docker push app'",
+    ],
+)
+def test_pushing_and_publishing_ask(judge, command):
+    assert judge(command) == "Ask" and judge(command, "full") == "Allow"
+
+
+def test_what_only_resembles_publishing_is_free(judge):
+    for command in (
+        "npm publish --dry-run",
+        "npm install publish",
+        "echo git push",
+        "git log --grep push",
+        "> a",
+    ):
+        assert judge(command) == "Allow", command
+    assert judge("git push -u origin fix", allow=["bash(git push *)"]) == "Allow"
 
 
 def test_without_a_sandbox_only_read_only_commands_are_free(judge):

@@ -54,6 +54,12 @@ def test_without_a_terminal_asking_means_no(llm, project):
     assert not (project / "made").exists()
 
 
+def test_a_rule_on_the_command_line_answers_for_a_script(llm, project):
+    assert "malformed" in pi(*ASKING[len(PI) :], "--allow", "bash(").stderr
+    assert pi(*ASKING[len(PI) :], "--allow", "read", "--allow", "bash").returncode == 0
+    assert (project / "made").exists()
+
+
 async def test_undo_previews_and_waits_for_a_yes(agent, project):
     await agent.write("a.txt", "text\n")
     refused = pi("undo")

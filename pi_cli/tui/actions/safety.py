@@ -25,13 +25,15 @@ async def permissions(ui: Ui, word: str) -> None:
 
 
 async def ask_trust(ui: Ui) -> None:
-    """Offer to load the project's `.pi/` folder, if it awaits trust."""
+    """Offer to load the project's own pi files, if they await trust."""
     session, root = ui.session, project_root(ui.session.cwd)
     if not (files := session.state.untrusted_files):
         return
 
     def body(width: int) -> list[Line]:
-        risk = wrapped("These files can run code and change what pi may do.", width, ui.dock.theme.muted)
+        risk = wrapped(
+            "These files can steer the model, run code and change what pi may do.", width, ui.dock.theme.muted
+        )
         return risk + wrapped(reveal("\n".join(files)), width)
 
     choices = [Item(False, "No, go on without them"), Item(True, "Yes, trust them until they change")]

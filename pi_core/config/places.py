@@ -6,16 +6,20 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from pi_core.config.git import git_folder
+from pi_core.config.git import git_folder, may_belong_to
 from pi_core.config.paths import config_dir, data_dir, project_root
 from pi_core.system.paths import within
 
-# Under the home folder. Sandboxed commands cannot read these.
+# Under the home folder; histories and browsers hold passwords too. Sandboxed commands cannot read these.
 CREDENTIAL_STORES = """
     .ssh .gnupg .aws .azure .kube .oci .config/gcloud .config/gh .config/doctl .docker/config.json
     .netrc .git-credentials .config/git/credentials .pypirc .cargo/credentials .cargo/credentials.toml
     .terraform.d/credentials.tfrc.json .vault-token .password-store .local/share/keyrings Library/Keychains
     .pi/agent/auth.json .pi/agent/models.json .codex/auth.json .claude/.credentials.json
+    .bash_history .zsh_history .zhistory .sh_history .history .local/share/fish/fish_history
+    .local/share/atuin .python_history .node_repl_history .psql_history .mysql_history .rediscli_history
+    .mozilla .thunderbird .config/google-chrome .config/chromium .config/microsoft-edge .config/BraveSoftware
+    Library/Cookies Library/Mail Library/Messages Library/Safari
 """
 # Of pi's own files. Upstream keeps programs such as ripgrep in `bin`.
 SHAREABLE = ("skills", "prompts", "rules", "agents", "extensions", "themes", "bin", "AGENTS.md")
@@ -113,13 +117,13 @@ class Places:
             if not link.is_file():
                 return [str(folder)]
             # Commands can rewrite `.git`, so it counts only if the other end agrees.
-            if any(folder.is_relative_to(above / ".git/modules") for above in link.parents):
-                return [str(folder)]
-            back = (folder / os.fsdecode((folder / "gitdir").read_bytes()).strip()).resolve()
+            if folder.parent.name == "worktrees":
+                back = (folder / os.fsdecode((folder / "gitdir").read_bytes()).strip()).resolve()
+                return [str(folder), str(folder.parent.parent)] if back == link else []
+            is_submodule = any(folder.is_relative_to(above / ".git/modules") for above in link.parents)
+            return [str(folder)] if is_submodule or may_belong_to(folder, link.parent) else []
         except (OSError, ValueError):
             return []
-        is_worktree = back == link and folder.parent.name == "worktrees"
-        return [str(folder), str(folder.parent.parent)] if is_worktree else []
 
     def git_settings(self) -> dict[str, bytes]:
         """The content of git's hooks and config files, by path."""

@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from msgspec import Struct
 
 from pi_core.agent.tool import Spawn
 from pi_core.config.places import Places
-from pi_core.config.writable import CACHES, cache_folders, shared_temp_folders, temp_folder
+from pi_core.config.writable import cache_folders, create_caches, shared_temp_folders, temp_folder
 from pi_core.sandbox.environment import with_environment
 from pi_core.system.confinement import Confinement
 from pi_core.system.spawn import spawn_confined
@@ -93,11 +92,7 @@ class Sandbox:
 
     @cached_property
     def _caches(self) -> list[str]:
-        home = Path(self._places.home)
-        for name, program in CACHES.items():
-            if not (home / name).exists() and shutil.which(program):
-                with suppress(OSError):  # a command could not create it from inside
-                    (home / name).mkdir(parents=True)
+        create_caches(self._places)
         return cache_folders(self._places)
 
     def close(self) -> None:

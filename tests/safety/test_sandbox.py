@@ -1,5 +1,6 @@
 import os
 import socket
+import subprocess
 import sys
 
 import pytest
@@ -99,6 +100,51 @@ async def test_commits_work_in_a_worktree(start, git, tmp_path):
     agent = start(tmp_path / "side")
     assert await succeeds(agent, "git add . && git commit -qm second")
     assert "second" in git("log", "side") and not await succeeds(agent, "touch ../project/a")
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "git clone -q --separate-git-dir store project work",
+        "git clone -q project top; cd top; git submodule -q add ../project sub; git commit -qm sub;"
+        "git worktree add -q ../tree; cd ../tree; git submodule -q update --init; ln -s tree/sub ../work",
+    ],
+    ids=["separate git folder", "submodule of a worktree"],
+)
+async def test_commits_work_wherever_git_keeps_its_folder(start, git, tmp_path, layout):
+    git("config", "--global", "protocol.file.allow", "always")
+    git("commit", "--allow-empty", "-m", "first")
+    subprocess.run(["sh", "-ec", layout], cwd=tmp_path, check=True)
+    assert await succeeds(start((tmp_path / "work").resolve()), "git add . && git commit -qm second")
+
+
+@pytest.mark.parametrize(("options", "folder"), [([], "other/.git"), (["--bare"], "other")])
+async def test_a_git_file_cannot_claim_another_repository(agent, project, home, options, folder):
+    subprocess.run(["git", "init", "-q", *options, home / "other"], check=True)
+    (project / ".git").write_text(f"gitdir: {home / folder}\n")
+    assert not await succeeds(agent, f"touch ~/{folder}/a")
+
+
+@pytest.mark.parametrize("moved", [False, True])
+async def test_a_build_tool_can_write_its_caches_but_not_its_settings(
+    agent, project, home, monkeypatch, moved
+):
+    folder = home / ("elsewhere" if moved else ".gradle")
+    monkeypatch.setenv("GRADLE_USER_HOME", str(folder) if moved else "")
+    (project / "gradlew").touch()
+    assert await succeeds(agent, f"touch {folder}/caches/a.lck {folder}/wrapper/a.lck")
+    assert not await succeeds(agent, f"touch {folder}/init.gradle")
+
+
+async def test_a_search_of_home_skips_histories_and_browsers(agent, home):
+    for name in (".bash_history", ".mozilla/firefox/a/logins.json", "notes"):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(f"needle in {name}\n")
+    for result in (
+        await agent.bash("grep -rsh needle ~"),
+        await agent.call("grep", pattern="needle", path="~"),
+    ):
+        assert result.text.count("needle in") == 1 and "needle in notes" in result.text
 
 
 async def test_a_forged_git_file_does_not_widen_the_sandbox(agent, project, home):

@@ -22,5 +22,6 @@ def data_dir() -> Path:
 
 
 def project_root(cwd: Path) -> Path:
-    """The git root above `cwd`, else `cwd`."""
-    return next((folder for folder in (cwd, *cwd.parents) if os.path.lexists(folder / ".git")), cwd)
+    """The git root above `cwd`, else `cwd`. A repository of dotfiles does not make all of home a project."""
+    root = next((folder for folder in (cwd, *cwd.parents) if os.path.lexists(folder / ".git")), cwd)
+    return cwd if root != cwd and os.path.realpath(root) == os.path.realpath(Path.home()) else root

@@ -6,7 +6,7 @@ from pi_core.safety.policy import Ask
 from pi_core.safety.rules import PermissionRule
 from pi_core.sandbox.sandbox import SandboxLimits
 
-BLOCKED = r"Permission denied|Operation not permitted|Read-only file system|EACCES|EPERM"
+BLOCKED = r"[Pp]ermission denied|[Oo]peration not permitted|Read-only file system|EACCES|EPERM"
 OFFLINE = r"resolve host|name resolution|EAI_AGAIN|ENOTFOUND|t connect to"
 MAX_RULE_CHARACTERS = 120
 UNANSWERED = (
@@ -53,7 +53,8 @@ def blocked_hint(output: str, limits: SandboxLimits) -> str | None:
         return "[Plan mode's sandbox may have blocked this: commands cannot change files or use the network.]"
     return (
         "[The sandbox may have blocked this: commands can write only to the project, $TMPDIR and "
-        f"package caches, and cannot read credentials{'' if limits.network else ' or use the network'}. "
+        "package caches, and cannot read credentials or reach other programs' processes and sockets"
+        f"{'' if limits.network else ', or the network'}. "
         "If the task needs more, run it again with unsandboxed: true, which asks the user.]"
     )
 

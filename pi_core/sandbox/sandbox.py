@@ -18,6 +18,13 @@ from pi_core.system.confinement import Confinement
 from pi_core.system.spawn import spawn_confined
 
 DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts"]
+# Development databases, the lookup of hosts and users, the system log and Nix's store.
+SOCKETS = """
+    /run/postgresql /tmp/.s.PGSQL.5432 /run/mysqld /var/lib/mysql /tmp/mysql.sock /run/redis /run/valkey
+    /run/nscd /run/systemd/resolve /run/systemd/userdb /var/lib/sss/pipes /run/avahi-daemon /dev/log
+    /nix/var/nix/daemon-socket
+"""
+SOCKET_VARIABLES = ("PGHOST", "MYSQL_UNIX_PORT")
 PROOF = "echo a > open/file && ! echo b > file && ! read line < hidden && echo confined"
 
 
@@ -53,7 +60,12 @@ class Sandbox:
                 (folder / "open").mkdir()
                 (folder / "hidden").write_text("secret\n")
                 trial = Confinement(
-                    [f"{folder}/open"], [f"{folder}/hidden"], [], limits.network, limits.is_read_only
+                    [f"{folder}/open"],
+                    [f"{folder}/hidden"],
+                    [],
+                    limits.network,
+                    limits.is_read_only,
+                    self._sockets,
                 )
                 pipe = subprocess.PIPE
                 shell = spawn_confined(
@@ -78,9 +90,24 @@ class Sandbox:
             shared = shared_temp_folders(places)
             writable += [places.root, *places.git_folders, self._temp, *shared, *self._caches]
         shown = [*places.shareable, *readable]
-        confinement = Confinement(writable, places.private, shown, limits.network, limits.is_read_only)
+        confinement = Confinement(
+            writable, places.private, shown, limits.network, limits.is_read_only, self._sockets
+        )
         spawn = partial(spawn_confined, confinement)
         return with_environment(spawn, lambda env: env | {"TMPDIR": self._scratch}) if own_temp else spawn
+
+    @cached_property
+    def _sockets(self) -> tuple[str, ...]:
+        named = [path for name in SOCKET_VARIABLES if os.path.isabs(path := os.environ.get(name, ""))]
+        # Not all of a temp folder, where tmux and the SSH agent listen too.
+        named = [
+            f"{path}/.s.PGSQL.{os.environ.get('PGPORT', 5432)}" if os.path.isdir(path) else path
+            for path in named
+        ]
+        project = [] if self._places.holds_home else [self._places.root]
+        return tuple(
+            os.path.realpath(path) for path in (*project, *named, *SOCKETS.split()) if os.path.exists(path)
+        )
 
     @cached_property
     def _temp(self) -> str:

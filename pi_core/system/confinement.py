@@ -11,3 +11,4 @@ class Confinement(Struct):
     shown: list[str]  # may be read, even inside `hidden`
     network: bool
     read_only: bool  # also no changes to modes and times, no local sockets, no signals to other processes
+    sockets: tuple[str, ...] = ()  # on Linux, the only places where other programs' sockets can be used

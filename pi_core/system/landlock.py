@@ -6,9 +6,10 @@ import os
 import stat
 import struct
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from pi_core.system import seccomp
@@ -19,7 +20,8 @@ CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446  # the same on every arc
 WRITE_FILE, READ_FILE, TRUNCATE = 1 << 1, 1 << 2, 1 << 14
 CHANGE_FOLDER = 0x3FF0  # remove, make, link and rename
 MAKE_DEVICE = 1 << 6 | 1 << 11
-SCOPE_SIGNAL = 1 << 1
+MOVE, CONNECT_SOCKET = 1 << 13, 1 << 16
+SCOPE_ABSTRACT_SOCKET, SCOPE_SIGNAL = 1 << 0, 1 << 1
 PATH_BENEATH = 1
 PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 4, 22, 38
 CAPABILITY_VERSION = 0x20080522
@@ -32,7 +34,41 @@ def spawn(confinement: Confinement, *args: Any, **options: Any) -> "subprocess.P
         return subprocess.Popen(*args, **options)
 
     with ThreadPoolExecutor(1, "sandbox") as thread:
-        return thread.submit(start).result()
+        # A new thread inherits the domain of the one that starts it.
+        return _shared_domain(confinement.sockets, os.getpid()).submit(thread.submit, start).result().result()
+
+
+@cache
+def _shared_domain(sockets: tuple[str, ...], _pid: int) -> ThreadPoolExecutor:
+    """A thread whose descendants can signal and connect to each other, and to no other program.
+
+    With a domain for each command alone, none could stop or use a server that an earlier one started.
+    """
+
+    def enter() -> None:
+        libc = ctypes.CDLL(None, use_errno=True)
+        version = _call(libc.syscall, CREATE_RULESET, None, 0, 1)
+        if version >= 6:
+            connect = CONNECT_SOCKET if version >= 9 else 0
+            # Any domain forbids moves between folders, unless it grants them.
+            grants = [("/", MOVE), *((path, connect) for path in sockets if connect)]
+            _restrict(libc, MOVE | connect, SCOPE_SIGNAL | SCOPE_ABSTRACT_SOCKET, grants)
+
+    thread = ThreadPoolExecutor(1, "sandboxes")
+    thread.submit(enter).result()
+    return thread
+
+
+def _restrict(libc: ctypes.CDLL, handled: int, scopes: int, grants: Iterable[tuple[str, int]]) -> None:
+    ruleset = _call(libc.syscall, CREATE_RULESET, struct.pack("QQQ", handled, 0, scopes), 24, 0)
+    try:
+        for path, rights in grants:
+            with suppress(OSError):  # what cannot be granted stays forbidden
+                _grant(libc, ruleset, path, rights)
+        _call(libc.prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+        _call(libc.syscall, RESTRICT_SELF, ruleset, 0)
+    finally:
+        os.close(ruleset)
 
 
 def _call(function: Any, *args: Any) -> int:
@@ -49,15 +85,7 @@ def _confine_thread(confinement: Confinement) -> None:
         raise OSError(errno.ENOSYS, "Landlock needs Linux 5.19 or newer")
     handled = READ_FILE | WRITE_FILE | CHANGE_FOLDER | (TRUNCATE if version >= 3 else 0)
     scopes = SCOPE_SIGNAL if confinement.read_only and version >= 6 else 0
-    ruleset = _call(libc.syscall, CREATE_RULESET, struct.pack("QQQ", handled, 0, scopes), 24, 0)
-    try:
-        for path, rights in _grants(confinement, handled & ~MAKE_DEVICE):
-            with suppress(OSError):  # what cannot be granted stays forbidden
-                _grant(libc, ruleset, path, rights)
-        _call(libc.prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-        _call(libc.syscall, RESTRICT_SELF, ruleset, 0)
-    finally:
-        os.close(ruleset)
+    _restrict(libc, handled, scopes, _grants(confinement, handled & ~MAKE_DEVICE))
     # This thread shares the command's domain and pi's memory, so close /proc and ptrace to it, for root too.
     _call(libc.prctl, PR_SET_DUMPABLE, 0, 0, 0, 0)
     _drop_capabilities(libc)

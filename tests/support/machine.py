@@ -7,6 +7,7 @@ import pytest
 
 from pi_core.system.landlock import CREATE_RULESET
 
-HAS_SANDBOX = sys.platform != "linux" or ctypes.CDLL(None).syscall(CREATE_RULESET, None, None, 1) >= 2
+LANDLOCK_VERSION = ctypes.CDLL(None).syscall(CREATE_RULESET, None, None, 1) if sys.platform == "linux" else 0
+HAS_SANDBOX = sys.platform != "linux" or LANDLOCK_VERSION >= 2
 NO_SANDBOX = "commands would ask first: Landlock needs Linux 5.19 or newer"
 needs_sandbox = pytest.mark.skipif(not HAS_SANDBOX, reason=NO_SANDBOX)

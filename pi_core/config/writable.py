@@ -21,6 +21,8 @@ CACHES = {
     "go": "go/pkg",
     "mvn": ".m2/{repository,wrapper}",
     "gradle": ".gradle/{caches,wrapper,daemon,native,workers,notifications,jdks,.tmp}",
+    "chromium": ".config/chromium-headless",
+    "google-chrome": ".config/google-chrome-headless",
 }
 LOCK_FILES = {
     "cargo": ".cargo/{.package-cache,.package-cache-mutate,.global-cache}",

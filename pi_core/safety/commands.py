@@ -36,14 +36,19 @@ GIT_LOSSES = {
     "gc": (r"--prune=(now|all)", "drops unreachable commits"),
     "update-ref": (r"-d", "deletes a ref"),
 }
-_PUBLISHING_VERBS = {
-    "push": "git gem docker podman helm",
-    "publish": "npm pnpm yarn bun deno lerna cargo uv poetry hatch flit pdm gradle gradlew",
-    "unpublish": "npm pnpm",
-    "upload": "twine",
-    "deploy": "mvn mvnw",
+# For each program, the subcommands that publish.
+_PUBLISHING = {
+    "git": "(subtree )?push",
+    "gem|helm|docker|podman": "(image |compose )?push",
+    "npm|pnpm|yarn|bun|deno|lerna|changeset|cargo|uv|poetry|hatch|flit|pdm": "(npm |run )?(un)?publish",
+    "twine": "upload",
+    "dotnet": "nuget push",
+    "gh": "release (create|upload)",
+    "mvnw?": r"(\S+ )*deploy",
+    "gradlew?": r"(\S+ )*(\S*:)?publish",
 }
-_LAUNCHER = r"(python[\d.]* -m|uvx|npx|(pipx|uv|poetry) run) "
+_OPTIONS = r"(?:[-+]\S+ (?:[^-+\s]\S* )?)*"  # each perhaps with a value
+_LAUNCHER = rf"(?:(?:python[\d.]* -m|uvx|npx|bunx|(?:pipx|uv|poetry) run) {_OPTIONS})?"
 
 
 def _has(words: list[str], pattern: str) -> bool:
@@ -117,16 +122,16 @@ def git_loss(part: SimpleCommand) -> str | None:
 
 def publishes(part: SimpleCommand) -> bool:
     """Whether it sends work to other people, which nothing can take back."""
-    program, *arguments = re.sub(f"^{_LAUNCHER}", "", " ".join(part.core)).split() or [""]
-    if _has(arguments, "--dry-run(=true)?|--help|-h") or (program == "git" and "-n" in arguments):
+    words = part.core[:100]  # a subcommand comes early, and matching is quadratic
+    if _has(part.core, "--dry-run(=true)?|--help|-h") or (words[:1] == ["git"] and "-n" in words):
         return False
-    if program in ("git", "gem"):
-        arguments = arguments[:1]  # not `git stash push`
-    elif program not in ("mvn", "mvnw", "gradle", "gradlew"):  # these take many goals
-        arguments = [word for word in arguments if not word.startswith(("-", "+"))][:2]
-        if arguments[:1] in (["add"], ["install"], ["remove"], ["help"]):
-            return False
-    return any(program in _PUBLISHING_VERBS.get(word, "").split() for word in arguments)
+    if words[:1] == ["docker"] and "build" in words:
+        return "--push" in part.core
+    line = " ".join(words) + " "
+    return bool(re.search("push|publish|upload|release|deploy", line)) and any(
+        re.match(rf"{_LAUNCHER}(?:{programs}) {_OPTIONS}(?:{subcommands}) ", line)
+        for programs, subcommands in _PUBLISHING.items()
+    )
 
 
 def discards_files(part: SimpleCommand) -> bool:

@@ -179,6 +179,13 @@ def test_only_destructive_git_commands_ask(judge):
         "python3 -m twine upload dist/a.whl",
         "./mvnw -q clean deploy",
         "sh -c 'docker push app'",
+        "docker buildx build --push .",
+        "./gradlew :lib:publish",
+        "npx -y lerna publish",
+        "uv run --with twine twine upload a.whl",
+        "npm -w a --tag next publish",
+        "git subtree push --prefix docs origin pages",
+        "gh release create v1",
     ],
 )
 def test_pushing_and_publishing_ask(judge, command):
@@ -189,6 +196,9 @@ def test_what_only_resembles_publishing_is_free(judge):
     for command in (
         "npm publish --dry-run",
         "npm install publish",
+        "cargo test publish",
+        "npm test -- publish",
+        "docker logs push",
         "echo git push",
         "git log --grep push",
         "> a",

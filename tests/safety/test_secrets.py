@@ -1,3 +1,4 @@
+import json
 import random
 import string
 
@@ -31,6 +32,9 @@ async def test_a_command_gets_no_secret_from_the_environment(start, monkeypatch,
         ("SSH_AUTH_SOCK", "/run/agent", "/run/agent"),
         ("TOKENIZERS_PARALLELISM", "false", "false"),
         ("MAX_TOKENS", "4096", "4096"),
+        ("GOOGLE_APPLICATION_CREDENTIALS", "config/dev.json", "config/dev.json"),
+        ("DB_URL", "root:Tr0ub4dor@tcp(127.0.0.1:3306)/app", "root:Tr0ub4dor@tcp(127.0.0.1:3306)/app"),
+        ("UV_INDEX", "own=https://me:hunter2@mirror.example", "own=https://me:hunter2@mirror.example"),
     ],
 )
 async def test_a_command_keeps_what_its_programs_need(agent, project, monkeypatch, name, value, given):
@@ -38,6 +42,28 @@ async def test_a_command_keeps_what_its_programs_need(agent, project, monkeypatc
     result = await agent.bash(f"printenv {name} | tee seen")
     assert (project / "seen").read_text().strip() == given
     assert "hunter2" not in result.text and "Tr0ub4dor" not in result.text and not agent.questions
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("GOOGLE_CREDENTIALS", json.dumps({"type": "service_account", "private_key": PRIVATE_KEY})),
+        ("DOCKER_AUTH_CONFIG", json.dumps({"auths": {"images.example": {"auth": VALUE}}})),
+        ("DB_URL", f"root:{VALUE}@tcp(db.example:3306)/app"),
+        ("DATABASE", f"host=db.example password={VALUE}"),
+        ("STORE", f"Server=db.example;Password={VALUE};"),
+        ("OTLP_HEADERS", f"Authorization=Bearer {VALUE}"),
+        ("SSHPASS", VALUE),
+        ("BW_SESSION", VALUE),
+        ("DB_PASSWORD", f"${VALUE}"),
+    ],
+)
+async def test_a_secret_inside_a_value_is_withheld_and_masked(start, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    monkeypatch.delenv("PYTEST_CURRENT_TEST")  # it holds the value too
+    assert (await start().bash(f"printenv {name}")).is_error
+    shown = (await start(pass_env=[name]).bash(f"printenv {name}")).text
+    assert f"[masked:{name}]" in shown and VALUE not in shown
 
 
 async def test_the_model_can_ask_for_a_variable_and_sees_it_masked(agent, project, monkeypatch):
@@ -124,8 +150,14 @@ async def test_a_short_password_is_masked_unless_it_could_be_a_word(agent, proje
 async def test_ordinary_names_in_source_code_are_left_alone(agent, project):
     (project / ".env").write_text(
         "AUTH_USER_MODEL=accounts.CustomUser\nCACHE_KEY=user_profile_cache\nAPI_TOKEN=your-token-here\n"
+        "# Set the password for the database\nDB_PASSWORD=myapp_development\nTOKEN_EXPIRES_IN=15m\n"
     )
-    source = "accounts.CustomUser user_profile_cache your-token-here postgres://user:password@host/db"
+    (project / "locales/en").mkdir(parents=True)
+    (project / "locales/en/auth.json").write_text('{"confirmPassword": "Confirm password"}')
+    source = """accounts.CustomUser user_profile_cache your-token-here myapp_development TOKEN_EXPIRES_IN=15m
+        Enter the password for the user. Confirm password. http://example.com:3000?email=someone@example.com
+        postgres://user:password@host/db amqp://u:%(password)s@host postgres://u:#{password}@host
+        https://user:personal_access_token@example.com"""
     (project / "a.py").write_text(source)
     assert (await agent.call("read", path="a.py")).text == source
 

@@ -25,6 +25,7 @@ _MIXED_NAMES = (
     r"|(.*[._-])?(secrets?|credentials?)([._-].+)?\.(ya?ml|json|toml|ini|properties|txt)|\.?(secrets|credentials)"
     r"|.*service.?account.*\.json|client_secret.*\.json|local\.settings\.json|auth\.json"
 )
+_TRANSLATION = r"/(locales?|i18n|l10n|langs?|translations?|messages)/([^/]+/)?[^/]+$"
 _NAME = r"(?<![\w.-])([\w.-]{1,100})"
 _ASSIGNED = r"""["']?[ \t]*(?::=|=>|[=:])[ \t]*+"""
 _FORMS = (
@@ -35,14 +36,15 @@ _FORMS = (
     # To the end of the line, which may be commented out, or have an opening quote and no closing one.
     rf"""(?m)^[ \t#;-]*(?:export[ \t]+|//\S+/:)?{_NAME}{_ASSIGNED}(?:["']((?=[^"'\n]*$).*)|(?!["'])(.*))""",
     r"<([\w.-]+)>([^<>\n]+)</",
-    r"\b(password)[ \t]+([^\s=:]\S*)",  # .netrc
 )
 _PRIVATE_KEY = r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[^-]*(?:-(?!----)[^-]*)*"
 
 
-def may_hold_secrets(name: str) -> bool:
-    name = name.lower()
-    return has_secret_name(name) or (re.fullmatch(_MIXED_NAMES, name) is not None and not is_example(name))
+def may_hold_secrets(path: str) -> bool:
+    name = os.path.basename(path).lower()
+    if has_secret_name(name):
+        return True
+    return bool(re.fullmatch(_MIXED_NAMES, name)) and not (is_example(name) or re.search(_TRANSLATION, path))
 
 
 def read_secrets(path: str) -> set[Secret]:
@@ -62,6 +64,8 @@ def secrets_of(file_name: str, text: str) -> Iterator[Secret]:
         yield from secrets_in("PRIVATE_KEY", key)
     if file_name == ".git-credentials":
         yield from secrets_in("URL", text)
+    elif file_name == ".netrc":
+        yield from (Secret("password", value) for value in re.findall(r"\bpassword\s+(\S+)", text))
     elif file_name == ".pgpass":
         yield from (
             Secret("PGPASSWORD", line.split(":", 4)[-1]) for line in text.split() if line.count(":") > 3

@@ -52,7 +52,7 @@ class Masks:
 
     def watch(self, path: str) -> None:
         """Take the secrets of this file too, if it is of a kind that holds them."""
-        if may_hold_secrets(os.path.basename(path)):
+        if may_hold_secrets(path):
             self._watched.add(path)
 
     def survey(self) -> None:

@@ -7,7 +7,9 @@ from urllib.parse import unquote, urlsplit
 from msgspec import Struct
 
 # A name that ends in one of these means a secret, whatever the value looks like.
-_STRONG_WORD = r".*(secret|password|passwd|passphrase|token|credential|apikey|privatekey)s?|pass|pwd|pw|pat"
+_STRONG_WORD = r".*(secret|password|passwd|passphrase|token|credential|apikey|privatekey)s?"
+_STRONG_WORD += r"|(ssh|db|pg|smtp|mysql)?pass|pwd|pw|pat"
+_SECRET_NAMES = r"BW_SESSION|OP_SESSION_\w+|BUNDLE_(?!BUILD|MIRROR|LOCAL|GEM__)\w+__\w+"
 # These also name ordinary things, such as a sort key.
 _WEAK_WORD = r".*key|keys|auth|authorization|salt|cookie|dsn|webhook|signature"
 # A last word that makes the value something about a secret, as in TOKEN_URL or AUTH_USER_MODEL.
@@ -15,20 +17,30 @@ _ABOUT_WORDS = """
     algorithm audience backend backends class cmd command count days dir domain enabled endpoint env expiry
     field file header helper host id issuer length lifetime limit method minutes mode model name path port
     prefix program provider region scheme scope seconds size sock store timeout ttl type uri url user username
-    var version
+    var version arn expiration in providers ref route source
 """
 _TOKEN_SHAPE = (
     r"(gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|[sr]k_(live|test)_|sk-|npm_|pypi-|hf_|AIza)[\w-]{20,}"
     r"|(AKIA|ASIA)[A-Z0-9]{16}|eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+|(?s:-----BEGIN [A-Z ]*PRIVATE KEY.*)"
 )
-_NO_VALUE = r"(?i)true|false|yes|no|on|off|null|none|nil|\$\w+|\$?\{.*\}|\$\(.*|<.*>|%\w*s|[\[{(|>]?"
-_PATH = r"(\.{0,2}|~|\$\w+)/[\w./@ -]*"
+_NO_VALUE = (
+    r"(?i:true|false|yes|no|on|off|null|none|nil)|\$[A-Z_\d]+|\$[a-z_]+|[$#]?\{.*\}|\$\(.*|<.*>"
+    r"|%(\(\w+\))?\w*s|[\[{(|>]?"
+)
+_PATH = r"(\.{0,2}|~|\$\w+)/[\w./@ -]*|[\w./-]+\.(json|pem|key|p12|jks|txt|ya?ml)"
 _WORDS = r"[A-Za-z]+\d{0,4}([._ /:-][A-Za-z]+\d{0,4}|[._-]\d{1,4})*"
-_DOTTED_NAME = r"[A-Za-z_]+(\.[A-Za-z_]+)+"
+_IDENTIFIER = r"[A-Za-z_]+(\.[A-Za-z_]+)+|[a-z]+([_/-][a-z]+){1,2}"  # more words may be a passphrase
 _PLACEHOLDER = r"(?i)your|change.?(me|this|it)|example|placeholder|replace|dummy\b|x{4}|\*{4}"
 _SECRET_QUERY = r"(?i)[?&;][\w-]*(?:token|key|secret|password|pwd|sig|signature)=([^&;\s#]+)"
 # The user and the password; a token may stand alone in the user's place.
-URL_CREDENTIALS = r"://(?:[^/:@\s\"']*:)?(?P<secret>[^/\s\"']+)@(?P<host>[^/@\s\"']*)"
+URL_CREDENTIALS = r"://(?:[^/:@\s\"']*:(?!\d+[?#]))?(?P<secret>[^/\s\"']+)@(?P<host>[^/@\s\"']*)"
+_JSON_MEMBER = r'"([^"\\]{1,100})"\s*:\s*"((?:[^"\\]|\\.)*)"'
+# In connection strings that are no URLs, and in headers.
+_INNER_SECRET = (
+    r"(?i)(?:^|[;\s])(?:password|pwd|accountkey)=([^;\s]+)|^[\w.-]+:(\S+)@(?:tcp|unix)\("
+    r"|authorization[=:] ?(?:bearer|basic)(?: |%20)([\w.+/=-]+)"
+)
+_LOOPBACK = r"(?:[\w.-]+\.)?localhost|127(?:\.\d+){3}|::1|0\.0\.0\.0"
 LONG = 12
 SHORTEST_DISTINCTIVE = 8
 
@@ -46,7 +58,7 @@ class Secret(Struct, frozen=True):
         if len(value) < SHORTEST_DISTINCTIVE or re.search(_PLACEHOLDER, value):
             return False
         if len(value) >= LONG:
-            return not re.fullmatch(_DOTTED_NAME, value)
+            return not re.fullmatch(_IDENTIFIER, value)
         return not (value.isdigit() or re.fullmatch(_WORDS, value))
 
 
@@ -57,12 +69,15 @@ def looks_random(value: str) -> bool:
 
 
 def is_loopback(url: str) -> bool:
-    """Also true for a URL that names no host, as one for a local socket does."""
+    """For a URL or another connection string. A URL that names no host is for a local socket."""
+    if not is_url(url):
+        local = rf"(?i)@unix\(|(?:@tcp\(|\b(?:host|server|data source)=)(?:{_LOOPBACK})(?![\w.-])"
+        return re.search(local, url) is not None
     try:
         host = urlsplit(url.removeprefix("jdbc:")).hostname or "localhost"
     except ValueError:
         return False
-    return re.fullmatch(r"(.+\.)?localhost|127(\.\d+){3}|::1|0\.0\.0\.0", host) is not None
+    return re.fullmatch(_LOOPBACK, host) is not None
 
 
 def is_url(value: str) -> bool:
@@ -72,7 +87,7 @@ def is_url(value: str) -> bool:
 def secrets_in(name: str, value: str, *, trust_randomness: bool = False) -> Iterator[Secret]:
     """The secret parts of a value. With `trust_randomness`, it need not have a telling name."""
     value = value.strip()
-    if "://" in value and (inner := list(_url_secrets(value))):
+    if inner := list(_inner_secrets(value)):
         yield from (Secret(name, part) for part in inner)
     elif _is_secret(name, value) or (trust_randomness and looks_random(value) and not _is_path(value)):
         yield Secret(name, value)
@@ -84,6 +99,17 @@ def secrets_in(name: str, value: str, *, trust_randomness: bool = False) -> Iter
             )
 
 
+def _inner_secrets(value: str) -> Iterator[str]:
+    if value.startswith("{"):
+        for member in re.findall(_JSON_MEMBER, value):
+            yield from (secret.value for secret in secrets_in(*member))
+    elif "://" in value:
+        yield from _url_secrets(value)
+    if "=" in value or ":" in value:
+        found = map("".join, re.findall(_INNER_SECRET, value))
+        yield from (secret for secret in found if not re.fullmatch(_NO_VALUE, secret))
+
+
 def _url_secrets(value: str) -> Iterator[str]:
     for match in re.finditer(URL_CREDENTIALS, value):
         has_password = match.start("secret") > match.start() + len("://")
@@ -93,10 +119,12 @@ def _url_secrets(value: str) -> Iterator[str]:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    if re.fullmatch(_TOKEN_SHAPE, value) or re.search(r"(?i);\s*(password|pwd|accountkey)=[^;]", value):
+    if re.fullmatch(_TOKEN_SHAPE, value):
         return True
     if re.fullmatch(_NO_VALUE, value) or _is_path(value):
         return False
+    if re.fullmatch(_SECRET_NAMES, name):
+        return True
     words: list[str] = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
     is_strong = any(re.fullmatch(_STRONG_WORD, word) for word in words)
     if not (is_strong or any(re.fullmatch(_WEAK_WORD, word) for word in words)):

@@ -14,18 +14,16 @@ WITHHELD = "PI_WITHHELD"  # it names the others, so that a model which looks for
 _DOWNLOAD_SETTINGS = (
     r"(?i)\w*_proxy|(pip|uv|poetry|conda|npm_config|yarn|cargo)_\w*(index|url|registry|links)|goproxy"
 )
-_NEVER_SECRET = r"PWD|OLDPWD|GIT_CONFIG_KEY_\d+"
+_NEVER_SECRET = r"PWD|OLDPWD|GIT_CONFIG_KEY_\d+|GPG_KEY|STARSHIP_SESSION_KEY"
 
 
 @lru_cache(1024)  # asked of the whole environment for each command
 def is_secret_variable(name: str, value: str) -> bool:
     if re.fullmatch(_NEVER_SECRET, name) or not any(secrets_in(name, value)):
         return False
-    if is_url(value):
-        return not (
-            re.fullmatch(_DOWNLOAD_SETTINGS, name) or all(map(is_loopback, re.split(r"[\s,]+", value)))
-        )
-    return True
+    if "://" in value and re.fullmatch(_DOWNLOAD_SETTINGS, name):
+        return False
+    return not all(map(is_loopback, re.split(r"[\s,]+", value) if is_url(value) else [value]))
 
 
 class ProviderKeys(Struct):

@@ -45,9 +45,10 @@ def unanswered_notice(question: Ask) -> str:
     return f'Refused, as nobody can answer "{question.title}"{note}. {fix}'
 
 
-def blocked_hint(output: str, limits: SandboxLimits) -> str | None:
+def blocked_hint(commands: list[str], output: str, limits: SandboxLimits) -> str | None:
     """A note for the model, if a sandboxed command's output looks like the sandbox's doing."""
-    if not (re.search(BLOCKED, output) or (not limits.network and re.search(OFFLINE, output))):
+    signs = set(re.findall(BLOCKED if limits.network else f"{BLOCKED}|{OFFLINE}", output))
+    if all(any(sign in command for command in commands) for sign in signs):  # it may have searched for them
         return None
     if not limits.writes:
         return "[Plan mode's sandbox may have blocked this: commands cannot change files or use the network.]"

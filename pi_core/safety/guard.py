@@ -171,10 +171,11 @@ class Guard:
         finally:
             self._masks.refresh()
         if isinstance(subject, Command):
-            if subject.runs_confined and (hint := blocked_hint(result.text, command_limits(permissions))):
+            commands, limits = [part.text for part in subject.script.parts], command_limits(permissions)
+            if subject.runs_confined and (hint := blocked_hint(commands, result.text, limits)):
                 result.content = [*result.content, Text(hint)]
             missing = [name for name in variables.withheld(os.environ) if name not in granted]
-            if hint := withheld_hint(missing, [part.text for part in subject.script.parts], result.text):
+            if hint := withheld_hint(missing, commands, result.text):
                 result.content = [*result.content, Text(hint)]
             if (details := result.details_as(CommandDetails)) and details.job:
                 self._bus.warn_once("Undo does not cover what a background job changes from here on.")

@@ -147,6 +147,11 @@ async def test_a_search_of_home_skips_histories_and_browsers(agent, home):
         assert result.text.count("needle in") == 1 and "needle in notes" in result.text
 
 
+async def test_a_search_for_an_error_is_not_taken_for_a_block(agent, project):
+    (project / "a.c").write_text("return EACCES;\n")
+    assert (await agent.bash("grep EACCES a.c")).text.strip() == "return EACCES;"
+
+
 async def test_a_forged_git_file_does_not_widen_the_sandbox(agent, project, home):
     (project / ".git").write_text(f"gitdir: {home}/notes\n")
     (home / "notes").mkdir()

@@ -9,6 +9,7 @@ from pi_core.config.files import read_text
 from pi_core.errors import ConfigError
 from pi_core.system.imports import importing
 
+MARKDOWN_SUFFIXES = (".md", ".mdc")
 MAX_FRONT_MATTER = 64 * 1024
 # People write `description: Fix: a bug` and `argument-hint: [a] [b]`, which YAML would refuse.
 _PROSE_LINE = r"(?m)^(description|argument-hint):[ \t]+([^\s'\"|>].*)$(?!\n[ \t])"
@@ -24,7 +25,7 @@ def list_folder(folder: Path, suffix: str | tuple[str, ...] = "") -> list[Path]:
 
 
 def markdown_files(folder: Path) -> list[Path]:
-    return list_folder(folder, (".md", ".mdc"))
+    return list_folder(folder, MARKDOWN_SUFFIXES)
 
 
 def read_document(path: Path) -> tuple[Json, str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pi_core.config.git import git_folder, may_belong_to
 from pi_core.config.paths import config_dir, data_dir, project_root
-from pi_core.system.paths import within
+from pi_core.system.paths import within, within_any
 
 # Under the home folder; histories and browsers hold passwords too. Sandboxed commands cannot read these.
 CREDENTIAL_STORES = """
@@ -146,12 +146,12 @@ class Places:
         if has_secret_name(name) and not _holds_only_certificates(path):
             return True
         private = f"{path}/".startswith(self._private_prefixes)
-        return private and not any(within(path, folder) for folder in self.shareable)
+        return private and not within_any(path, self.shareable)
 
     def is_control(self, path: str) -> bool:
         """Whether a change there alters what git or pi will run."""
         parts = path.removeprefix(self.root).lower().split("/")
-        return ".git" in parts or ".pi" in parts or any(within(path, folder) for folder in self.own)
+        return ".git" in parts or ".pi" in parts or within_any(path, self.own)
 
     def show(self, path: str) -> str:
         if path != self.cwd and within(path, self.root) and not self.holds_home:

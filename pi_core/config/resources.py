@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pi_core.config.files import read_text
-from pi_core.config.markdown import markdown_files
+from pi_core.config.markdown import MARKDOWN_SUFFIXES, markdown_files
 from pi_core.config.paths import config_dir, project_root
 from pi_core.config.skills import read_skill, skill_files, skills_section
 from pi_core.config.templates import read_template
@@ -111,7 +111,7 @@ def _project_folders(cwd: Path) -> list[Path]:
 
 
 def _is_markdown(path: Path) -> bool:
-    return path.suffix.lower() in (".md", ".mdc")
+    return path.suffix.lower() in MARKDOWN_SUFFIXES
 
 
 def split_command(text: str) -> tuple[str, str]:

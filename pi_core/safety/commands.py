@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from itertools import islice, pairwise, takewhile
 
 from pi_core.safety.shell import CommandLine, SimpleCommand
-from pi_core.system.paths import within
+from pi_core.system.paths import within, within_any
 from pi_core.undo.recorder import ProtectedPaths
 from pi_core.undo.snapshot import contents_of
 
@@ -153,7 +153,7 @@ def deleted_among(part: SimpleCommand, protected: ProtectedPaths) -> str | None:
     program, *arguments = part.core
     paths = protected.unsaved + protected.ignored
     if program == "git":  # it resets only what it tracks: the paths that it is given, or else everything
-        paths = [path for path in protected.unsaved if not any(within(path, up) for up in protected.ignored)]
+        paths = [path for path in protected.unsaved if not within_any(path, protected.ignored)]
         arguments = [word for word in arguments[1:] if any(map(os.path.lexists, _operands(part, [word])))]
         if not arguments and _has(part.core, "--hard|-f|--force|--discard-changes"):
             arguments = ["/"]

@@ -188,7 +188,7 @@ def _concerns(
     for file in command.files:
         if not file.write and isinstance(question := _decide_read(file, permissions), Ask):
             yield f"{places.show(file.real)} {question.note}", question.rules
-        elif not command.confined and any(within(path, file.real) for path in places.private):
+        elif not command.confined and places.holds_private(file.real):
             yield f"{places.show(file.real)} holds credentials", [None]
 
 

@@ -107,9 +107,8 @@ def parse(command: str, folder: str, depth: int = 0) -> CommandLine:
         elif node.type == "test_command":
             script.parts.append(SimpleCommand(["test"], folder, _is_computed(node)))
         elif node.type == "for_statement" and (name := _word(node.children[1])).isupper():
-            script.parts.append(
-                SimpleCommand([f"{name}="], folder)
-            )  # it assigns its variable, which may be PATH
+            # It assigns its variable, which may be PATH.
+            script.parts.append(SimpleCommand([f"{name}="], folder))
         elif node.type in COMMAND_NODES and node.id not in taken:
             nodes = _word_nodes(node) + late_words.get(node.end_byte, [])
             taken.update(each.id for each in nodes)

@@ -51,9 +51,8 @@ class Runner:
             raise UsageError("The session is busy: steer, queue a follow-up, or abort first.")
 
     async def warm_up(self) -> None:
-        period_type = await asyncio.to_thread(
-            _load_busy_period
-        )  # first, so that it never waits behind an SDK
+        # First, so that it never waits behind an SDK.
+        period_type = await asyncio.to_thread(_load_busy_period)
         await period_type.warm_up(self._parts)
 
     async def prompt(self, text: str, attachments: Sequence[Content] = ()) -> Outcome:

@@ -40,9 +40,8 @@ class ToolSet:
     def describe(self, name: str, arguments: Json) -> CallDescription:
         """For any call: a tool may be gone, and its own description may trip over odd arguments."""
         if tool := self._known.get(name):
-            if (
-                type(tool).describe is Tool.describe
-            ):  # if it stands in for a built-in tool, it reads like that
+            # If it stands in for a built-in tool, it reads like that.
+            if type(tool).describe is Tool.describe:
                 tool = self.built_in.tools.get(name, tool)
             try:
                 return tool.describe(arguments, self._cwd)

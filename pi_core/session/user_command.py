@@ -16,12 +16,8 @@ TIME_LIMIT = 24 * 3600  # seconds; the user is there to stop it
 
 
 async def run_user_command(parts: SessionParts, command: str, aborted: Interrupt) -> ShellMessage:
-    shell, emit, mask, model = (
-        parts.tools.built_in.shell,
-        parts.bus.emit,
-        parts.guard.mask,
-        parts.choice.model,
-    )
+    shell, model = parts.tools.built_in.shell, parts.choice.model
+    emit, mask = parts.bus.emit, parts.guard.mask
     call_id, args = new_entry_id(), {"command": command}
     context = ToolContext(
         cwd=parts.options.cwd,

@@ -1,9 +1,9 @@
 """The desktop's clipboard."""
 
 import os
-import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
 _COPIERS = (
     ("WAYLAND_DISPLAY", "wl-copy"),
@@ -17,15 +17,9 @@ def copy_locally(text: str, env: dict[str, str]) -> bool:
     if os.environ.get("SSH_CONNECTION") or os.environ.get("SSH_TTY"):
         return False
     commands = ["pbcopy"] if sys.platform == "darwin" else [c for name, c in _COPIERS if os.environ.get(name)]
+    data, quiet = text.encode(errors="replace"), subprocess.DEVNULL
     for command in map(str.split, commands):
-        if shutil.which(command[0], path=env["PATH"]):
-            quiet = subprocess.DEVNULL
-            try:
-                data = text.encode(errors="replace")
-                subprocess.run(
-                    command, input=data, env=env, stdout=quiet, stderr=quiet, timeout=2, check=True
-                )
-            except (OSError, subprocess.SubprocessError):
-                continue
+        with suppress(OSError, subprocess.SubprocessError):  # it may not be installed
+            subprocess.run(command, input=data, env=env, stdout=quiet, stderr=quiet, timeout=2, check=True)
             return True
     return False

@@ -14,7 +14,7 @@ from typing import Any
 
 from pi_core.system import seccomp
 from pi_core.system.confinement import Confinement
-from pi_core.system.paths import within
+from pi_core.system.paths import within, within_any
 
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446  # the same on every architecture
 WRITE_FILE, READ_FILE, TRUNCATE = 1 << 1, 1 << 2, 1 << 14
@@ -112,7 +112,7 @@ def _around(path: str, hidden: list[str]) -> Iterator[str]:
     """The largest trees in `path` that hold nothing hidden. Landlock can only grant, never take away."""
     if not hidden:
         yield path
-    elif not any(within(path, each) for each in hidden):
+    elif not within_any(path, hidden):
         below = [each for each in hidden if within(each, path)]
         if not below:
             yield path

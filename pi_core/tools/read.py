@@ -46,11 +46,8 @@ class Read(Tool[ReadArgs]):
         return Reads(resolve(args.path, cwd))
 
     def describe(self, arguments: Json, cwd: Path) -> CallDescription:
-        subject, first, count = (
-            shown_path(arguments, cwd),
-            arguments.get("offset") or 1,
-            arguments.get("limit"),
-        )
+        subject = shown_path(arguments, cwd)
+        first, count = arguments.get("offset") or 1, arguments.get("limit")
         if isinstance(first, int) and isinstance(count, int):
             subject += f":{first}-{first + count - 1}"
         elif isinstance(first, int) and first > 1:

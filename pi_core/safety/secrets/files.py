@@ -29,7 +29,7 @@ _TRANSLATION = r"/(locales?|i18n|l10n|langs?|translations?|messages)/([^/]+/)?[^
 _NAME = r"(?<![\w.-])([\w.-]{1,100})"
 _ASSIGNED = r"""["']?[ \t]*(?::=|=>|[=:])[ \t]*+"""
 _FORMS = (
-    # In quotes, wherever it stands, as in JSON. It may run over many lines.
+    # In quotes, wherever it stands, as in JSON. Only a key may run over many lines.
     rf'{_NAME}{_ASSIGNED}"((?:[^"\\\n]|\\.)*)"',
     rf"{_NAME}{_ASSIGNED}'([^'\n]*)'",
     rf"""{_NAME}{_ASSIGNED}["']{{1,3}}(-----BEGIN[^"']*)["']""",
@@ -48,7 +48,7 @@ def may_hold_secrets(path: str) -> bool:
 
 
 def read_secrets(path: str) -> set[Secret]:
-    """None if the file cannot be read."""
+    """Empty if the file cannot be read."""
     with suppress(OSError), open(path, "rb") as file:
         # As a command's output would show it, which for UTF-16 is without the NULs.
         text = file.read(MAX_FILE_BYTES).decode(errors="ignore").replace("\0", "").replace("\r", "")

@@ -33,9 +33,10 @@ class Masker:
         self._prefixes, self._names = NeedleIndex(self._by_prefix), NeedleIndex(self._by_name)
 
     def mask(self, text: str) -> str:
-        text = _replaced(text, [*self._values_in(text), *self._named_values_in(text)])
-        if CUT in text:
-            text = self._mask_pieces(text)
+        if self._secrets:
+            text = _replaced(text, [*self._values_in(text), *self._named_values_in(text)])
+            if CUT in text:
+                text = self._mask_pieces(text)
         return re.sub(URL_CREDENTIALS, self._without_password, text) if "://" in text else text
 
     def _values_in(self, text: str) -> Iterator[Span]:

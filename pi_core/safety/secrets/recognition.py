@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
-# A name that ends in one of these means a secret, whatever the value looks like.
+# One of these among a name's words means a secret, whatever the value looks like.
 _STRONG_WORD = r".*(secret|password|passwd|passphrase|token|credential|apikey|privatekey)s?"
 _STRONG_WORD += r"|(ssh|db|pg|smtp|mysql)?pass|pwd|pw|pat"
 _SECRET_NAMES = r"BW_SESSION|OP_SESSION_\w+|BUNDLE_(?!BUILD|MIRROR|LOCAL|GEM__)\w+__\w+"

@@ -125,8 +125,8 @@ def publishes(part: SimpleCommand) -> bool:
     words = part.core[:100]  # a subcommand comes early, and matching is quadratic
     if _has(part.core, "--dry-run(=true)?|--help|-h") or (words[:1] == ["git"] and "-n" in words):
         return False
-    if words[:1] == ["docker"] and "build" in words:
-        return "--push" in part.core
+    if words[:1] == ["docker"] and "build" in words and "--push" in part.core:
+        return True
     line = " ".join(words) + " "
     return bool(re.search("push|publish|upload|release|deploy", line)) and any(
         re.match(rf"{_LAUNCHER}(?:{programs}) {_OPTIONS}(?:{subcommands}) ", line)

@@ -180,6 +180,7 @@ def test_only_destructive_git_commands_ask(judge):
         "./mvnw -q clean deploy",
         "sh -c 'docker push app'",
         "docker buildx build --push .",
+        "docker push build",
         "./gradlew :lib:publish",
         "npx -y lerna publish",
         "uv run --with twine twine upload a.whl",

@@ -51,6 +51,9 @@ def _session_options(
     allow: Annotated[
         list[str] | None, Option(metavar="RULE", help="Allow this unasked, such as 'bash(git push *)'.")
     ] = None,
+    add_dir: Annotated[
+        list[Path] | None, Option(metavar="FOLDER", help="Let pi work in this folder too.")
+    ] = None,
     approve: Annotated[
         bool, Option("--approve", help="Trust this project's settings and skills, this time.")
     ] = False,
@@ -72,6 +75,7 @@ def _session_options(
         tools=None if tools is None else tools.replace(",", " ").split(),
         permissions=permissions,
         allow=allow or (),
+        add_dirs=add_dir or (),
         trust=approve,
         system_prompt=system_prompt,
         append_system_prompt=append_system_prompt,

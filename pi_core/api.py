@@ -49,7 +49,7 @@ from pi_core.mcp.servers import McpServerStatus
 from pi_core.mcp.settings import McpServerSettings
 from pi_core.models.key_file import SavedKey
 from pi_core.models.registry import ProviderStatus, Registry
-from pi_core.safety.approval import Answer, Approval, Choice
+from pi_core.safety.approval import Answer, Approval, Choice, Grant
 from pi_core.session.options import SessionOptions
 from pi_core.session.session import Session, open_session
 from pi_core.session.state import JobStatus, SessionState, SlashCommand
@@ -91,6 +91,7 @@ __all__ = [
     "Failed",
     "Fetches",
     "FunctionTool",
+    "Grant",
     "HaltDetails",
     "Headers",
     "HttpRequest",

@@ -41,7 +41,7 @@ def test_nothing_matches_a_call_on_a_built_in_tools_name():
         return any(isinstance(each, ast.Constant) and each.value in tools for each in ast.walk(node))
 
     def is_a_calls_name(node):
-        return re.search(r"(?<!rule\.)\b(tool_)?name$", ast.unparse(node))
+        return re.search(r"(?<!rule\.)(?<!need\.)\b(tool_)?name$", ast.unparse(node))
 
     found = [
         f"{path.name}:{node.lineno}"

@@ -21,6 +21,8 @@ _OPTION_KINDS: dict[str, Literal["allow_once", "allow_always", "reject_once"]] =
     "once": "allow_once",
     "session": "allow_always",
     "no": "reject_once",
+    "project": "allow_always",
+    "everywhere": "allow_always",
 }
 
 
@@ -101,6 +103,6 @@ class Thread:
         call = schema.ToolCallUpdate(tool_call_id=approval.call_id, title=approval.title, content=content)
         response = await self._client.request_permission(session_id=self._id, tool_call=call, options=options)
         match response.outcome:
-            case schema.AllowedOutcome(option_id="once" | "session" as choice):
-                return Answer("once" if choice == "once" else "session")
+            case schema.AllowedOutcome(option_id=chosen):
+                return Answer(next((choice for choice in approval.choices() if choice == chosen), "no"))
         return Answer("no")

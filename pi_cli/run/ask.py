@@ -7,12 +7,13 @@ import select
 from typing import TextIO
 
 from pi_cli.render.plain import reveal
-from pi_core.safety.approval import Answer, Approval
+from pi_core.safety.approval import Answer, Approval, Choice
 from pi_core.system.terminal import reading_single_keys
 
 QUIET_SECONDS = 0.5
 MAX_DIFF_LINES = 400
-NUMBERS = {"once": 1, "session": 2, "no": 3}  # a no keeps its number when there is no second choice
+# A no keeps its number when there is no second choice.
+NUMBERS: dict[Choice, int] = {"once": 1, "session": 2, "no": 3, "project": 4, "everywhere": 5}
 
 
 async def ask_on_terminal(approval: Approval) -> Answer:
@@ -52,6 +53,8 @@ async def _choose(terminal: TextIO, may_remember: bool) -> Answer:
                 return Answer("once")
             case "2" if may_remember:
                 return Answer("session")
+            case "4" | "5" as number if may_remember:
+                return Answer("project" if number == "4" else "everywhere")
             case "3":
                 print("What to do instead: ", end="", file=terminal, flush=True)
                 return Answer("no", await _read(terminal))

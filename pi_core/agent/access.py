@@ -20,7 +20,8 @@ class Writes(Struct):
 class Runs(Struct):
     command: str  # a shell line
     unsandboxed: bool = False
-    variables: Sequence[str] = ()  # secret ones that it asks to be given
+    needs: Sequence[str] = ()  # beyond the sandbox, as permission rules such as `fetch(example.com)`
+    background: bool = False  # it goes on after the call, so it cannot wait for an answer
 
 
 class Fetches(Struct):

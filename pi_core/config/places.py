@@ -6,17 +6,31 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from pi_core.config.git import git_folder, may_belong_to
+from pi_core.config.git import (
+    beside,
+    git_folder,
+    host_and_path,
+    is_git_folder,
+    may_belong_to,
+    read_small,
+    remote_urls,
+    setting_values,
+    user_config_files,
+    with_included,
+    worktrees,
+)
 from pi_core.config.paths import config_dir, data_dir, project_root
 from pi_core.system.paths import within, within_any
 
-# Under the home folder; histories and browsers hold passwords too. Sandboxed commands cannot read these.
+# Under the home folder; histories and browsers hold passwords too.
+# These stay closed when a folder above them is opened.
 CREDENTIAL_STORES = """
     .ssh .gnupg .aws .azure .kube .oci .config/gcloud .config/gh .config/doctl .docker/config.json
     .netrc .git-credentials .config/git/credentials .pypirc .cargo/credentials .cargo/credentials.toml
     .terraform.d/credentials.tfrc.json .vault-token .password-store .local/share/keyrings Library/Keychains
     .pi/agent/auth.json .pi/agent/models.json .codex/auth.json .claude/.credentials.json
     .bash_history .zsh_history .zhistory .sh_history .history .local/share/fish/fish_history
+    .gem/credentials .local/share/gem/credentials .m2/settings-security.xml .config/op
     .local/share/atuin .python_history .node_repl_history .psql_history .mysql_history .rediscli_history
     .mozilla .thunderbird .config/google-chrome .config/chromium .config/microsoft-edge .config/BraveSoftware
     Library/Cookies Library/Mail Library/Messages Library/Safari
@@ -24,7 +38,6 @@ CREDENTIAL_STORES = """
 # Of pi's own files. Upstream keeps programs such as ripgrep in `bin`.
 SHAREABLE = ("skills", "prompts", "rules", "agents", "extensions", "themes", "bin", "AGENTS.md")
 SECRET_NAMES = frozenset({".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", "credentials.json"})
-GIT_SETTINGS = ("config", "config.worktree", "commondir", "hooks/*")
 KEY_PREFIXES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
 KEY_SUFFIXES = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk")
 MAX_BUNDLE_BYTES = 4 << 20
@@ -50,7 +63,7 @@ def has_secret_name(name: str) -> bool:
     )
 
 
-def _holds_only_certificates(path: str) -> bool:
+def holds_only_certificates(path: str) -> bool:
     """As a bundle of authorities does. Its name alone would pass for a key's."""
     if not (path.lower().endswith(".pem") and os.path.isfile(path)):
         return False
@@ -68,6 +81,7 @@ class Places:
 
     def __init__(self, cwd: Path) -> None:
         self._cwd = cwd
+        self.added: list[str] = []  # folders that the user has made part of the project
 
     @cached_property
     def cwd(self) -> str:
@@ -125,16 +139,48 @@ class Places:
         except (OSError, ValueError):
             return []
 
-    def git_settings(self) -> dict[str, bytes]:
-        """The content of git's hooks and config files, by path."""
-        folders = list(map(Path, self.git_folders))
-        files = [file for folder in folders for name in GIT_SETTINGS for file in folder.glob(name)]
-        settings = {}
-        for file in [Path(self.root, ".git"), *files]:
-            if file.suffix != ".sample" and os.path.isfile(file):
-                with suppress(OSError), file.open("rb") as content:
-                    settings[str(file)] = content.read(1 << 20)
-        return settings
+    def folders(self) -> list[str]:
+        """All that counts as the project: its root, its repository's other work trees, and added folders."""
+        others = worktrees(self.git_folders[-1]) if self.git_folders else []
+        others = [folder for folder in others if not self.holds_private(folder)]
+        return list(dict.fromkeys([self.root, *others, *self.added]))
+
+    def in_project(self, path: str) -> bool:
+        return within(path, self.root) or within_any(path, self.folders())
+
+    @cached_property
+    def remotes(self) -> list[tuple[str, str]]:
+        """Each one's host and path. Ask before the first command runs, since a command can add more."""
+        return list(map(host_and_path, remote_urls(self.root, self.git_folders)))
+
+    @cached_property
+    def local_remotes(self) -> list[str]:
+        """The git folders of remotes on this machine, and of those whose objects the project borrows."""
+        paths = [beside(f"{self.root}/.git", path) for host, path in self.remotes if not host]
+        for folder in self.git_folders:
+            borrowed = read_small(f"{folder}/objects/info/alternates").splitlines()
+            paths += [os.path.dirname(beside(f"{folder}/objects/info", path)) for path in borrowed]
+        candidates = (path + ending for path in paths for ending in ("", "/.git", ".git"))
+        return [path for path in filter(is_git_folder, candidates) if not self.holds_private(path)]
+
+    @cached_property
+    def hook_places(self) -> list[str]:
+        """What git runs or obeys from outside its own folder, by the project's settings or the user's."""
+        configs = with_included([f"{folder}/config" for folder in self.git_folders])
+        places = configs[len(self.git_folders) :]
+        for file in (*configs, *user_config_files()):
+            for name in setting_values(read_small(file), "hookspath"):
+                # Husky's hooks in `_` run those beside it.
+                places.append(beside(f"{self.root}/.git", name.rstrip("/").removesuffix("/_")))
+        for folder in self.git_folders:
+            with suppress(OSError), os.scandir(f"{folder}/hooks") as hooks:
+                places += [os.path.realpath(hook) for hook in hooks if hook.is_symlink()]
+            if os.path.islink(f"{folder}/hooks"):
+                places.append(os.path.realpath(f"{folder}/hooks"))
+        return [place for place in places if not within(self.root, place)]
+
+    def forget_hook_places(self) -> None:
+        self.__dict__.pop("hook_places", None)
 
     def holds_private(self, folder: str) -> bool:
         return any(within(path, folder) for path in self.private)
@@ -143,7 +189,7 @@ class Places:
         name = os.path.basename(path)
         if path.startswith("/proc/") and name in ("environ", "mem"):
             return True
-        if has_secret_name(name) and not _holds_only_certificates(path):
+        if has_secret_name(name) and not holds_only_certificates(path):
             return True
         private = f"{path}/".startswith(self._private_prefixes)
         return private and not within_any(path, self.shareable)
@@ -151,7 +197,7 @@ class Places:
     def is_control(self, path: str) -> bool:
         """Whether a change there alters what git or pi will run."""
         parts = path.removeprefix(self.root).lower().split("/")
-        return ".git" in parts or ".pi" in parts or within_any(path, self.own)
+        return ".git" in parts or ".pi" in parts or within_any(path, [*self.own, *self.hook_places])
 
     def show(self, path: str) -> str:
         if path != self.cwd and within(path, self.root) and not self.holds_home:

@@ -2,12 +2,23 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
 from pi_core.config.places import Places
-from pi_core.config.writable import cache_folders, shared_temp_folders, temp_folder
+from pi_core.config.writable import cache_home, writable_places
 from pi_core.system.paths import within, within_any
+
+# What any session of this process has opened to commands.
+_opened_folders: set[str] = set()
+
+
+def distrust_folders(folders: Iterable[str]) -> None:
+    """Commands can now write these too."""
+    if not _opened_folders.issuperset(folders := list(folders)):
+        _opened_folders.update(folders)
+        _split_path.cache_clear()
 
 
 def find_program(name: str, cwd: Path) -> str | None:
@@ -33,9 +44,9 @@ def _search_path(cwd: Path) -> tuple[list[str], list[str]]:
 @lru_cache(16)
 def _split_path(cwd: Path, *_cache_key: str | None) -> tuple[list[str], list[str]]:
     places = Places(cwd)
-    writable = [places.root, *places.git_folders, temp_folder(), *shared_temp_folders(places)]
     # One that holds the home folder holds the user's own programs too.
-    writable = [path for path in writable if not within(places.home, path)] + cache_folders(places)
+    writable = [path for path in writable_places(places) if not within(places.home, path)]
+    writable += [cache_home(places), *_opened_folders]
     listed = [os.path.realpath(folder) for folder in os.get_exec_path() if os.path.isabs(folder)]
     folders = [folder for folder in listed if not within_any(folder, writable)]
     if len(folders) < len(listed):

@@ -37,7 +37,7 @@ class PermissionSettings(Record, forbid_unknown_fields=True):  # a mistyped `den
     mode: Mode = "auto"
     allow: list[str] = field(default_factory=list)
     deny: list[str] = field(default_factory=list)
-    network: bool = True
+    network: bool | None = None  # by default, host by host
     pass_env: list[str] = field(default_factory=list)
 
 

@@ -20,6 +20,12 @@ class Skill(Struct):
     path: Path
     listed: bool  # false if only the user may invoke it
 
+    @property
+    def places(self) -> list[str]:
+        """What the model must be able to read: its file, and its folder if it has one of its own."""
+        folders = [self.path.parent] if self.path.stem.lower() == "skill" else []
+        return [os.path.realpath(path) for path in (self.path, *folders)]
+
     def expand(self, request: str) -> str:
         if not os.path.isfile(self.path):
             raise ConfigError(f"The skill's file {self.path} is gone. Put it back, or reload.")

@@ -18,6 +18,7 @@ from pi_core.agent.description import CallDescription, describe_plainly
 from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import Tool, ToolContext, ToolError
 from pi_core.ai.messages import Content, Json, Text, ToolSpec
+from pi_core.config.programs import trusted_environment
 from pi_core.config.secret_values import resolve_value
 from pi_core.mcp.names import tool_label, tool_name
 from pi_core.mcp.settings import McpServerSettings
@@ -97,7 +98,8 @@ async def _transport(settings: McpServerSettings, cwd: Path, stderr: TextIO) -> 
     values = {name: await asyncio.to_thread(resolve_value, value) for name, value in given.items()}
     if settings.command:
         command, folder, *args = map(os.path.expanduser, (settings.command, settings.cwd, *settings.args))
-        parameters = StdioServerParameters(command=command, args=args, env=values, cwd=cwd / folder)
+        path = {"PATH": trusted_environment(cwd)["PATH"]}
+        parameters = StdioServerParameters(command=command, args=args, env=path | values, cwd=cwd / folder)
         async with stdio_client(parameters, stderr) as streams:
             yield streams
     else:

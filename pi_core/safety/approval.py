@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-Choice = Literal["once", "session", "no"]
+Scope = Literal["session", "project", "everywhere"]
+Choice = Literal["once", "session", "no", "project", "everywhere"]
 
 
 class Approval(Struct):
@@ -24,12 +25,26 @@ class Approval(Struct):
         choices: dict[Choice, str] = {"once": "Yes, once"}
         if self.remember:
             choices["session"] = f"Yes, and allow {self.remember} for this session"
-        return choices | {"no": "No, and say what to do instead" if takes_reason else "No"}
+        choices["no"] = "No, and say what to do instead" if takes_reason else "No"
+        if self.remember:  # last, so that a slip of the finger grants nothing for good
+            choices |= {
+                "project": "Always allow it in this project",
+                "everywhere": "Always allow it everywhere",
+            }
+        return choices
 
 
 class Answer(Struct):
     choice: Choice
     reason: str = ""  # goes to the model with a "no"
+
+
+class Grant(Struct, frozen=True):
+    """What an earlier answer allows."""
+
+    rule: str
+    scope: Scope
+    description: str
 
 
 class Approver(Struct):

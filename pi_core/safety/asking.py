@@ -11,9 +11,9 @@ from pi_core.agent.access import Access, Fetches, Opaque, Runs, Writes
 from pi_core.agent.event_bus import EventBus
 from pi_core.agent.tool import ToolError
 from pi_core.safety.approval import Approval, Approver
+from pi_core.safety.decisions import Allow, Ask, Decision, Deny
 from pi_core.safety.explanations import UNANSWERED, describe, unanswered_notice
-from pi_core.safety.policy import Allow, Ask, Decision, Deny
-from pi_core.safety.rules import PermissionRule
+from pi_core.safety.grants import SCOPES, Grants
 
 
 class Refused(Exception):
@@ -31,12 +31,12 @@ class Asker:
     def __init__(
         self,
         approver: Approver,
-        remember: Callable[[list[PermissionRule]], None],
+        grants: Grants,
         may_read: Callable[[Path], bool],
         bus: EventBus,
     ) -> None:
         self._approver = approver
-        self._remember = remember
+        self._grants = grants
         self._may_read = may_read
         self._bus = bus
         self._turn = asyncio.Lock()
@@ -51,17 +51,17 @@ class Asker:
                 raise Refused(decision.reason)
             ask = self._approver.ask
             if ask is None:
-                self._bus.warn_once(unanswered_notice(decision), "permissions")
+                self._bus.warn_once(unanswered_notice(decision, self._grants.places), "permissions")
                 raise Refused(UNANSWERED.format(decision.note or "ask mode"))
             answer = await ask(await self._approval(call, decision))
-        if answer.choice not in ("once", "session"):
+        if answer.choice not in ("once", *SCOPES):
             advice = f"They say: {answer.reason}" if answer.reason.strip() else "Do not try it another way."
             raise Refused(f"The user refused this. {advice}")
-        if answer.choice == "session":
-            self._remember(decision.rules)
+        if answer.choice != "once" and answer.choice != "no":
+            self._grants.add(decision.rules, answer.choice)
 
     async def _approval(self, call: PendingCall, question: Ask) -> Approval:
-        remember = describe(question.rules)
+        remember = describe(question.rules, self._grants.places)
         approval = Approval(question.title, call.tool, call.call_id, note=question.note, remember=remember)
         match call.access:
             case Writes() as writes:

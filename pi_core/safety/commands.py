@@ -27,7 +27,10 @@ READ_ONLY_UNLESS = {
 }
 GIT_QUERIES = "status diff log show blame grep ls-files rev-parse describe shortlog"
 # These name a file without showing what is in it.
-NEVER_SHOW_CONTENT = "cd echo printf ls test stat touch chmod rm find source . wc du"
+NEVER_SHOW_CONTENT = """
+    cd echo printf ls test stat touch chmod rm find source . wc du df mkdir ln realpath readlink
+    dirname basename
+"""
 GIT_LOSSES = {
     "push": (r"-[^-]*[fd].*|--(force|delete|mirror|prune).*|[+:].+", "overwrites or deletes remote history"),
     "stash": (r"drop|clear", "drops stashed work"),
@@ -80,6 +83,10 @@ def changes_nothing(script: CommandLine) -> bool:
     return script.understood and all(map(is_read_only, script.parts))
 
 
+def runs_only_git(script: CommandLine) -> bool:
+    return all(is_read_only(part) or part.core[:1] == ["git"] for part in script.parts)
+
+
 def files_read(part: SimpleCommand) -> list[str]:
     """The existing files and folders whose content the command may show."""
     match part.core:
@@ -104,6 +111,18 @@ def files_written(part: SimpleCommand) -> list[str]:
         case _:
             named = []
     return _operands(part, named) + part.paths(part.outputs)
+
+
+def attributes_changed(part: SimpleCommand) -> list[str]:
+    """The paths whose mode, owner or times it sets."""
+    return _operands(part, part.core[1:]) if _has(part.core[:1], "chmod|chown|chgrp|touch|setfacl") else []
+
+
+def new_worktree(part: SimpleCommand) -> str | None:
+    if part.core[:3] != ["git", "worktree", "add"]:
+        return None
+    words = [word for before, word in pairwise(part.core[2:]) if before not in ("-b", "-B", "--reason")]
+    return next(map(os.path.realpath, _operands(part, words)), None)
 
 
 def git_loss(part: SimpleCommand) -> str | None:

@@ -16,20 +16,30 @@ from pi_core.agent.interrupt import Interrupted
 from pi_core.agent.result import CommandDetails, HaltDetails, ToolResult
 from pi_core.agent.tool import Tool, ToolContext, ToolError
 from pi_core.ai.messages import Text
-from pi_core.config.modes import Mode
+from pi_core.config.layout import Layout
+from pi_core.config.modes import Mode, stricter
 from pi_core.config.places import Places
 from pi_core.safety.approval import Approver
 from pi_core.safety.asking import Asker, PendingCall, Refused
-from pi_core.safety.explanations import blocked_hint, withheld_hint
+from pi_core.safety.decisions import Allow, Decision, Deny, Permissions
+from pi_core.safety.explanations import sandbox_summary, withheld_hint
+from pi_core.safety.grants import Grants
+from pi_core.safety.launches import Launches
 from pi_core.safety.permission_state import PermissionConfig, PermissionState
-from pi_core.safety.policy import Allow, Decision, Deny, Permissions, decide
+from pi_core.safety.policy import decide
+from pi_core.safety.rules import PermissionRule
+from pi_core.safety.sandbox_terms import command_limits, unenforced
 from pi_core.safety.secrets.masks import Masks, refuse_masks
 from pi_core.safety.secrets.variables import ProviderKeys, VariableFilter
-from pi_core.safety.spawning import command_limits, spawner_for
+from pi_core.safety.spawning import Launch, with_call
 from pi_core.safety.subjects import Command, File, Subject, changes_things, examine, files_of
 from pi_core.sandbox.environment import with_environment
 from pi_core.sandbox.sandbox import Sandbox
 from pi_core.undo.recorder import Recorder
+
+
+def _may_read(path: Path, permissions: Permissions) -> bool:
+    return isinstance(decide("", File.at(str(path)), permissions), Allow)
 
 
 class Guard:
@@ -37,19 +47,21 @@ class Guard:
         self, cwd: Path, config: PermissionConfig, keys: ProviderKeys, approver: Approver, bus: EventBus
     ) -> None:
         self._places = Places(cwd)
-        self.state = PermissionState(config, self._places)
+        layout = Layout(self._places)
+        self.state = PermissionState(config, layout, Grants(self._places, bus))
         self._ceiling: Mode = "full"  # lower for a sub-agent
         self._keys = keys
         self._bus = bus
         self._masks = Masks(self._places, keys.values)
-        self._sandbox = Sandbox(self._places)
+        self._sandbox = Sandbox(layout)
+        self._launches = Launches(self._sandbox, bus)
         self._recorder = Recorder(self._places, bus)
-        self._asker = Asker(approver, self.state.remembered.extend, self.may_read, bus)
+        self._asker = Asker(approver, self.state.grants, self.may_read, bus)
         self._surveyed = False  # for secret files, during this prompt
 
     @property
     def mode(self) -> Mode:
-        return self._permissions().mode
+        return stricter(self.state.mode, self._ceiling)
 
     @property
     def label(self) -> str:
@@ -59,8 +71,17 @@ class Guard:
             return "no sandbox" if self._sandbox.known_problem(command_limits(permissions)) else "sandbox"
         return {"plan": "plan", "full": "full access"}.get(permissions.mode, "ask")
 
+    @property
+    def summary(self) -> str:
+        """What the sandbox allows, for the model."""
+        if self.mode in ("plan", "full"):
+            return ""
+        return sandbox_summary(self.state.config.settings.network, self._places.added)
+
     def begin_prompt(self, session_id: str, prompt_id: str, text: str) -> None:
         self._surveyed = False
+        self._sandbox.layout.refresh()
+        self.state.grants.refresh()
         self._recorder.begin_prompt(session_id, prompt_id, text)
 
     async def end_prompt(self) -> None:
@@ -68,6 +89,7 @@ class Guard:
 
     def close(self) -> None:
         self._sandbox.close()
+        self._launches.close()
 
     def child(self, read_only: bool) -> "Guard":
         """A sub-agent's guard. It may never do more than this one, and shares its questions and undo step."""
@@ -81,7 +103,7 @@ class Guard:
 
     def may_read(self, path: Path) -> bool:
         """Whether the model may see the file without a question."""
-        return isinstance(decide("", File.at(str(path)), self._permissions()), Allow)
+        return _may_read(path, self._permissions())
 
     async def run(self, tool: Tool[Any], args: Any, context: ToolContext) -> ToolResult:
         """The call's result, masked. Refusals and a `ToolError` are results too; `Interrupted` is raised."""
@@ -93,7 +115,7 @@ class Guard:
             call = PendingCall(tool.name, context.call_id, args, tool.access(args, context.cwd))
             subject = await self._subject(call.access, context.cwd)
             await self._authorize(call, subject, context)
-            result = await self._execute(tool, args, subject, context)
+            result = await self._execute(tool, call, subject, context)
         except Refused as refusal:
             result = ToolResult.of(str(refusal), HaltDetails(refused=True), is_error=True)
         except ToolError as error:
@@ -129,9 +151,14 @@ class Guard:
         # In plan mode no deletion is made good by a snapshot, and in full mode none is questioned.
         protected = self._recorder.protected_paths if permissions.mode in ("ask", "auto") else lambda: None
         command = examine(runs, self._places, confined, protected)
-        if runs.variables:
+        if command.variables:
             withheld = self._variables(permissions).withheld(os.environ)
-            command.variables = [name for name in withheld if name in runs.variables]
+            wanted = [need for need in command.needs if need.name == "env"]
+            names = (name for name in withheld if any(need.matches_variable(name) for need in wanted))
+            command.needs = [need for need in command.needs if need not in wanted]
+            command.needs += [PermissionRule("env", name, literal=True) for name in names]
+        if command.runs_confined:
+            command.unenforced = unenforced(command, permissions, self._sandbox)
         return command
 
     async def _authorize(self, call: PendingCall, subject: Subject, context: ToolContext) -> None:
@@ -145,19 +172,18 @@ class Guard:
             await context.interrupt.race(self._asker.require_approval(call, decide_now))
 
     async def _execute(
-        self, tool: Tool[Any], args: Any, subject: Subject, context: ToolContext
+        self, tool: Tool[Any], call: PendingCall, subject: Subject, context: ToolContext
     ) -> ToolResult:
         permissions = self._permissions()
-        spawn = spawner_for(subject, permissions, self._sandbox, context.spawn)
+        launch = Launch(call, subject, self._permissions, self._sandbox, self._asker, context.spawn)
         variables = self._variables(permissions)
         granted = subject.variables if isinstance(subject, Command) else []
+        spawn = with_environment(launch.spawn, partial(variables.apply, granted=granted))
         narrowed = replace(
             context,
-            spawn=partial(
-                with_environment(spawn, partial(variables.apply, granted=granted)), cwd=context.cwd
-            ),
+            spawn=partial(spawn, cwd=context.cwd),
             update=lambda so_far: context.update(self._masks.result(so_far)),
-            may_read=lambda path: self._may_come_across(path, subject),
+            may_read=partial(_may_read, permissions=with_call(permissions, subject)),
             mask=self._masks.text,
         )
         for file in files_of(subject):
@@ -167,27 +193,23 @@ class Guard:
                 if context.interrupt.is_set():
                     raise Interrupted
                 self._masks.refresh()
-                result = await tool.execute(args, narrowed)
+                with self._launches.following(launch, subject) as refusals:
+                    result = await tool.execute(call.args, narrowed)
         finally:
             self._masks.refresh()
+        hints = [self._launches.note(launch, subject, refusals, result)]
         if isinstance(subject, Command):
-            commands, limits = [part.text for part in subject.script.parts], command_limits(permissions)
-            if subject.runs_confined and (hint := blocked_hint(commands, result.text, limits)):
-                result.content = [*result.content, Text(hint)]
             missing = [name for name in variables.withheld(os.environ) if name not in granted]
-            if hint := withheld_hint(missing, commands, result.text):
-                result.content = [*result.content, Text(hint)]
+            hints.append(withheld_hint(missing, [part.text for part in subject.script.parts], result.text))
             if (details := result.details_as(CommandDetails)) and details.job:
                 self._bus.warn_once("Undo does not cover what a background job changes from here on.")
+        result.content = [*result.content, *map(Text, filter(None, hints))]
         return result
 
     def _variables(self, permissions: Permissions) -> VariableFilter:
         denied = [rule for rule in permissions.deny if rule.name == "env"]
         passed = self.state.config.settings.pass_env
         return VariableFilter(self._keys, passed, denied, passes_secrets=permissions.mode == "full")
-
-    def _may_come_across(self, path: Path, subject: Subject) -> bool:
-        return (isinstance(subject, File) and os.path.realpath(path) == subject.real) or self.may_read(path)
 
     def _recording(self, subject: Subject, mode: Mode) -> AbstractAsyncContextManager[None]:
         cannot_write = isinstance(subject, Command) and subject.confined and mode == "plan"

@@ -1,14 +1,16 @@
 """Allow and deny rules: `bash(git push *)`, `read(.env)`, `write(docs/**)`, `mcp__server__*`."""
 
+import os
 import re
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
+from pi_core.agent.tool import ToolError
 from pi_core.errors import ConfigError
 from pi_core.system.globs import GlobError, check_glob, matches_path
 
-PATH_KINDS = {"read": "read", "write": "write", "edit": "write"}
+PATH_KINDS = {"read": "read", "write": "write", "edit": "write", "socket": "socket"}
 COMMAND_KINDS = ("bash", "unsandboxed")
 
 
@@ -41,13 +43,32 @@ class PermissionRule(Struct, frozen=True):
         return fnmatchcase(command, pattern)
 
     def matches_path(self, path: str, root: str) -> bool:
-        return path == self.pattern if self.literal else matches_path(self.pattern, path, root)
+        if self.literal:  # it covers a folder if it ends in a slash
+            return f"{path}/".startswith(self.pattern) if self.pattern.endswith("/") else path == self.pattern
+        return matches_path(self.pattern, path, root)
 
     def matches_variable(self, name: str) -> bool:
         return name == self.pattern if self.literal else fnmatchcase(name, self.pattern)
 
     def matches_host(self, host: str) -> bool:
         return host == self.pattern if self.literal else fnmatchcase(host, self.pattern.lower())
+
+
+def path_rule(name: str, real: str, is_folder: bool = False) -> PermissionRule:
+    slash = "/" if is_folder or os.path.isdir(real) else ""
+    return PermissionRule(name, real.rstrip("/") + slash, literal=True)
+
+
+def parse_need(text: str, cwd: str) -> PermissionRule:
+    """What a command asks for. A path stands for itself, so that the user sees all that a yes would open."""
+    match = re.match(r"\s*(read|write|socket|fetch|env)\s*\(\s*([^\0]+?)\s*\)\s*(\[.*)?$", text, re.DOTALL)
+    if match and match[1] in PATH_KINDS:
+        path = os.path.expanduser(re.sub(r"^\$(HOME\b|\{HOME\})", "~", match[2])).rstrip("*")
+        return path_rule(match[1], os.path.realpath(os.path.join(cwd, path)), path.endswith("/"))
+    if match and re.fullmatch(r"[\w.:*-]+", match[2]):
+        pattern = re.sub(r"^([^:]+):\d+$", r"\1", match[2].lower()) if match[1] == "fetch" else match[2]
+        return PermissionRule(match[1], pattern, literal="*" not in pattern)
+    raise ToolError(f"{text!r} is none of read(PATH), write(PATH), fetch(HOST), socket(PATH) and env(NAME).")
 
 
 def _is_path_pattern(pattern: str) -> bool:
@@ -68,10 +89,10 @@ def parse_rule(text: str) -> PermissionRule:
             return PermissionRule(name, " ".join(pattern.split()))
         if name in PATH_KINDS and _is_path_pattern(pattern):
             return PermissionRule(PATH_KINDS[name], pattern)
-        if name in ("fetch", "env") and re.fullmatch(r"[\w.*-]+", pattern):
+        if name in ("fetch", "env") and re.fullmatch(r"[\w.:*-]+", pattern):
             return PermissionRule(name, pattern)
     raise ConfigError(
         f"The permission rule {text!r} is malformed. Write a tool's name, such as "
         "mcp__server__*, or one of bash(COMMAND), unsandboxed(COMMAND), read(PATH), write(PATH), "
-        "fetch(HOST) and env(NAME)."
+        "fetch(HOST), socket(PATH) and env(NAME)."
     )

@@ -2,52 +2,134 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
-from pi_core.agent.access import Opaque
+from msgspec.structs import replace
+
+from pi_core.agent.access import Fetches, Opaque, Runs
+from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.tool import Spawn, ToolError
-from pi_core.safety.commands import is_read_only
-from pi_core.safety.policy import Allow, Permissions, decide
+from pi_core.safety import commands
+from pi_core.safety import sandbox_terms as terms
+from pi_core.safety.asking import Asker, PendingCall, Refused
+from pi_core.safety.decisions import Allow, Ask, Decision, Permissions
+from pi_core.safety.network_gate import NetworkGate, as_fetch
+from pi_core.safety.policy import decide
+from pi_core.safety.rules import PermissionRule, path_rule
 from pi_core.safety.shell import SimpleCommand
 from pi_core.safety.subjects import Command, File, Subject
-from pi_core.sandbox.sandbox import Sandbox, SandboxLimits
+from pi_core.sandbox.enclosure import Enclosure
+from pi_core.sandbox.refusals import Refusals
+from pi_core.sandbox.sandbox import Sandbox
+from pi_core.sandbox.terms import SandboxLimits, Terms
+from pi_core.system.path_table import Right
 from pi_core.system.paths import within
 
 
-def command_limits(permissions: Permissions) -> SandboxLimits:
-    is_planning = permissions.mode == "plan"
-    return SandboxLimits(writes=not is_planning, network=permissions.network and not is_planning)
+def with_call(permissions: Permissions, subject: Subject) -> Permissions:
+    """Once a call is allowed, what it declared is allowed to it."""
+    rules: list[PermissionRule] = []
+    match subject:
+        case Command():
+            rules = subject.needs
+        case File(write=False):
+            rules = [path_rule("read", subject.real)]
+        case Fetches():
+            rules = [PermissionRule("fetch", subject.host, literal=True)]
+    return replace(permissions, allow=permissions.allow + rules)
 
 
-def spawner_for(subject: Subject, permissions: Permissions, sandbox: Sandbox, unconfined: Spawn) -> Spawn:
-    """For a call that has been allowed. Most start no process, so nothing is prepared until one does."""
-    if permissions.mode == "full" or (isinstance(subject, Command) and not subject.runs_confined):
-        return unconfined
-    # Any other call was allowed one file, one host or a look, and undo has saved no more than that.
-    has_free_hand = isinstance(subject, Command) or (isinstance(subject, Opaque) and not subject.read_only)
-    limits = command_limits(permissions)
-    if not has_free_hand:
-        limits = SandboxLimits(writes=False, network=limits.network)
+class Launch:
+    """Starts the processes of one call that has been allowed."""
 
-    def spawn(args: Any, **options: Any) -> "subprocess.Popen[bytes]":
-        problem = sandbox.problem(limits)
+    def __init__(
+        self,
+        call: PendingCall,
+        subject: Subject,
+        permissions: Callable[[], Permissions],
+        sandbox: Sandbox,
+        asker: Asker,
+        unconfined: Spawn,
+    ) -> None:
+        self._call, self._subject = call, subject
+        self._permissions: Callable[[], Permissions] = lambda: with_call(permissions(), subject)
+        self._sandbox, self._asker, self._unconfined = sandbox, asker, unconfined
+        self._command = subject if isinstance(subject, Command) else None
+        self._refusals = Refusals()
+        self._gate = NetworkGate(self._permissions, self._command, self._refusals, self._ask_for_host)
+        self._returned = Interrupt()
+        self.reports_reads = self._command is not None
+        self.enclosure: Enclosure | None = None
+        self.is_confined = permissions().mode != "full" and (not self._command or self._command.runs_confined)
+        # Any other call was allowed one file, one host or a look, and undo has saved no more than that.
+        self.has_free_hand = bool(self._command) or (isinstance(subject, Opaque) and not subject.read_only)
+
+    def spawn(self, args: Any, **options: Any) -> "subprocess.Popen[bytes]":
+        if not self.is_confined:
+            return self._unconfined(args, **options)
+        permissions = self._permissions()
+        limits = terms.command_limits(permissions)
+        if not self.has_free_hand:
+            limits = SandboxLimits(False, "none" if isinstance(self._subject, File) else limits.network)
+        problem = self._sandbox.problem(limits)
         if problem is None:
-            return _confined(subject, permissions, sandbox, limits)(args, **options)
-        if has_free_hand or _is_known_to_only_read(args, options):
-            return unconfined(args, **options)
+            self.enclosure = self.enclosure or Enclosure(self._sandbox, self._terms(permissions, limits))
+            return self.enclosure.spawn(args, **options)
+        if self.has_free_hand or _is_known_to_only_read(args, options):
+            return self._unconfined(args, **options)
         raise ToolError(f"This tool cannot start a process, as there is no sandbox: {problem}.")
 
-    return spawn
+    def end(self) -> None:
+        """The call has returned, so nobody is asked for its processes any more."""
+        self._returned.set()
 
+    def _terms(self, permissions: Permissions, limits: SandboxLimits) -> Terms:
+        subject = self._subject
+        opened = terms.opened_paths(permissions, self._command, limits.writes)
+        if isinstance(subject, File) and subject.write:
+            opened[subject.real] = Right.WRITE
+        elif isinstance(subject, File):
+            opened |= dict.fromkeys(_hidden_yet_allowed(subject, permissions), Right.READ)
+        return Terms(
+            limits=limits,
+            refusals=self._refusals,
+            opened=opened,
+            sockets=terms.opened_sockets(permissions),
+            gate=None if limits.network == "none" else self._gate,
+            denied=terms.denied_paths(permissions),
+            reports_reads=self.reports_reads and not self._reads_only_what_is_open(permissions),
+            runs_only_git=self._command is not None and commands.runs_only_git(self._command.script),
+            may_steer_git=partial(terms.may_steer_git, permissions),
+        )
 
-def _confined(subject: Subject, permissions: Permissions, sandbox: Sandbox, limits: SandboxLimits) -> Spawn:
-    match subject:
-        case File(write=True):
-            return sandbox.spawner(limits, writable=[subject.real])
-        case File():
-            return sandbox.spawner(limits, readable=list(_hidden_yet_allowed(subject, permissions)))
-    return sandbox.spawner(limits)
+    def _reads_only_what_is_open(self, permissions: Permissions) -> bool:
+        """As a search of the project does, which opens too many files to watch for nothing."""
+        script = self._command.script if self._command else None
+        if not (script and commands.changes_nothing(script)):
+            return False
+        paths = {path for part in script.parts for path in part.paths([*part.words[1:], *part.inputs, "."])}
+        places = permissions.places
+        reals = (os.path.realpath(path) for path in paths if os.path.exists(path))
+        return not any(permissions.layout.is_closed(path) or places.holds_private(path) for path in reals)
+
+    async def _ask_for_host(self, host: str, program: str) -> str | None:
+        def decide_now() -> Decision:
+            decision = decide("", as_fetch(host), self._permissions())
+            note = f"{program or 'the command'} is waiting for it"
+            return Ask(f"Connect to {host}?", note, decision.rules) if isinstance(decision, Ask) else decision
+
+        access = self._call.access
+        if self._returned.is_set() or (isinstance(access, Runs) and access.background):
+            return ""
+        try:
+            await self._returned.race(self._asker.require_approval(self._call, decide_now))
+        except Interrupted:
+            return ""
+        except Refused as refusal:
+            return str(refusal).rstrip(".")
+        return None
 
 
 def _is_known_to_only_read(args: Any, options: dict[str, Any]) -> bool:
@@ -55,14 +137,12 @@ def _is_known_to_only_read(args: Any, options: dict[str, Any]) -> bool:
     if not isinstance(args, list | tuple) or options.get("shell") or options.get("executable"):
         return False
     program, *arguments = map(os.fsdecode, args)
-    return is_read_only(SimpleCommand([os.path.basename(program), *arguments], "."))
+    return commands.is_read_only(SimpleCommand([os.path.basename(program), *arguments], "."))
 
 
 def _hidden_yet_allowed(read: File, permissions: Permissions) -> Iterator[str]:
-    """What the sandbox would hide, though the user has let this call read it: by a yes, or by a rule."""
-    if os.path.isfile(read.real):
-        yield read.real
-    elif any(rule.name == "read" for rule in permissions.allow):
+    """What the sandbox would hide in a folder, though a rule lets this call read it."""
+    if any(rule.name == "read" and not rule.literal for rule in permissions.allow):
         for store in permissions.places.private:
             if within(store, read.real) or within(read.real, store):
                 below = (os.path.join(folder, name) for folder, _, names in os.walk(store) for name in names)

@@ -9,6 +9,7 @@ from pi_core.agent.access import Fetches, Opaque, Runs
 from pi_core.agent.tool import ToolError
 from pi_core.config.places import Places
 from pi_core.safety import commands
+from pi_core.safety.rules import PermissionRule, parse_need
 from pi_core.safety.shell import CommandLine, SimpleCommand, parse
 from pi_core.undo.recorder import ProtectedPaths
 
@@ -31,11 +32,20 @@ class Command(Struct):
     unsandboxed: bool  # the model asks to leave the sandbox
     confined: bool  # a sandbox works here
     losses: list[tuple[SimpleCommand, str]]  # parts whose effect undo could not restore, with that effect
-    variables: list[str] = field(default_factory=list)  # withheld ones that it asks for
+    needs: list[PermissionRule] = field(default_factory=list)  # what it asks for beyond the sandbox
+    unenforced: str = ""  # what this machine's sandbox would not hold it to
 
     @property
     def runs_confined(self) -> bool:
         return self.confined and not self.unsandboxed
+
+    @property
+    def variables(self) -> list[str]:
+        return [need.pattern for need in self.needs if need.name == "env"]
+
+    @property
+    def publishes(self) -> bool:
+        return any(map(commands.publishes, self.script.parts))
 
 
 Subject = File | Command | Fetches | Opaque
@@ -80,4 +90,5 @@ def examine(
                 losses.append(
                     (part, f"{'resets' if part.core[0] == 'git' else 'deletes'} {places.show(path)}")
                 )
-    return Command(script, files, runs.unsandboxed, confined, losses)
+    needs = list({parse_need(text, places.cwd): None for text in runs.needs})
+    return Command(script, files, runs.unsandboxed, confined, losses, needs)

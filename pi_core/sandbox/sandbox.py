@@ -1,127 +1,103 @@
-"""Starting commands inside the operating system's sandbox."""
+"""A session's sandbox: what this machine can enforce, and what all its commands share."""
 
 import os
 import shutil
-import subprocess
 import tempfile
-from collections.abc import Sequence
-from functools import cached_property, partial
-from pathlib import Path
+import threading
+from functools import cached_property
 
-from msgspec import Struct
+from pi_core.config.layout import Layout
+from pi_core.config.writable import create_caches, temp_folder
+from pi_core.sandbox.command_watch import CommandWatch
+from pi_core.sandbox.neighbours import RESOLVER_SOCKETS, Neighbours, shared_sockets
+from pi_core.sandbox.new_caches import NewCaches
+from pi_core.sandbox.proxy import Proxy
+from pi_core.sandbox.terms import SandboxLimits
+from pi_core.sandbox.trial import run_trial
+from pi_core.system.path_table import PathTable, Right
+from pi_core.system.spawn import CAN_WATCH, MATCHES_PATTERNS
 
-from pi_core.agent.tool import Spawn
-from pi_core.config.places import Places
-from pi_core.config.writable import cache_folders, create_caches, shared_temp_folders, temp_folder
-from pi_core.sandbox.environment import with_environment
-from pi_core.system.confinement import Confinement
-from pi_core.system.spawn import spawn_confined
-
-DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts"]
-# Development databases, the lookup of hosts and users, the system log and Nix's store.
-SOCKETS = """
-    /run/postgresql /tmp/.s.PGSQL.5432 /run/mysqld /var/lib/mysql /tmp/mysql.sock /run/redis /run/valkey
-    /run/nscd /run/systemd/resolve /run/systemd/userdb /var/lib/sss/pipes /run/avahi-daemon /dev/log
-    /nix/var/nix/daemon-socket
-"""
-SOCKET_VARIABLES = ("PGHOST", "MYSQL_UNIX_PORT")
-PROOF = "echo a > open/file && ! echo b > file && ! read line < hidden && echo confined"
-
-
-class SandboxLimits(Struct, frozen=True):
-    writes: bool  # to the project, temp folders and caches; else only to a private temp folder
-    network: bool
-
-    @property
-    def is_read_only(self) -> bool:
-        return not (self.writes or self.network)
+DEVICES = ("null", "zero", "full", "tty", "ptmx", "pts")
+GPU_PREFIXES = ("nvidia", "dri", "kfd", "dxg", "accel")
 
 
 class Sandbox:
-    def __init__(self, places: Places) -> None:
-        self._places = places
-        self._problems: dict[SandboxLimits, str | None] = {}
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.neighbours = Neighbours()
+        self.running: set[CommandWatch] = set()
+        self._places = layout.places
+        self._problems: dict[bool, str | None] = {}  # by whether commands may write
+        self._tables: dict[bool, tuple[PathTable, PathTable]] = {}
+        self._lock = threading.Lock()  # tools start processes from any thread
+        self._proxy: Proxy | None = None
 
     def known_problem(self, limits: SandboxLimits) -> str | None:
-        return self._problems.get(limits)
+        return self._problems.get(limits.writes)
 
     def problem(self, limits: SandboxLimits) -> str | None:
         """Why processes cannot be confined, if so. The first call runs one to find out."""
-        if limits not in self._problems:
-            self._problems[limits] = self._prove(limits)
-        return self._problems[limits]
+        if limits.writes not in self._problems:
+            self._problems[limits.writes] = self._prove(limits.writes)
+        return self._problems[limits.writes]
 
-    def _prove(self, limits: SandboxLimits) -> str | None:
-        if limits.writes and self._places.holds_private(self._places.root):
+    def _prove(self, writes: bool) -> str | None:
+        if writes and self._places.holds_private(self._places.root):
             return "the project holds the home folder or pi's own files"
-        try:
-            with tempfile.TemporaryDirectory(prefix="pi-") as name:
-                folder = Path(name).resolve()
-                (folder / "open").mkdir()
-                (folder / "hidden").write_text("secret\n")
-                trial = Confinement(
-                    [f"{folder}/open"],
-                    [f"{folder}/hidden"],
-                    [],
-                    limits.network,
-                    limits.is_read_only,
-                    self._sockets,
-                )
-                pipe = subprocess.PIPE
-                shell = spawn_confined(
-                    trial, ["/bin/sh", "-c", PROOF], cwd=folder, env={}, stdout=pipe, stderr=pipe
-                )
-                confined = shell.communicate()[0] == b"confined\n" and not (folder / "file").exists()
-        except OSError as error:
-            return error.strerror or str(error)
-        return None if confined else "a trial command was not confined"
-
-    def spawner(
-        self, limits: SandboxLimits, readable: Sequence[str] = (), writable: Sequence[str] = ()
-    ) -> Spawn:
-        """A stand-in for `Popen` that confines what it starts. The two lists add to what `limits` allow."""
-        places = self._places
-        # Landlock cannot grant a folder without all that is in it, so new files then need another place.
-        own_temp = not limits.writes or places.holds_private(self._temp)
-        writable = [*writable, *DEVICES]
-        if own_temp:
-            writable.append(self._scratch)
-        if limits.writes:
-            shared = shared_temp_folders(places)
-            writable += [places.root, *places.git_folders, self._temp, *shared, *self._caches]
-        shown = [*places.shareable, *readable]
-        confinement = Confinement(
-            writable, places.private, shown, limits.network, limits.is_read_only, self._sockets
-        )
-        spawn = partial(spawn_confined, confinement)
-        return with_environment(spawn, lambda env: env | {"TMPDIR": self._scratch}) if own_temp else spawn
+        if writes:
+            create_caches(self._places)
+            self.layout.refresh()
+        return None if self.is_watched else run_trial(self.sockets, watched=False, read_only=not writes)
 
     @cached_property
-    def _sockets(self) -> tuple[str, ...]:
-        named = [path for name in SOCKET_VARIABLES if os.path.isabs(path := os.environ.get(name, ""))]
-        # Not all of a temp folder, where tmux and the SSH agent listen too.
-        named = [
-            f"{path}/.s.PGSQL.{os.environ.get('PGPORT', 5432)}" if os.path.isdir(path) else path
-            for path in named
-        ]
+    def is_watched(self) -> bool:
+        """Whether pi can rule on each system call. It cannot where another program already does."""
+        return CAN_WATCH and run_trial(self.sockets, watched=True) is None
+
+    def paths(self, writes: bool) -> PathTable:
+        table = self.layout.table(writes)
+        if self._tables.get(writes, (None,))[0] is not table:
+            extra = [*self._devices, *([self.own_temp] if self.needs_own_temp(writes) else [])]
+            self._tables[writes] = table, table.opening(dict.fromkeys(extra, Right.WRITE))
+        return self._tables[writes][1]
+
+    def needs_own_temp(self, writes: bool) -> bool:
+        """Landlock cannot grant a folder without all that is in it, so new files then need another place."""
+        return not writes or MATCHES_PATTERNS or self._places.holds_private(self._temp)
+
+    @cached_property
+    def own_temp(self) -> str:
+        return tempfile.mkdtemp(prefix="pi-", dir=self._temp if os.path.isdir(self._temp) else None)
+
+    @cached_property
+    def sockets(self) -> tuple[str, ...]:
         project = [] if self._places.holds_home else [self._places.root]
-        return tuple(
-            os.path.realpath(path) for path in (*project, *named, *SOCKETS.split()) if os.path.exists(path)
-        )
+        return (*project, *shared_sockets(), *RESOLVER_SOCKETS)
+
+    @cached_property
+    def new_caches(self) -> NewCaches:
+        return NewCaches(self._places)
+
+    @property
+    def proxy(self) -> Proxy:
+        with self._lock:
+            self._proxy = self._proxy or Proxy(self._places.cwd)
+            return self._proxy
 
     @cached_property
     def _temp(self) -> str:
         return temp_folder()
 
     @cached_property
-    def _scratch(self) -> str:
-        return tempfile.mkdtemp(prefix="pi-", dir=self._temp if os.path.isdir(self._temp) else None)
-
-    @cached_property
-    def _caches(self) -> list[str]:
-        create_caches(self._places)
-        return cache_folders(self._places)
+    def _devices(self) -> list[str]:
+        gpus = (name for name in os.listdir("/dev") if name.startswith(GPU_PREFIXES))
+        return [f"/dev/{name}" for name in (*DEVICES, *gpus)]
 
     def close(self) -> None:
-        if scratch := self.__dict__.pop("_scratch", None):
+        self.neighbours.end([session for watch in list(self.running) for session in watch.sessions])
+        if self._proxy:
+            self._proxy.close()
+            self._proxy = None
+        if scratch := self.__dict__.pop("own_temp", None):
+            self._tables = {}
             shutil.rmtree(scratch, ignore_errors=True)

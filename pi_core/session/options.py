@@ -25,6 +25,7 @@ class SessionOptions(Struct, kw_only=True):
     extra_tools: Sequence[Tool[Any]] = ()
     permissions: Mode | None = None
     allow: Sequence[str] = ()  # permission rules, beside those of the settings
+    add_dirs: Sequence[Path] = ()  # folders that count as part of the project
     trust: bool = False  # load the project's own pi files without asking
     system_prompt: str | None = None
     append_system_prompt: str | None = None

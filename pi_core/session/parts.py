@@ -31,12 +31,21 @@ class SessionParts(Struct, kw_only=True):
     def refresh_tools(self) -> None:
         self.tools.refresh([*self.setup.tools, *self.options.extra_tools])
 
+    def apply_setup(self) -> None:
+        state = self.guard.state
+        state.config = self.setup.permissions
+        state.layout.skills = [
+            path for skill in self.setup.resources.skills.values() for path in skill.places
+        ]
+        state.layout.refresh()
+        self.refresh_tools()
+
     def declare(self) -> None:
         """Bring the log's model, prompt and tools up to date."""
         self.choice.declare()
         self.refresh_tools()
         sections = prompt_sections(
-            self.options, self.setup.resources, self.guard.mode, is_task=self.is_subagent
+            self.options, self.setup.resources, self.guard.mode, self.guard.summary, is_task=self.is_subagent
         )
         self.conversation.declare_prompt(sections, [tool.spec for tool in self.tools.offered.values()])
 

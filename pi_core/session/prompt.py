@@ -16,7 +16,7 @@ def prompt_text(name: Literal["system", "plan", "task"]) -> str:
 
 
 def prompt_sections(
-    options: SessionOptions, resources: Resources, mode: Mode, *, is_task: bool
+    options: SessionOptions, resources: Resources, mode: Mode, sandbox: str, *, is_task: bool
 ) -> dict[str, str]:
     """Nothing here changes by itself, as a date would, so the provider's cache holds across resumes."""
     sections = {
@@ -25,6 +25,7 @@ def prompt_sections(
         "task": prompt_text("task") if is_task else "",
         **resources.sections,
         "cwd": f"Working folder: {options.cwd}",
+        "sandbox": sandbox,
         "mode": prompt_text("plan") if mode == "plan" else "",
     }
     return {name: scrub(text) for name, text in sections.items() if text}

@@ -22,7 +22,7 @@ from pi_core.log.totals import Totals
 from pi_core.log.tree import EntryTree
 from pi_core.models.key_file import SavedKey
 from pi_core.models.registry import ProviderStatus
-from pi_core.safety.approval import Approver
+from pi_core.safety.approval import Approver, Grant
 from pi_core.safety.trust import trust
 from pi_core.session.options import SessionOptions
 from pi_core.session.runner import Runner
@@ -96,6 +96,7 @@ class Session:
             thinking=parts.choice.thinking,
             mode=parts.guard.mode,
             protection=parts.guard.label,
+            added_folders=list(parts.options.add_dirs),
             settings=parts.setup.settings,
             config_folders=parts.setup.folders,
             untrusted_files=parts.setup.untrusted,
@@ -181,6 +182,25 @@ class Session:
             raise UsageError(f"There is no permission mode {mode!r}. Choose one of: {', '.join(MODES)}.")
         with self._announcing():
             self._parts.guard.state.mode = self._parts.options.permissions = mode
+
+    def grants(self) -> list[Grant]:
+        """What earlier approvals still allow here."""
+        return self._parts.guard.state.grants.all()
+
+    def revoke(self, grant: Grant) -> None:
+        self._parts.guard.state.grants.revoke(grant)
+
+    def add_folder(self, folder: str | Path) -> Path:
+        """Make a folder part of the project, for the sandbox and for undo. Returns its real path."""
+        state = self._parts.guard.state
+        real = Path(state.add_folder(Path(folder)))
+        self._parts.options.add_dirs = list(map(Path, state.layout.places.added))
+        return real
+
+    def remove_folder(self, folder: Path) -> None:
+        places = self._parts.guard.state.layout.places
+        places.added = [each for each in places.added if each != str(folder)]
+        self._parts.options.add_dirs = list(map(Path, places.added))
 
     def set_name(self, name: str) -> None:
         with self._announcing():

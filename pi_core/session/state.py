@@ -47,6 +47,7 @@ class SessionState(Struct, frozen=True, kw_only=True):
     thinking: ThinkingLevel
     mode: Mode
     protection: str  # what the mode amounts to here, such as "sandbox"
+    added_folders: list[Path]  # they count as part of the project
     settings: Settings
     config_folders: list[Path]  # the user's, then a trusted project's
     untrusted_files: list[str]  # the project's, which are not loaded until `Session.trust`

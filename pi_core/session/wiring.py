@@ -71,7 +71,8 @@ def _assemble(
         bus=bus,
     )
     parts.guard.state.mode = options.permissions or setup.settings.permissions.mode
-    parts.refresh_tools()
+    options.add_dirs = [Path(parts.guard.state.add_folder(folder)) for folder in options.add_dirs]
+    parts.apply_setup()
     return parts
 
 
@@ -89,8 +90,8 @@ def _check_options(parts: SessionParts) -> None:
 def reload_parts(parts: SessionParts, keep_model: bool) -> Setup:
     """Returns the old setup, to be closed. On `ConfigError`, nothing has changed."""
     old, new = parts.setup, Setup(parts.options, parts.conversation, parts.bus)
-    parts.setup, parts.guard.state.config = new, new.permissions
-    parts.refresh_tools()
+    parts.setup = new
+    parts.apply_setup()
     if (mode := new.settings.permissions.mode) != old.settings.permissions.mode:
         chosen = parts.options.permissions  # a file may tighten what the user chose, but not loosen it
         parts.guard.state.mode = stricter(mode, chosen) if chosen else mode

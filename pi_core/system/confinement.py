@@ -1,14 +1,24 @@
 """What a sandboxed command may touch, in terms that each operating system can enforce."""
 
+from collections.abc import Sequence
+from typing import Literal
+
 from msgspec import Struct
+
+from pi_core.system.path_table import PathTable
+from pi_core.system.watcher import Watcher
+
+Network = Literal["open", "loopback", "none"]
 
 
 class Confinement(Struct):
-    """Everything may be read and nothing written, but for these paths, which hold no links."""
-
-    writable: list[str]
-    hidden: list[str]  # neither read nor written, even inside `writable`
-    shown: list[str]  # may be read, even inside `hidden`
-    network: bool
-    read_only: bool  # also no changes to modes and times, no local sockets, no signals to other processes
-    sockets: tuple[str, ...] = ()  # on Linux, the only places where other programs' sockets can be used
+    paths: PathTable
+    network: Network
+    read_only: bool = False  # also no changes to modes and times, and no signals to other commands
+    sockets: tuple[str, ...] = ()  # the only places where other programs' sockets can be used
+    asks_for_sockets: bool = False  # the user has granted one of those
+    # On Linux, it sees each call and enforces what Landlock cannot.
+    watcher: Watcher | None = None
+    # On macOS, Seatbelt does that from these: regular expressions for paths.
+    unreadable: Sequence[str] = ()
+    unwritable: Sequence[str] = ()

@@ -97,3 +97,31 @@ def parse_ignore_line(line: str) -> tuple[re.Pattern[str], bool] | None:
     except (ValueError, re.error):  # git, too, passes over a malformed line
         return None
     return (pattern.regex, pattern.include) if pattern.regex and pattern.include is not None else None
+
+
+def as_posix_regexes(glob: str, root: str) -> list[str]:
+    """What `matches_path` tests, for a sandbox that takes only regular expressions."""
+    regexes = []
+    for one in _alternatives(glob):
+        folder, rest = _split_location(one, root) if re.match(_LOCATION, one) else (root, one)
+        rest = rest.removeprefix(".") if rest.startswith("./") else rest
+        rest = "/**/" + rest if rest and "/" not in rest.rstrip("/") else "/" + rest.lstrip("/")
+        pieces = re.findall(r"/\*\*(?=/)|\*\*|\[[^]]+\]|\\?.", rest.rstrip("/"))
+        regexes.append(f"^{posix_escape(folder.rstrip('/'))}{''.join(map(_as_regex, pieces))}(/|$)")
+    return regexes
+
+
+def posix_escape(text: str) -> str:
+    return re.sub(r"[][.*+?(){}|^$\\]", r"\\\g<0>", text)
+
+
+def _as_regex(piece: str) -> str:
+    if len(piece) > 2 and piece.startswith("["):
+        return piece.replace("[!", "[^")
+    return {"/**": "(/.*)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}.get(piece) or posix_escape(piece[-1])
+
+
+def spelled_path(glob: str, root: str) -> str | None:
+    """The one file or folder that the glob spells out from `/`, `~` or `..`, if it does."""
+    folder, rest = _split_location(glob, root) if re.match(_LOCATION, glob) else ("", "*")
+    return folder if rest in ("", "/**") and len(_alternatives(glob)) == 1 else None

@@ -6,67 +6,102 @@ import os
 import stat
 import struct
 import subprocess
+import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from pi_core.system import seccomp
+from pi_core.system import orphans, procfs, seccomp
 from pi_core.system.confinement import Confinement
+from pi_core.system.notifications import Listener
+from pi_core.system.path_table import PathTable, Right
 from pi_core.system.paths import within, within_any
+from pi_core.system.syscalls import syscalls
 
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446  # the same on every architecture
 WRITE_FILE, READ_FILE, TRUNCATE = 1 << 1, 1 << 2, 1 << 14
 CHANGE_FOLDER = 0x3FF0  # remove, make, link and rename
 MAKE_DEVICE = 1 << 6 | 1 << 11
 MOVE, CONNECT_SOCKET = 1 << 13, 1 << 16
+CONNECT_TCP = 1 << 1
 SCOPE_ABSTRACT_SOCKET, SCOPE_SIGNAL = 1 << 0, 1 << 1
-PATH_BENEATH = 1
-PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 4, 22, 38
+PATH_BENEATH, NET_PORT = 1, 2
+WITH_MOVES, WITH_TRUNCATE, WITH_SCOPES, WITH_SOCKETS = 2, 3, 6, 9  # versions of Landlock
+PR_SET_NO_NEW_PRIVS = 38
+SET_FILTER = 1
+NEW_LISTENER, UNINTERRUPTED_ONCE_RECEIVED = 1 << 3, 1 << 5
 CAPABILITY_VERSION = 0x20080522
 EVERYDAY_CAPABILITIES = 0x4FB  # chown, file access, kill, setuid, setgid and low ports
+_libc = ctypes.CDLL(None, use_errno=True)
 
 
 def spawn(confinement: Confinement, *args: Any, **options: Any) -> "subprocess.Popen[bytes]":
-    def start() -> "subprocess.Popen[bytes]":
-        _confine_thread(confinement)
-        return subprocess.Popen(*args, **options)
+    watcher = confinement.watcher
+    if version() < WITH_MOVES:  # it would refuse every rename between folders
+        raise OSError(errno.ENOSYS, "Landlock needs Linux 5.19 or newer")
+    if not (watcher or confinement.read_only or version() >= WITH_SCOPES):
+        raise OSError(errno.ENOSYS, "pi cannot watch system calls here, and Landlock alone needs Linux 6.12")
+    if watcher:
+        orphans.prepare()
+        if sys.version_info < (3, 11, 5):
+            # Makes them fork: they keep the interpreter locked during `vfork`, so no watcher could answer.
+            options.setdefault("group", os.getegid())
+    listener = Listener(watcher, version() >= WITH_SCOPES) if watcher else None
 
+    def start() -> "subprocess.Popen[bytes]":
+        try:
+            _confine_thread(confinement, listener)
+        finally:
+            if listener:
+                listener.attach(None)
+        with orphans.starting:
+            process = subprocess.Popen(*args, **options)
+            orphans.started.add(process)
+        return process
+
+    # A socket that is made anew is another file to Landlock.
+    paths = filter(os.path.exists, confinement.sockets if version() >= WITH_SOCKETS else ())
+    sockets = tuple((path, os.stat(path).st_ino) for path in paths)
     with ThreadPoolExecutor(1, "sandbox") as thread:
         # A new thread inherits the domain of the one that starts it.
-        return _shared_domain(confinement.sockets, os.getpid()).submit(thread.submit, start).result().result()
+        return _shared_domain(sockets, os.getpid()).submit(thread.submit, start).result().result()
 
 
 @cache
-def _shared_domain(sockets: tuple[str, ...], _pid: int) -> ThreadPoolExecutor:
+def version() -> int:
+    return _call(_libc.syscall, CREATE_RULESET, None, 0, 1)
+
+
+@cache
+def _shared_domain(sockets: tuple[tuple[str, int], ...], _pid: int) -> ThreadPoolExecutor:
     """A thread whose descendants can signal and connect to each other, and to no other program.
 
     With a domain for each command alone, none could stop or use a server that an earlier one started.
     """
-
-    def enter() -> None:
-        libc = ctypes.CDLL(None, use_errno=True)
-        version = _call(libc.syscall, CREATE_RULESET, None, 0, 1)
-        if version >= 6:
-            connect = CONNECT_SOCKET if version >= 9 else 0
-            # Any domain forbids moves between folders, unless it grants them.
-            grants = [("/", MOVE), *((path, connect) for path in sockets if connect)]
-            _restrict(libc, MOVE | connect, SCOPE_SIGNAL | SCOPE_ABSTRACT_SOCKET, grants)
-
     thread = ThreadPoolExecutor(1, "sandboxes")
-    thread.submit(enter).result()
+    if version() >= WITH_SCOPES:
+        connect = CONNECT_SOCKET if version() >= WITH_SOCKETS else 0
+        # Any domain forbids moves between folders, unless it grants them.
+        grants = [("/", MOVE), *((path, connect) for path, _ in sockets)]
+        thread.submit(_restrict, MOVE | connect, SCOPE_SIGNAL | SCOPE_ABSTRACT_SOCKET, grants).result()
     return thread
 
 
-def _restrict(libc: ctypes.CDLL, handled: int, scopes: int, grants: Iterable[tuple[str, int]]) -> None:
-    ruleset = _call(libc.syscall, CREATE_RULESET, struct.pack("QQQ", handled, 0, scopes), 24, 0)
+def _restrict(
+    handled: int, scopes: int, grants: Iterable[tuple[str, int]], ports: Iterable[int] | None = None
+) -> None:
+    attributes = struct.pack("QQQ", handled, 0 if ports is None else CONNECT_TCP, scopes)
+    ruleset = _call(_libc.syscall, CREATE_RULESET, attributes, len(attributes), 0)
     try:
         for path, rights in grants:
             with suppress(OSError):  # what cannot be granted stays forbidden
-                _grant(libc, ruleset, path, rights)
-        _call(libc.prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-        _call(libc.syscall, RESTRICT_SELF, ruleset, 0)
+                _grant(ruleset, path, rights)
+        for port in ports or ():
+            _call(_libc.syscall, ADD_RULE, ruleset, NET_PORT, struct.pack("QQ", CONNECT_TCP, port), 0)
+        _call(_libc.prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+        _call(_libc.syscall, RESTRICT_SELF, ruleset, 0)
     finally:
         os.close(ruleset)
 
@@ -74,38 +109,49 @@ def _restrict(libc: ctypes.CDLL, handled: int, scopes: int, grants: Iterable[tup
 def _call(function: Any, *args: Any) -> int:
     result: int = function(*(ctypes.c_long(arg) if isinstance(arg, int) else arg for arg in args))
     if result < 0:
-        raise OSError(ctypes.get_errno(), f"Landlock is not available: {os.strerror(ctypes.get_errno())}")
+        raise OSError(
+            ctypes.get_errno(), f"the kernel refused the sandbox: {os.strerror(ctypes.get_errno())}"
+        )
     return result
 
 
-def _confine_thread(confinement: Confinement) -> None:
-    libc = ctypes.CDLL(None, use_errno=True)
-    version = _call(libc.syscall, CREATE_RULESET, None, 0, 1)
-    if version < 2:  # it would refuse every rename between folders
-        raise OSError(errno.ENOSYS, "Landlock needs Linux 5.19 or newer")
-    handled = READ_FILE | WRITE_FILE | CHANGE_FOLDER | (TRUNCATE if version >= 3 else 0)
-    scopes = SCOPE_SIGNAL if confinement.read_only and version >= 6 else 0
-    _restrict(libc, handled, scopes, _grants(confinement, handled & ~MAKE_DEVICE))
+def _confine_thread(confinement: Confinement, listener: Listener | None) -> None:
+    watcher = confinement.watcher
+    handled = READ_FILE | WRITE_FILE | CHANGE_FOLDER | (TRUNCATE if version() >= WITH_TRUNCATE else 0)
+    scopes = SCOPE_SIGNAL if confinement.read_only and version() >= WITH_SCOPES else 0
+    # Landlock knows ports but not hosts, so it is the second best.
+    ports = procfs.local_server_ports() if confinement.network == "loopback" and not watcher else None
+    program = seccomp.program(
+        confinement.network,
+        read_only=confinement.read_only,
+        watched=bool(watcher),
+        watches_reads=bool(watcher and watcher.watches_reads),
+        stops_truncate=version() < WITH_TRUNCATE,
+        local_sockets=version() >= WITH_SOCKETS or confinement.asks_for_sockets,
+    )
+    _restrict(handled, scopes, _grants(confinement.paths, handled & ~MAKE_DEVICE & ~READ_FILE), ports)
     # This thread shares the command's domain and pi's memory, so close /proc and ptrace to it, for root too.
-    _call(libc.prctl, PR_SET_DUMPABLE, 0, 0, 0, 0)
-    _drop_capabilities(libc)
-    if program := seccomp.program(confinement, stops_truncate=version < 3):
-        code = ctypes.create_string_buffer(program)
-        header = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
-        _call(libc.prctl, PR_SET_SECCOMP, 2, header, 0, 0)
+    _call(_libc.prctl, seccomp.PR_SET_DUMPABLE, 0, 0, 0, 0)
+    _drop_capabilities()
+    code = ctypes.create_string_buffer(program)
+    header = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
+    flags = NEW_LISTENER | UNINTERRUPTED_ONCE_RECEIVED if listener else 0
+    descriptor = _call(_libc.syscall, syscalls()["seccomp"].number, SET_FILTER, flags, header)
+    if listener:
+        listener.attach(descriptor)
 
 
-def _drop_capabilities(libc: ctypes.CDLL) -> None:
+def _drop_capabilities() -> None:
     header, sets = (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
-    _call(libc.capget, header, sets)
-    _call(libc.capset, header, (ctypes.c_uint32 * 6)(*(low & EVERYDAY_CAPABILITIES for low in sets[:3])))
+    _call(_libc.capget, header, sets)
+    _call(_libc.capset, header, (ctypes.c_uint32 * 6)(*(low & EVERYDAY_CAPABILITIES for low in sets[:3])))
 
 
-def _grants(confinement: Confinement, write: int) -> Iterator[tuple[str, int]]:
-    existing = [path for path in confinement.hidden if os.path.lexists(path)]
-    yield from ((path, READ_FILE) for path in (*_around("/", existing), *confinement.shown))
-    for root in confinement.writable:
-        yield from ((path, write) for path in _around(root, confinement.hidden))
+def _grants(paths: PathTable, write: int) -> Iterator[tuple[str, int]]:
+    for top, closed in paths.trees(Right.READ).items():
+        yield from ((path, READ_FILE) for path in _around(top, list(filter(os.path.lexists, closed))))
+    for top, closed in paths.trees(Right.WRITE).items():
+        yield from ((path, write) for path in _around(top, closed))
 
 
 def _around(path: str, hidden: list[str]) -> Iterator[str]:
@@ -124,11 +170,11 @@ def _around(path: str, hidden: list[str]) -> Iterator[str]:
                 yield from _around(prefix + name, below if name in on_the_way else [])
 
 
-def _grant(libc: ctypes.CDLL, ruleset: int, path: str, rights: int) -> None:
+def _grant(ruleset: int, path: str, rights: int) -> None:
     descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)  # a link is judged where it leads
     try:
         if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
             rights &= ~CHANGE_FOLDER
-        _call(libc.syscall, ADD_RULE, ruleset, PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
+        _call(_libc.syscall, ADD_RULE, ruleset, PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
     finally:
         os.close(descriptor)

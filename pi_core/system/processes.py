@@ -52,6 +52,10 @@ def _signal(sessions: list[int], number: signal.Signals) -> None:
                 os.killpg(group, number)
 
 
+def terminate_sessions(sessions: list[int]) -> None:
+    _signal(sessions, signal.SIGTERM)
+
+
 def kill_session(session: int) -> None:
     _signal([session], signal.SIGKILL)
 

@@ -7,6 +7,9 @@ from typing import Any
 from pi_core.system.confinement import Confinement
 from pi_core.system.imports import importing
 
+CAN_WATCH = sys.platform == "linux"
+MATCHES_PATTERNS = sys.platform == "darwin"  # without a watcher, too
+
 
 def spawn_confined(confinement: Confinement, *args: Any, **options: Any) -> "subprocess.Popen[bytes]":
     """Takes the arguments of `subprocess.Popen`."""

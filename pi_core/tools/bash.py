@@ -21,16 +21,18 @@ DEFAULT_TIMEOUT = 600
 UPDATE_SECONDS = 0.05
 FIRST_OUTPUT_SECONDS = 0.3  # long enough to report a job that fails at once
 Timeout = Annotated[float, Meta(gt=0, description="Seconds; default 600, none in background")]
+Needs = Annotated[
+    list[str],
+    Meta(description="Ask the user for read(PATH), write(PATH), fetch(HOST), socket(PATH), env(NAME)"),
+]
 
 
 class BashArgs(Arguments):
     command: str
     timeout: Timeout | None = None
     background: Annotated[bool, Meta(description="Start as a job, for servers and long builds")] = False
-    unsandboxed: Annotated[bool, Meta(description="Ask the user to run it outside the sandbox")] = False
-    secrets: Annotated[list[str], Meta(description="Ask the user to pass these withheld variables")] = field(
-        default_factory=list
-    )
+    unsandboxed: Annotated[bool, Meta(description="Ask to leave the sandbox, if allow cannot do")] = False
+    allow: Needs = field(default_factory=list)
 
 
 class Bash(Tool[BashArgs]):
@@ -46,7 +48,7 @@ class Bash(Tool[BashArgs]):
         self._jobs = jobs
 
     def access(self, args: BashArgs, cwd: Path) -> Runs:
-        return Runs(args.command, args.unsandboxed, tuple(args.secrets))
+        return Runs(args.command, args.unsandboxed, tuple(args.allow), args.background)
 
     def describe(self, arguments: Json, cwd: Path) -> CallDescription:
         return CallDescription("$", text_argument(arguments, "command"), "execute")

@@ -3,8 +3,8 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -77,25 +77,6 @@ class Recorder:
     @asynccontextmanager
     async def recording(self, target: str | None) -> AsyncIterator[None]:
         """Record what the block does to the file `target`, or else to the whole project."""
-        with nullcontext() if target else self._watching_git():
-            async with self._journalled(target):
-                yield
-
-    @contextmanager
-    def _watching_git(self) -> Iterator[None]:
-        before = self._places.git_settings()
-        try:
-            yield
-        finally:
-            changed = {path for path, _ in before.items() ^ self._places.git_settings().items()}
-            if not before:  # a new repository comes with a config
-                changed.discard(f"{self._places.root}/.git/config")
-            if changed:
-                names = ", ".join(sorted(map(self._places.show, changed)))
-                self._bus.notify(f"A command changed {names}. Check it: git obeys that outside the sandbox.")
-
-    @asynccontextmanager
-    async def _journalled(self, target: str | None) -> AsyncIterator[None]:
         opened = await self._begin(target)
         if opened is None:
             yield

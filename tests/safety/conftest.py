@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+from functools import cache
 
 import pytest
 
@@ -10,9 +12,10 @@ from pi_core.safety.approval import Answer, Approver
 from pi_core.safety.guard import Guard
 from pi_core.safety.permission_state import PermissionConfig
 from pi_core.safety.secrets.variables import ProviderKeys
+from pi_core.system.landlock import _shared_domain
 from pi_core.tools.toolbox import Toolbox
 from pi_core.undo.checkpoints import Checkpoints
-from tests.support.machine import HAS_SANDBOX, NO_SANDBOX
+from tests.support.machine import HAS_SANDBOX, LANDLOCK_VERSION, NO_SANDBOX
 
 
 class Agent:
@@ -47,6 +50,18 @@ class Agent:
     async def bash(self, command, **arguments):
         return await self.call("bash", command=command, **arguments)
 
+    async def script(self, text, **arguments):
+        """Run it from a file, so that only the sandbox can stop it."""
+        (self.cwd / "job.sh").write_text(text)
+        return await self.bash("sh job.sh", **arguments)
+
+    async def succeeds(self, text):
+        """Whether the script does, with no question."""
+        asked = len(self.questions)
+        result = await self.script(text)
+        assert len(self.questions) == asked
+        return not result.is_error
+
     async def write(self, path, content):
         return await self.call("write", path=str(path), content=content)
 
@@ -70,6 +85,8 @@ def temp(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setattr("tempfile.tempdir", str(folder))
     monkeypatch.setattr("pi_core.config.writable.SHARED_TEMP", [str(tmp_path / "shared")])
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
     monkeypatch.setenv("PATH", f"{sys.prefix}/bin", prepend=":")
     return folder
 
@@ -86,6 +103,21 @@ async def start(project):
     for agent in agents:
         await agent.toolbox.jobs.close()
         agent.guard.close()
+
+
+@pytest.fixture(params=["this kernel", "Linux 5.19", "no listener"])
+def kernel(request, monkeypatch):
+    """Runs a test again with less of what the kernel offers."""
+    if request.param != "this kernel" and (sys.platform != "linux" or not HAS_SANDBOX):
+        pytest.skip("concerns Linux")
+    if request.param == "Linux 5.19":
+        monkeypatch.setattr("pi_core.system.landlock.version", lambda: 2)
+        monkeypatch.setattr("pi_core.system.landlock._shared_domain", cache(_shared_domain.__wrapped__))
+    elif request.param == "no listener":
+        if LANDLOCK_VERSION < 6:
+            pytest.skip("Landlock alone needs Linux 6.12")
+        monkeypatch.setattr("pi_core.sandbox.sandbox.CAN_WATCH", False)
+    return request.param
 
 
 @pytest.fixture

@@ -97,13 +97,6 @@ async def test_deleting_what_undo_leaves_out_asks(agent, project, git):
     assert not (project / "dist").exists() and (project / "data/file").exists()
 
 
-async def test_a_change_to_git_hooks_or_config_is_reported(agent):
-    await agent.bash("git init -q")
-    assert not agent.notices
-    await agent.bash("echo true > .git/hooks/pre-commit; git config core.pager cat")
-    assert ".git/config, .git/hooks/pre-commit" in agent.notices[0]
-
-
 async def test_a_child_never_has_more_than_its_parent(agent, project):
     parent = agent.guard
     agent.guard = parent.child(read_only=True)

@@ -115,10 +115,11 @@ async def test_grep_is_sandboxed_and_still_reads_a_credential_that_the_user_allo
     (home / ".aws").mkdir()
     (home / ".aws/config").write_text("region = north\n")
     agent = start()
-    agent.answers = ["once"]
+    agent.answers = ["once", "once"]
     assert "north" in (await agent.call("grep", pattern="region", path=str(home / ".aws/config"))).text
     assert "north" not in (await agent.call("grep", pattern="region", path=str(home))).text
     allowed = start(allow=["read(~/.aws/conf*)"])
+    allowed.answers = ["once"]
     assert "north" in (await allowed.call("grep", pattern="region", path=str(home))).text
 
 

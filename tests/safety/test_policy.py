@@ -3,9 +3,11 @@ import random
 import pytest
 
 from pi_core.agent.access import Opaque, Runs
+from pi_core.config.layout import Layout
 from pi_core.config.places import Places
 from pi_core.errors import ConfigError
-from pi_core.safety.policy import Permissions, decide
+from pi_core.safety.decisions import Permissions
+from pi_core.safety.policy import decide
 from pi_core.safety.rules import parse_rule
 from pi_core.safety.subjects import File, examine
 from pi_core.undo.recorder import ProtectedPaths
@@ -21,7 +23,7 @@ def judge(project):
                 runs, places, confined, lambda: None if mode == "plan" else ProtectedPaths([], [])
             )
         rules = [[*map(parse_rule, texts)] for texts in (allow, deny)]
-        return type(decide(tool, subject, Permissions(mode, *rules, places))).__name__
+        return type(decide(tool, subject, Permissions(mode, *rules, Layout(places)))).__name__
 
     return judge
 
@@ -37,7 +39,8 @@ def writes(path):
 def test_each_mode_follows_the_table(judge, project, home):
     table = [
         (reads(project / "a"), "Allow Allow Allow Allow"),
-        (reads(home / "notes"), "Allow Allow Allow Allow"),
+        (reads(home / "notes"), "Ask Ask Ask Allow"),
+        (reads("/etc/hosts"), "Allow Allow Allow Allow"),
         (reads(project / ".env"), "Ask Ask Ask Allow"),
         (writes(project / "a"), "Deny Ask Allow Allow"),
         (writes(home / "a"), "Deny Ask Ask Allow"),

@@ -38,6 +38,7 @@ async def test_a_command_gets_no_secret_from_the_environment(start, monkeypatch,
     ],
 )
 async def test_a_command_keeps_what_its_programs_need(agent, project, monkeypatch, name, value, given):
+    agent.guard.state.config.settings.network = True  # or pi's own proxy would take the user's place
     monkeypatch.setenv(name, value)
     result = await agent.bash(f"printenv {name} | tee seen")
     assert (project / "seen").read_text().strip() == given
@@ -70,13 +71,13 @@ async def test_the_model_can_ask_for_a_variable_and_sees_it_masked(agent, projec
     monkeypatch.setenv("GITHUB_TOKEN", VALUE)
     monkeypatch.setenv("OTHER_TOKEN", VALUE[::-1])
     command = "echo $GITHUB_TOKEN$OTHER_TOKEN | tee seen"
-    assert (await agent.bash(command, secrets=["GITHUB_TOKEN"])).is_error
+    assert (await agent.bash(command, allow=["env(GITHUB_TOKEN)"])).is_error
     agent.answers = ["session"]
     for _ in range(2):
-        result = await agent.bash(command, secrets=["GITHUB_TOKEN"])
+        result = await agent.bash(command, allow=["env(GITHUB_TOKEN)"])
         assert result.text.startswith("[masked:GITHUB_TOKEN]")
     assert (project / "seen").read_text() == f"{VALUE}\n"
-    assert len(agent.questions) == 2 and "gets the secret GITHUB_TOKEN" in repr(agent.questions[0])
+    assert len(agent.questions) == 2 and "have the secret GITHUB_TOKEN" in repr(agent.questions[0])
     assert "masked" not in (await agent.bash(command)).text
 
 
@@ -93,7 +94,7 @@ async def test_the_model_can_ask_for_a_variable_and_sees_it_masked(agent, projec
 )
 async def test_settings_decide_who_gets_a_variable(start, monkeypatch, settings, is_given):
     monkeypatch.setenv("GITHUB_TOKEN", VALUE)
-    result = await start(**settings).bash("echo $GITHUB_TOKEN", secrets=["GITHUB_TOKEN"])
+    result = await start(**settings).bash("echo $GITHUB_TOKEN", allow=["env(GITHUB_TOKEN)"])
     assert VALUE not in result.text and ("[masked:GITHUB_TOKEN]" in result.text) == is_given
 
 
@@ -105,7 +106,7 @@ async def test_a_denied_variable_is_withheld_whatever_it_holds(start, monkeypatc
 
 async def test_a_provider_key_cannot_be_asked_for(start, monkeypatch):
     monkeypatch.setenv("ACME_API_KEY", VALUE)
-    result = await start(allow=["env(*)"]).bash("echo ${ACME_API_KEY:-unset}", secrets=["ACME_API_KEY"])
+    result = await start(allow=["env(*)"]).bash("echo ${ACME_API_KEY:-unset}", allow=["env(ACME_API_KEY)"])
     assert result.text == "unset"
 
 

@@ -11,3 +11,5 @@ LANDLOCK_VERSION = ctypes.CDLL(None).syscall(CREATE_RULESET, None, None, 1) if s
 HAS_SANDBOX = sys.platform != "linux" or LANDLOCK_VERSION >= 2
 NO_SANDBOX = "commands would ask first: Landlock needs Linux 5.19 or newer"
 needs_sandbox = pytest.mark.skipif(not HAS_SANDBOX, reason=NO_SANDBOX)
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's watch on system calls")

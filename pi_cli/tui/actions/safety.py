@@ -1,6 +1,7 @@
 """Permissions, project trust and undo."""
 
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import cast
 
 from pi_cli.render.diff import diff_lines
@@ -8,20 +9,54 @@ from pi_cli.render.entries import Patch
 from pi_cli.render.plain import counted, one_line, reveal
 from pi_cli.render.rows import Line
 from pi_cli.tui.actions.ui import Ui
-from pi_cli.tui.dialogs import Question
+from pi_cli.tui.dialogs import Menu, Question
 from pi_cli.tui.lines import short_path, wrapped
 from pi_cli.tui.picker import Item
 from pi_core.config.modes import MODES, Mode
 from pi_core.config.paths import project_root
+from pi_core.errors import UsageError
+from pi_core.safety.approval import Grant
 from pi_core.undo.plan import RestorePlan
+
+SCOPE_WORDS = {"session": "for this session", "project": "in this project", "everywhere": "everywhere"}
 
 
 async def permissions(ui: Ui, word: str) -> None:
-    choices = [Item(mode, mode, meaning) for mode, meaning in MODES.items()]
-    question = Question("Permissions", choices, current=ui.session.state.mode)
-    if mode := cast(Mode, word.lower()) or await ui.dock.ask(question):
-        ui.session.set_mode(mode)  # which refuses a word that is no mode
+    session = ui.session
+    choices: list[Item[str]] = [Item(mode, mode, meaning) for mode, meaning in MODES.items()]
+    if count := len(session.grants()) + len(session.state.added_folders):
+        choices.append(Item("revoke", "revoke…", f"see or take back {counted(count, 'approval')}"))
+    chosen = word.lower() or await ui.dock.ask(Question("Permissions", choices, current=session.state.mode))
+    if chosen == "revoke":
+        await _revoke(ui)
+    elif mode := cast(Mode, chosen):
+        session.set_mode(mode)  # which refuses a word that is no mode
         ui.transcript.note(f"Permissions: {mode} ({MODES[mode]}), until you exit.")
+
+
+async def _revoke(ui: Ui) -> None:
+    session = ui.session
+    items: list[Item[Grant | Path]] = [
+        *(Item(grant, reveal(grant.description), SCOPE_WORDS[grant.scope]) for grant in session.grants()),
+        *(
+            Item(path, reveal(f"working in {short_path(path)}"), "until you exit")
+            for path in session.state.added_folders
+        ),
+    ]
+    if not items:
+        ui.dock.flash("You have approved nothing that lasts")
+    elif chosen := await ui.dock.ask(Menu("Take back which approval?", items)):
+        session.revoke(chosen) if isinstance(chosen, Grant) else session.remove_folder(chosen)
+        ui.transcript.note(
+            f"No longer allowed: {next(item.label for item in items if item.value == chosen)}."
+        )
+
+
+async def add_dir(ui: Ui, folder: str) -> None:
+    if not folder:
+        raise UsageError("Name the folder to add, as in /add-dir ../library.")
+    real = ui.session.add_folder(folder.strip("'\""))
+    ui.transcript.note(f"pi can work in {short_path(real)} until you exit. /permissions takes that back.")
 
 
 async def ask_trust(ui: Ui) -> None:

@@ -52,6 +52,7 @@ ACTIONS: tuple[AnyAction, ...] = (
     CommandAction("model", models.model, "choose the model", "[NAME]", keys=("ctrl+l",), key_help=_CHOOSE),
     CommandAction("thinking", models.thinking, "choose how hard it thinks", "[LEVEL]"),
     CommandAction("permissions", safety.permissions, "choose what runs without asking", "[MODE]"),
+    CommandAction("add-dir", safety.add_dir, "let pi work in another folder too", "FOLDER"),
     CommandAction("new", sessions.new, "start a new session", idle_only=True, aliases=("clear",)),
     CommandAction("resume", sessions.resume, "open an earlier session", "[ID]", idle_only=True),
     CommandAction("tree", tree.tree, "go back to any message", idle_only=True),

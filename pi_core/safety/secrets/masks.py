@@ -57,7 +57,7 @@ class Masks:
 
     def survey(self) -> None:
         """Find the secret files in the project's subfolders, nearest first. It blocks."""
-        folders = [] if self._places.holds_home else [self._places.root]
+        folders = [] if self._places.holds_home else self._places.folders()
         for folder in islice(folders, MAX_SURVEYED_FOLDERS):
             with suppress(OSError), os.scandir(folder) as listing:
                 for item in listing:

@@ -1,0 +1,84 @@
+"""Follows the processes that calls have started, and tells the model what the sandbox refused them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pi_core.agent.event_bus import EventBus
+from pi_core.agent.result import ToolResult
+from pi_core.safety.explanations import blocked_hint, refusals_note
+from pi_core.safety.spawning import Launch
+from pi_core.safety.subjects import Command, Subject, changes_things
+from pi_core.sandbox.enclosure import Enclosure
+from pi_core.sandbox.git_guard import GitGuard
+from pi_core.sandbox.refusals import Refusal
+from pi_core.sandbox.sandbox import Sandbox
+
+MANY_FILES = 2000
+
+
+class Launches:
+    def __init__(self, sandbox: Sandbox, bus: EventBus) -> None:
+        self._sandbox = sandbox
+        self._places = sandbox.layout.places
+        self._bus = bus
+        self._background: list[Enclosure] = []
+        self._told: set[Refusal] = set()
+        self._known_to_fit: set[str] = set()  # command lines that opened many files, and were refused none
+
+    @contextmanager
+    def following(self, launch: Launch, subject: Subject) -> Iterator[list[Refusal]]:
+        """The list is filled when the block ends, with what background jobs were refused too."""
+        line = "\n".join(part.text for part in subject.script.parts) if isinstance(subject, Command) else ""
+        launch.reports_reads &= line not in self._known_to_fit
+        refusals: list[Refusal] = []
+        free_git = (
+            GitGuard(self._places) if line and not launch.is_confined and changes_things(subject) else None
+        )
+        if free_git:
+            free_git.remember(tops=[], hook_places_too=False)
+        try:
+            yield refusals
+        finally:
+            launch.end()
+            if free_git:
+                self._report_git_changes(free_git)
+            if enclosure := launch.enclosure:
+                refusals += enclosure.settle()
+                if enclosure.files_seen > MANY_FILES and all(each.is_routine for each in refusals):
+                    self._known_to_fit.add(line)
+            refusals += self._settle_background()
+            if enclosure and enclosure.is_running:
+                self._background.append(enclosure)
+
+    def _settle_background(self) -> list[Refusal]:
+        enclosures, self._background = (
+            self._background,
+            [each for each in self._background if each.is_running],
+        )
+        return [refusal for enclosure in enclosures for refusal in enclosure.settle()]
+
+    def close(self) -> None:
+        for enclosure in self._background:
+            enclosure.settle()
+        self._background = []
+
+    def note(
+        self, launch: Launch, subject: Subject, refusals: list[Refusal], result: ToolResult
+    ) -> str | None:
+        """After a success, each refusal is told once, and none that programs try in passing."""
+        if not result.is_error:
+            refusals = [each for each in refusals if not each.is_routine and each not in self._told]
+        self._told.update(refusals)
+        if refusals:
+            return refusals_note(refusals)
+        if not (isinstance(subject, Command) and launch.enclosure):
+            return None
+        limits = launch.enclosure.terms.limits
+        commands = [part.text for part in subject.script.parts]
+        return blocked_hint(commands, result.text, limits, self._sandbox.is_watched)
+
+    def _report_git_changes(self, git: GitGuard) -> None:
+        for change, _ in git.changes():
+            keys = f" ({', '.join(change.keys)})" if change.keys else ""
+            name = self._places.show(change.path)
+            self._bus.notify(f"A command changed {name}{keys}. Check it: git obeys that outside the sandbox.")

@@ -1,0 +1,58 @@
+"""Which changes to a repository's settings could make git run something."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from pi_core.config.git import beside
+from pi_core.config.places import Places
+from pi_core.config.programs import find_program
+
+HARMLESS_KEYS = r"""(?x)
+    (user|author|committer|color|advice|index|pull|push|fetch|status|log|feature|pack|extensions|gitflow)\..+
+    | branch\..+ | remote\.pushdefault | submodule\.(active|.+\.(active|branch|ignore))
+    | remote\..+\.(fetch|push|tagopt|partialclonefilter|followremotehead|gh-resolved)
+    | core\.(autocrlf|eol|safecrlf|whitespace|sharedrepository|commentchar|logallrefupdates|hidedotfiles)
+    | init\.defaultbranch | checkout\.defaultremote | maintenance\.strategy | merge\.(ff|conflictstyle)
+    | diff\.(algorithm|renames|submodule) | commit\.(template|cleanup) | blame\.ignorerevsfile | gc\.\w*expire
+    | lfs\.(.+\.access|fetchinclude|fetchexclude)
+"""
+URL_KEYS = r"(remote|submodule)\..+\.(url|pushurl)"
+# With a number or a truth value, any other key is a switch. These would take it for a name.
+NAMING_KEYS = r".*\.(\w*path|templatedir|worktree)"
+SWITCH = r"(?i)true|false|yes|no|on|off|\d*"
+
+
+def risky_keys(file: str, old: bytes, new: bytes, places: Places) -> list[str]:
+    """The keys that `new` adds or changes in the config `file`, and that are not known to be harmless."""
+    try:
+        added = [pair for pair in _settings(new, places) if not _is_harmless(*pair, file, places)]
+        known = set(_settings(old, places)) if added else set()
+    except (OSError, subprocess.SubprocessError):
+        return ["settings that cannot be read"]
+    return sorted({key for key, value in added if (key, value) not in known})
+
+
+def _settings(content: bytes, places: Places) -> Iterator[tuple[str, str]]:
+    """Git does the reading, so that no spelling means one thing to pi and another to git."""
+    if not (git := find_program("git", Path(places.cwd))):
+        raise FileNotFoundError
+    command = [git, "config", "--file=-", "--no-includes", "--list", "--null"]
+    listing = subprocess.run(command, input=content, capture_output=True, check=True, cwd="/", env={}).stdout
+    for entry in filter(None, os.fsdecode(listing).split("\0")):
+        key, _, value = entry.partition("\n")
+        yield key, value
+
+
+def _is_harmless(key: str, value: str, file: str, places: Places) -> bool:
+    if key == "core.worktree":
+        return places.in_project(beside(file, value))
+    if re.fullmatch(URL_KEYS, key) or key.endswith((".remote", ".pushremote", ".pushdefault")):
+        return not re.match(r"\w+::|-", value)  # that would name a helper program
+    if re.fullmatch(r"submodule\..+\.update", key):
+        return not value.startswith("!")
+    if re.fullmatch(NAMING_KEYS, key):
+        return key == "core.quotepath"
+    return bool(re.fullmatch(HARMLESS_KEYS, key) or re.fullmatch(SWITCH, value))

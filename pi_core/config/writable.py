@@ -21,21 +21,24 @@ CACHES = {
     "yarn": ".yarn/berry",
     "bun": ".bun/install/cache",
     "cargo": ".cargo/{registry,git}",
-    "go": "go/pkg",
-    "gofmt": ".cache/go-build",
+    "go": "go/pkg .cache/go-build .config/go/telemetry",
+    "conda": ".conda/pkgs",  # not the one in its own folder, which shares files with installed programs
+    "mamba": ".mamba/{pkgs,proc}",
+    "micromamba": ".mamba/{pkgs,proc}",
     "mvn": ".m2/{repository,wrapper}",
     "gradle": ".gradle/{caches,wrapper,daemon,native,workers,notifications,jdks,.tmp}",
     "chromium": ".config/chromium-headless",
     "google-chrome": ".config/google-chrome-headless",
 }
 LOCK_FILES = {
+    **dict.fromkeys(("conda", "mamba", "micromamba"), ".conda/environments.txt"),
     "cargo": ".cargo/{.package-cache,.package-cache-mutate,.global-cache}",
     "uvx": ".local/share/uv/tools/{.lock,.gitignore}",  # the installed tools beside them stay closed
 }
 OTHER_CACHES = """
-    Library/pnpm/store .local/state/pnpm .config/go/telemetry .local/share/virtualenv .local/share/virtualenvs
+    Library/pnpm/store .local/state/pnpm .local/share/virtualenv .local/share/virtualenvs
     .local/share/hatch .local/share/kotlin .local/share/NuGet .nuget/packages .ivy2/cache .ccache .node-gyp
-    .bundle/cache .composer/cache .pub-cache/hosted .conda/pkgs .hex/packages .cabal/packages .kotlin .konan
+    .bundle/cache .composer/cache .pub-cache/hosted .hex/packages .cabal/packages .kotlin .konan
 """
 # In the user's cache folder, beside those of browsers and mail programs.
 TOOL_CACHES = """
@@ -43,8 +46,8 @@ TOOL_CACHES = """
     pyright-python matplotlib fontconfig conda rattler node node-gyp pnpm yarn Yarn deno typescript prisma
     Cypress puppeteer ms-playwright electron next-swc turbo go go-build gopls golangci-lint staticcheck ccache
     sccache Mozilla.sccache clang bazel bazelisk zig coursier Coursier JNA composer gem rubocop_cache mise
-    org.swift.swiftpm com.apple.python CocoaPods mesa_shader_cache nvidia torch_extensions chromium-headless
-    google-chrome-headless
+    org.swift.swiftpm com.apple.python mamba CocoaPods mesa_shader_cache nvidia torch_extensions
+    chromium-headless google-chrome-headless
 """
 MOVABLE_HOMES = {
     ".cache": "XDG_CACHE_HOME",
@@ -114,6 +117,8 @@ def create_caches(places: Places) -> None:
 
 
 def _locate(names: str, places: Places) -> list[str]:
+    if " " in names:
+        return [path for name in names.split() for path in _locate(name, places)]
     top, slash, rest = names.partition("/")
     moved = os.environ.get(MOVABLE_HOMES.get(top, ""), "").partition(os.pathsep)[0]
     folder = moved if os.path.isabs(moved) and not within(places.home, moved) else f"{places.home}/{top}"

@@ -20,6 +20,10 @@ class Refused(Exception):
     """The call will not run. The text tells the model why."""
 
 
+class Unanswered(Refused):
+    pass
+
+
 class PendingCall(Struct):
     tool: str
     call_id: str
@@ -52,7 +56,7 @@ class Asker:
             ask = self._approver.ask
             if ask is None:
                 self._bus.warn_once(unanswered_notice(decision, self._grants.places), "permissions")
-                raise Refused(UNANSWERED.format(decision.note or "ask mode"))
+                raise Unanswered(UNANSWERED.format(decision.note or "ask mode"))
             answer = await ask(await self._approval(call, decision))
         if answer.choice not in ("once", *SCOPES):
             advice = f"They say: {answer.reason}" if answer.reason.strip() else "Do not try it another way."

@@ -38,6 +38,8 @@ def _program(words: list[str]) -> tuple[str, list[str]]:
         for index, word in enumerate(arguments):
             if word in ("-c", "-e", "-"):
                 break
+            if word.startswith("-m") and word != "-m":
+                return word[2:], arguments[index + 1 :]
             if not (word.startswith("-") or words[index] in VALUE_OPTIONS):
                 return re.sub(r"\.(py|[cm]?js|phar)$", "", os.path.basename(word)), arguments[index + 1 :]
     return name, arguments

@@ -13,7 +13,7 @@ from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.tool import Spawn, ToolError
 from pi_core.safety import commands
 from pi_core.safety import sandbox_terms as terms
-from pi_core.safety.asking import Asker, PendingCall, Refused
+from pi_core.safety.asking import Asker, PendingCall, Refused, Unanswered
 from pi_core.safety.decisions import Allow, Ask, Decision, Permissions
 from pi_core.safety.network_gate import NetworkGate, as_fetch
 from pi_core.safety.policy import decide
@@ -127,6 +127,8 @@ class Launch:
             await self._returned.race(self._asker.require_approval(self._call, decide_now))
         except Interrupted:
             return ""
+        except Unanswered:
+            return "nobody is there to approve it"
         except Refused as refusal:
             return str(refusal).rstrip(".")
         return None

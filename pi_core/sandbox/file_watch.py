@@ -16,7 +16,10 @@ from pi_core.system.watcher import DONE, PROCEED, FileCall, Ruling
 READING = ("read", "list")
 CREATING = ("mkdir", "symlink", "link")
 IN_PLACE = ("write", "mode", "attributes")  # the others change the folder that holds the path
-ROUTINE = r"/(proc|sys|dev|run)/.*|.*/(__pycache__|\.pki|dconf|Crash Reports|\.\w*(profile|shrc))(/.*)?"
+ROUTINE = r"""(?x)
+    /(proc|sys|dev|run)/.* | .*/(_tmp_\w+|\.global-cache-journal|\.\w*(profile|shrc))
+    | .*/(__pycache__|\.pki|dconf|\.config/(chromium|google-chrome)|\.local/share/mamba)(/.*)?
+"""
 
 
 class FileWatch:
@@ -55,6 +58,7 @@ class FileWatch:
             return PROCEED  # it fails anyway
         if call.action == "mkdir" and self._caches and self._caches.make(path):
             self._paths = self._paths.opening({path: Right.WRITE})
+            self._removable.add(path)
             self._layout.refresh()
             return DONE
         if call.action == "remove" and path in self._removable and self._paths.right(path) == Right.WRITE:
@@ -76,13 +80,15 @@ class FileWatch:
             need = os.W_OK if call.action == "write" else os.F_OK
             self._note(f"write({target})", path if exists else folder, need, path)
         elif self._layout.places.holds_private(folder):  # it cannot be opened without all that is in it
-            self._terms.refusals.add(Refusal(f"changing {self._show(path)}", "unsandboxed"))
+            self._terms.refusals.add(
+                Refusal(f"changing {self._show(path)}", "unsandboxed", _is_routine(path))
+            )
         else:
             self._note(f"write({self._show(folder)}/)", folder, os.W_OK, path)
 
     def _note(self, rule: str, place: str, need: int, path: str = "") -> None:
         if os.access(place, need):  # else the user may not either, and no approval would help
-            self._terms.refusals.add(Refusal(rule, is_routine=bool(re.fullmatch(ROUTINE, path or place))))
+            self._terms.refusals.add(Refusal(rule, is_routine=_is_routine(path or place)))
 
     def _show(self, path: str) -> str:
         return self._layout.places.show(path)
@@ -94,6 +100,10 @@ class FileWatch:
                 self._terms.refusals.add(Refusal(f"{text} (the user's rule `{rule}`)", "none"))
                 return True
         return False
+
+
+def _is_routine(path: str) -> bool:
+    return re.fullmatch(ROUTINE, path) is not None
 
 
 def _remove(path: str) -> Ruling:

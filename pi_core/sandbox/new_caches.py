@@ -5,6 +5,7 @@ and one is renamed to whatever the command wants to make.
 """
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from pi_core.config.places import Places
 from pi_core.config.writable import cache_home, made_caches_record
 
 SPARE_FOLDERS = 4
+PNPM_PROBE = r".*/pnpm/_tmp_\w+"  # if pnpm cannot make this, it starts a second store in the project
 
 
 class NewCaches:
@@ -28,11 +30,12 @@ class NewCaches:
         return self._spares
 
     def make(self, path: str) -> bool:
-        if os.path.dirname(path) == self._home:
-            for spare in self._spares:
-                with suppress(OSError):
+        is_cache = os.path.dirname(path) == self._home
+        for spare in self._spares if is_cache or re.fullmatch(PNPM_PROBE, path) else ():
+            with suppress(OSError):
+                os.rename(spare, path)
+                if is_cache:
                     self._record.mkdir(exist_ok=True)
-                    os.rename(spare, path)
                     (self._record / os.path.basename(path)).touch()
-                    return True
+                return True
         return False

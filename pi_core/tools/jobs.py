@@ -24,6 +24,7 @@ NON_INTERACTIVE = {
     "PYTHONUNBUFFERED": "1",
     "SSH_ASKPASS_REQUIRE": "never",
     "TERM": "dumb",
+    "VIRTUALENV_NO_PERIODIC_UPDATE": "1",  # it would leave a process behind that asks for the network
 }
 
 

@@ -232,6 +232,7 @@ async def test_git_uses_ssh_for_its_remotes_without_seeing_a_key(
     [
         (["/p/.venv/bin/python3", "/p/.venv/bin/pip", "install"], True),
         (["python", "-I", "-m", "pip"], True),
+        (["python", "-mpip", "install"], True),
         (["npm install left-pad"], True),
         (["node", "--max-old-space-size=1", "/n/pnpm.cjs", "add"], True),
         (["java", "-cp", "a", "org.codehaus.plexus.classworlds.launcher.Launcher"], True),

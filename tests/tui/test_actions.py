@@ -20,7 +20,7 @@ main()
 
 def test_each_action_has_a_name_of_its_own_and_each_command_is_in_the_manual():
     names = [action.name for action in ACTIONS]
-    documented = set(re.findall(r"`/(\w+)", (Path(__file__).parents[2] / "docs/chat.md").read_text()))
+    documented = set(re.findall(r"`/([\w-]+)", (Path(__file__).parents[2] / "docs/chat.md").read_text()))
     assert len(set(names)) == len(names)
     assert {action.name for action in ACTIONS if isinstance(action, CommandAction)} <= documented
 

@@ -17,7 +17,7 @@ CACHES = {
     "uv": ".cache/uv",
     "pre-commit": ".cache/pre-commit",
     "npm": ".npm",
-    "pnpm": ".local/share/pnpm/store",
+    "pnpm": ".local/share/pnpm/store .local/state/pnpm .cache/pnpm",
     "yarn": ".yarn/berry",
     "bun": ".bun/install/cache",
     "cargo": ".cargo/{registry,git}",
@@ -36,7 +36,7 @@ LOCK_FILES = {
     "uvx": ".local/share/uv/tools/{.lock,.gitignore}",  # the installed tools beside them stay closed
 }
 OTHER_CACHES = """
-    Library/pnpm/store .local/state/pnpm .local/share/virtualenv .local/share/virtualenvs
+    Library/pnpm/store .local/share/virtualenv .local/share/virtualenvs
     .local/share/hatch .local/share/kotlin .local/share/NuGet .nuget/packages .ivy2/cache .ccache .node-gyp
     .bundle/cache .composer/cache .pub-cache/hosted .hex/packages .cabal/packages .kotlin .konan
 """

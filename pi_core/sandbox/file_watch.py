@@ -56,7 +56,7 @@ class FileWatch:
         exists = os.path.lexists(path)
         if path == call.path and call.action not in ("write", "move") and exists == (call.action in CREATING):
             return PROCEED  # it fails anyway
-        if call.action == "mkdir" and self._caches and self._caches.make(path):
+        if call.action == "mkdir" and self._caches and self._caches.make(path, self._paths.entries):
             self._paths = self._paths.opening({path: Right.WRITE})
             self._removable.add(path)
             self._layout.refresh()

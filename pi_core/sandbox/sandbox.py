@@ -95,6 +95,8 @@ class Sandbox:
 
     def close(self) -> None:
         self.neighbours.end([session for watch in list(self.running) for session in watch.sessions])
+        if caches := self.__dict__.pop("new_caches", None):
+            caches.close()
         if self._proxy:
             self._proxy.close()
             self._proxy = None

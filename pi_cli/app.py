@@ -33,6 +33,8 @@ OWN_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-comple
 
 Words = Annotated[list[str] | None, Argument(metavar="PROMPT", help="What to ask.", show_default=False)]
 Provider = Annotated[str | None, Argument(metavar="PROVIDER", help="Such as anthropic or openai.")]
+Paths = Annotated[list[str] | None, Argument(metavar="[PATH]...", help="Only these files or folders.")]
+Force = Annotated[bool, Option("--force", help="Also files that changed since. Undo can bring those back.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 
 app = typer.Typer(
@@ -138,19 +140,19 @@ def export(
 
 
 @app.command()
-def undo(yes: Yes = False) -> int:
+def undo(paths: Paths = None, yes: Yes = False, force: Force = False) -> int:
     """Take back the last prompt's file changes."""
     from pi_cli.commands.undo import undo
 
-    return undo(yes)
+    return undo(paths or [], yes, force)
 
 
 @app.command()
-def redo(yes: Yes = False) -> int:
+def redo(paths: Paths = None, yes: Yes = False, force: Force = False) -> int:
     """Put back what undo took away."""
     from pi_cli.commands.undo import redo
 
-    return redo(yes)
+    return redo(paths or [], yes, force)
 
 
 @app.command(cls=QuickCommand)

@@ -1,9 +1,8 @@
-"""A tally of the files that tools have changed."""
+"""A tally of the files that pi has changed."""
 
 from pi_cli.render.patch import parse_patch
 from pi_cli.render.plain import counted, one_line
-from pi_core.agent.result import ChangeDetails
-from pi_core.events import Event, ToolEnd
+from pi_core.events import Event, FilesChanged
 
 MAX_NAMED = 3
 
@@ -28,11 +27,8 @@ class Changes:
         self.removed += removed
 
     def handle(self, event: Event) -> None:
-        if not isinstance(event, ToolEnd) or event.is_error:
-            return
-        change = event.result.details_as(ChangeDetails)
-        if change and change.path and change.added is not None and change.removed is not None:
-            self._add(change.path, change.added, change.removed)
+        for file in event.files if isinstance(event, FilesChanged) else ():
+            self._add(file.path, file.added, file.removed)
 
     def summary(self) -> str:
         """Such as `Changed shop/cart.py +1 -1`; empty if nothing changed."""

@@ -14,7 +14,7 @@ from pi_cli.startup import pause_collector, resume_collector
 from pi_cli.stderr import say
 from pi_core.ai.messages import AssistantMessage, Content
 from pi_core.errors import ConfigError
-from pi_core.events import Event, MessageStart, Notice
+from pi_core.events import Event, FilesChanged, MessageStart, Notice
 from pi_core.safety.approval import Answer, Approval
 from pi_core.session.options import SessionOptions
 from pi_core.session.session import Session, open_session
@@ -45,6 +45,10 @@ async def _run(options: SessionOptions, text: str, attachments: list[Content], a
                 say(f"Cannot write the output: {error.strerror}. Send it somewhere else.")
                 session.abort()
 
+    def write_event(event: Event) -> None:
+        if not isinstance(event, FilesChanged):  # upstream's readers expect nothing between a run's last two
+            write(json_line(event))
+
     last_lines: list[str] = []
     async with session, contextlib.AsyncExitStack() as stack:
         _report_problems(session)
@@ -53,7 +57,7 @@ async def _run(options: SessionOptions, text: str, attachments: list[Content], a
             if signals.status:
                 return signals.status
             # Ended before the session closes, which may still stop jobs: `agent_settled` is the last line.
-            stack.callback(session.subscribe(lambda event: write(json_line(event))))
+            stack.callback(session.subscribe(write_event))
         if not os.isatty(2):
             session.subscribe(_say_notices)
         with _live_progress(session, last_lines) if os.isatty(2) else contextlib.nullcontext():

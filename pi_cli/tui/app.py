@@ -22,6 +22,7 @@ from pi_core.errors import UsageError
 from pi_core.session.session import Session
 from pi_core.system.clipboard import copy_locally
 from pi_core.system.terminal import suspend
+from pi_core.system.watching import is_watching
 
 ASK_FOR_BACKGROUND = "\x1b]11;?\a"
 
@@ -152,7 +153,7 @@ class ChatApp(App[None], inherit_css=False):
 
     def suspend_process(self) -> None:
         with self.suspend():
-            suspend()
+            suspend(keeps_threads_running=is_watching())
         self._repaint()
 
     def _repaint(self) -> None:

@@ -82,7 +82,7 @@ class Chat:
         self.editor.take()
         self._stop_listening()
         await self.session.close()
-        if self._has_restored_files:
+        if self.changes.paths:  # one line may have changed in several runs, or have been undone
             with suppress(UndoError):
                 self.changes = Changes.of(await self.session.diff())
 
@@ -210,15 +210,13 @@ class Chat:
         self.dock.status.handle(event)
         match event:
             case events.SessionChanged():
-                self.changes, self._has_restored_files = Changes(), False
+                self.changes = Changes()
                 self._show_branch(*self.session.warnings)
                 self.tasks.spawn(without_collecting(self.session.warm_up()))
             case events.BranchChanged():
                 self._show_branch()
             case events.Reloaded():
                 self.set_theme(self._usual_theme(lambda problem: self.transcript.note(problem, "warning")))
-            case events.FilesRestored():
-                self._has_restored_files = True
             case events.CompactionEnd(error_message=str(problem)) if event.reason != "manual":
                 self.transcript.note(problem, "warning")
         if isinstance(

@@ -155,6 +155,43 @@ class Question(Dialog[T]):
         return [*body[self._top : end], [Segment(position, theme.warning)], *choices]
 
 
+class Checklist(Dialog[set[T]]):
+    """A list in which any number of items are ticked."""
+
+    def __init__(self, title: str, items: Sequence[Item[T]], ticked: set[T]) -> None:
+        super().__init__(title, "space ticks · a ticks all · enter goes ahead · esc back")
+        self._items, self._ticked = items, ticked
+        self._picker = Picker(items)
+        self._show_ticks()
+
+    def _show_ticks(self) -> None:
+        marks = {True: "[x] ", False: "[ ] "}
+        self._picker.items = [
+            Item(each.value, marks[each.value in self._ticked] + each.label, each.detail)
+            for each in self._items
+        ]
+        self.aside = f"{len(self._ticked)} of {len(self._items)}"
+
+    def press(self, action: FieldKey | None, character: str | None) -> None:
+        if action == "confirm":
+            self.close(self._ticked)
+        elif character == " ":
+            self._ticked ^= {self._picker.current.value}
+            self._show_ticks()
+        elif character == "a":
+            every = {each.value for each in self._items}
+            self._ticked = set() if self._ticked == every else every
+            self._show_ticks()
+        else:
+            self._picker.move(action)
+
+    def paste(self, text: str) -> bool:
+        return True
+
+    def content(self, theme: Theme, width: int, height: int) -> list[Line]:
+        return self._picker.rows(theme, width, height)
+
+
 class TextInput(Dialog[str]):
     """One line of input. A `secret` is never painted."""
 

@@ -43,8 +43,10 @@ class InputHistory:
 
     def _append(self, path: Path, text: str) -> None:
         make_private_dir(path.parent)
-        with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             size_before = file.tell()
+            if size_before and os.pread(file.fileno(), 1, size_before - 1) != b"\n":  # torn by a full disk
+                file.write(b"\n")
             file.write(json.dumps(text).encode() + b"\n")
         if size_before > TRIM_BYTES:
             saved = path.read_bytes()

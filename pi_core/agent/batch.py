@@ -30,6 +30,7 @@ class Batch:
         self.interrupt = Interrupt()
         self._supervisor = supervisor
         self._emit = emit
+        self._reply = object()
         self._cwd = cwd
         self._calls = [
             (block, _fault(reply, broken.get(index)))
@@ -83,6 +84,7 @@ class Batch:
         context = ToolContext(
             cwd=self._cwd,
             call_id=call.id,
+            reply=self._reply,
             interrupt=self.interrupt,
             update=lambda partial: self._emit(ToolUpdate(call.id, call.name, call.arguments, partial)),
         )

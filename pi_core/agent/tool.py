@@ -36,6 +36,7 @@ class ToolContext(Struct, kw_only=True):
 
     cwd: Path
     call_id: str = ""
+    reply: object = None  # the same for calls that the model wrote before it saw any of their results
     interrupt: Interrupt = field(default_factory=Interrupt)
     update: Callable[[ToolResult], None] = lambda partial: None  # each replaces the one before
     max_bytes: int = MAX_OUTPUT_BYTES  # of result text; lower for small windows

@@ -98,13 +98,11 @@ def host_and_path(url: str) -> tuple[str, str]:
     return "", url
 
 
-def remote_urls(root: str, git_folders: list[str]) -> list[str]:
-    """Those of the repository and its submodules, and what the user's `insteadOf` settings make of them."""
-    texts = [
-        read_small(file) for file in (f"{root}/.gitmodules", *(f"{each}/config" for each in git_folders))
-    ]
+def remote_urls(files: list[str]) -> list[str]:
+    """Those in these settings, and what the user's `insteadOf` settings make of them."""
+    texts = list(map(read_small, files))
     urls = [url for text in texts for url in setting_values(text, "url|pushurl")]
-    for text in (*texts[1:], *map(read_small, user_config_files() if urls else ())):
+    for text in (*texts, *map(read_small, user_config_files() if urls else ())):
         for base, body in re.findall(r'(?mi)^\s*\[url "(.*)"\]([^[]*)', text):
             for old in setting_values(body, "insteadof|pushinsteadof"):
                 urls += [base + url.removeprefix(old) for url in urls if url.startswith(old)]

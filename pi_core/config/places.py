@@ -20,6 +20,7 @@ from pi_core.config.git import (
     worktrees,
 )
 from pi_core.config.paths import config_dir, data_dir, project_root
+from pi_core.system.path_table import parents
 from pi_core.system.paths import within, within_any
 
 # Under the home folder; histories and browsers hold passwords too.
@@ -31,6 +32,7 @@ CREDENTIAL_STORES = """
     .pi/agent/auth.json .pi/agent/models.json .codex/auth.json .claude/.credentials.json
     .bash_history .zsh_history .zhistory .sh_history .history .local/share/fish/fish_history
     .gem/credentials .local/share/gem/credentials .m2/settings-security.xml .config/op
+    .cache/huggingface/token .cache/huggingface/stored_tokens
     .local/share/atuin .python_history .node_repl_history .psql_history .mysql_history .rediscli_history
     .mozilla .thunderbird .config/google-chrome .config/chromium .config/microsoft-edge .config/BraveSoftware
     Library/Cookies Library/Mail Library/Messages Library/Safari
@@ -38,6 +40,26 @@ CREDENTIAL_STORES = """
 # Of pi's own files. Upstream keeps programs such as ripgrep in `bin`.
 SHAREABLE = ("skills", "prompts", "rules", "agents", "extensions", "themes", "bin", "AGENTS.md")
 SECRET_NAMES = frozenset({".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", "credentials.json"})
+HOOK_NAMES = frozenset(
+    [
+        "pre-commit",
+        "prepare-commit-msg",
+        "commit-msg",
+        "post-commit",
+        "pre-merge-commit",
+        "post-merge",
+        "pre-rebase",
+        "post-rewrite",
+        "post-checkout",
+        "pre-push",
+        "pre-auto-gc",
+        "post-index-change",
+        "reference-transaction",
+        "applypatch-msg",
+        "pre-applypatch",
+        "post-applypatch",
+    ]
+)
 KEY_PREFIXES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
 KEY_SUFFIXES = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk")
 MAX_BUNDLE_BYTES = 4 << 20
@@ -151,12 +173,17 @@ class Places:
     @cached_property
     def remotes(self) -> list[tuple[str, str]]:
         """Each one's host and path. Ask before the first command runs, since a command can add more."""
-        return list(map(host_and_path, remote_urls(self.root, self.git_folders)))
+        submodules = map(host_and_path, remote_urls([f"{self.root}/.gitmodules"]))
+        return [*self._configured_remotes, *(remote for remote in submodules if remote[0])]
+
+    @cached_property
+    def _configured_remotes(self) -> list[tuple[str, str]]:
+        return list(map(host_and_path, remote_urls([f"{folder}/config" for folder in self.git_folders])))
 
     @cached_property
     def local_remotes(self) -> list[str]:
         """The git folders of remotes on this machine, and of those whose objects the project borrows."""
-        paths = [beside(f"{self.root}/.git", path) for host, path in self.remotes if not host]
+        paths = [beside(f"{self.root}/.git", path) for host, path in self._configured_remotes if not host]
         for folder in self.git_folders:
             borrowed = read_small(f"{folder}/objects/info/alternates").splitlines()
             paths += [os.path.dirname(beside(f"{folder}/objects/info", path)) for path in borrowed]
@@ -167,11 +194,11 @@ class Places:
     def hook_places(self) -> list[str]:
         """What git runs or obeys from outside its own folder, by the project's settings or the user's."""
         configs = with_included([f"{folder}/config" for folder in self.git_folders])
-        places = configs[len(self.git_folders) :]
+        places, tops = configs[len(self.git_folders) :], self.folders()
         for file in (*configs, *user_config_files()):
             for name in setting_values(read_small(file), "hookspath"):
                 # Husky's hooks in `_` run those beside it.
-                places.append(beside(f"{self.root}/.git", name.rstrip("/").removesuffix("/_")))
+                places += [beside(f"{top}/.git", name.rstrip("/").removesuffix("/_")) for top in tops]
         for folder in self.git_folders:
             with suppress(OSError), os.scandir(f"{folder}/hooks") as hooks:
                 places += [os.path.realpath(hook) for hook in hooks if hook.is_symlink()]
@@ -180,7 +207,21 @@ class Places:
         return [place for place in places if not within(self.root, place)]
 
     def forget_hook_places(self) -> None:
-        self.__dict__.pop("hook_places", None)
+        for name in ("hook_places", "_hook_prefixes"):
+            self.__dict__.pop(name, None)
+
+    @cached_property
+    def _hook_prefixes(self) -> tuple[str, ...]:
+        return tuple(f"{place}/" for place in self.hook_places)
+
+    def is_hook(self, path: str) -> bool:
+        """Whether git would run or obey it from a work tree, a nested repository's too."""
+        if f"{path}/".startswith(self._hook_prefixes):
+            return True
+        if path.rpartition("/")[2] not in HOOK_NAMES:
+            return False
+        top = next((each for each in parents(path) if os.path.lexists(f"{each}/.git")), None)
+        return top is not None and top != self.root and within_any(path, Places(Path(top)).hook_places)
 
     def holds_private(self, folder: str) -> bool:
         return any(within(path, folder) for path in self.private)
@@ -197,7 +238,7 @@ class Places:
     def is_control(self, path: str) -> bool:
         """Whether a change there alters what git or pi will run."""
         parts = path.removeprefix(self.root).lower().split("/")
-        return ".git" in parts or ".pi" in parts or within_any(path, [*self.own, *self.hook_places])
+        return ".git" in parts or ".pi" in parts or within_any(path, self.own) or self.is_hook(path)
 
     def show(self, path: str) -> str:
         if path != self.cwd and within(path, self.root) and not self.holds_home:

@@ -16,8 +16,9 @@ from pi_core.system.paths import within, within_any
 TOOLCHAINS = """
     .pyenv .virtualenvs .conda .mamba .pixi .rye miniconda {miniconda,anaconda,miniforge}3 mambaforge
     micromamba
-    .nvm .fnm .volta .nodenv .bun .deno .yarn .node_modules .rustup .cargo go sdk .goenv .gvm .sdkman .jenv
-    .jdks .m2 .gradle .ivy2 .sbt .asdf .rbenv .rvm .gem .dotnet .ghcup .opam .elan .julia .pub-cache .mix
+    .nvm .fnm .volta .nodenv .bun .deno .yarn .node_modules .rustup .cargo go/{bin,pkg} sdk .goenv .gvm
+    .sdkman .jenv .jdks .m2 .gradle .ivy2 .sbt .asdf .rbenv .rvm .gem .dotnet .ghcup .opam .elan .julia
+    .pub-cache .mix
     .linuxbrew .nix-profile Android/Sdk .terminfo .fonts .agents/skills .local/{bin,lib,include,pipx}
     .local/share/{uv,pipx,pypoetry,pdm,pnpm,fnm,mise,gem,mamba,fonts,coursier,swiftly} .config/nvm
     Library/{Python,pnpm,Java,Android,Developer,Fonts}
@@ -107,7 +108,9 @@ def _installation(folder: str, home: str) -> Iterator[str]:
         return
     with suppress(OSError), os.scandir(above) as listing:
         folders = [item for item in listing if item.is_dir(follow_symlinks=False)]
-        if os.path.dirname(above) == home and above.startswith(f"{home}/."):
+        if os.path.lexists(f"{above}/.git"):  # somebody's work, or their dotfiles
+            yield from (item.path for item in folders if item.name in LIBRARY_FOLDERS)
+        elif os.path.dirname(above) == home and above.startswith(f"{home}/."):
             yield from (item.path for item in folders)  # the files beside them may hold its login
         elif any(item.name in LIBRARY_FOLDERS for item in folders):
             yield above

@@ -12,6 +12,7 @@ from pi_core.ai.model import Model
 from pi_core.ai.tokens import estimate_tokens, text_tokens
 from pi_core.log.context import ModelContext
 from pi_core.log.entries import (
+    BRANCH_MARK,
     CompactionEntry,
     ContextEdit,
     CustomEntry,
@@ -27,6 +28,10 @@ from pi_core.log.file import SessionLog
 from pi_core.log.totals import Totals
 
 _PART_NAMES = {UserMessage: "your messages", AssistantMessage: "replies"}
+
+
+def prompt_ids(entries: Iterable[Entry]) -> set[str]:
+    return {e.id for e in entries if isinstance(e, MessageEntry) and isinstance(e.message, UserMessage)}
 
 
 class Conversation:
@@ -57,6 +62,11 @@ class Conversation:
     def save(self, *, sync: bool = False) -> str | None:
         return self.log.save(sync=sync) if self._begun else None
 
+    def keep(self) -> str | None:
+        """Give it a file now, though nothing has been said in it yet."""
+        self._begun = True
+        return self.save()
+
     def record(self, message: AgentMessage) -> None:
         self._begun |= isinstance(message, UserMessage | ShellMessage)
         if isinstance(message, CustomMessage):
@@ -74,6 +84,7 @@ class Conversation:
         return [e.data for e in self.log.branch() if isinstance(e, CustomEntry) and e.custom_type == kind]
 
     def set_name(self, name: str) -> None:
+        self._begun |= self.last_prompt is not None
         self.append(SessionName(name, **self.log.next_link()))
 
     def omit_last_reply(self) -> None:
@@ -84,12 +95,7 @@ class Conversation:
     def move_to(self, entry_id: str | None) -> None:
         self.log.leaf_id = self.log.branch(entry_id)[-1].id if entry_id else None
         self._derive()
-        self.store("pi.branch", None)  # a file's last entry is its leaf, so this makes the move last
-
-    def prompts_left_by(self, entry_id: str | None) -> list[str]:
-        staying = {entry.id for entry in self.log.branch(entry_id)} if entry_id else set()
-        left = (entry for entry in self.log.branch() if entry.id not in staying)
-        return [e.id for e in left if isinstance(e, MessageEntry) and isinstance(e.message, UserMessage)]
+        self.store(BRANCH_MARK, None)  # a file's last entry is its leaf, so this makes the move last
 
     def declare_model(self, model: Model, thinking: str) -> None:
         if model.price is not None:

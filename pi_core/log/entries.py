@@ -10,6 +10,7 @@ from pi_core.agent.messages import AgentMessage, BranchSummary, CompactionSummar
 from pi_core.ai.messages import Block, Content, Record, SystemMessage, Usage
 
 VERSION = 3
+BRANCH_MARK = "pi.branch"  # the kind of entry that a move in the tree leaves
 
 
 def new_entry_id() -> str:

@@ -12,7 +12,7 @@ from pi_core.ai.unicode import encode_json, scrub
 from pi_core.errors import ConfigError
 from pi_core.log.entries import VERSION, Entry, Header, Link, new_entry_id
 from pi_core.log.migrations import upgrade
-from pi_core.log.reader import read_entries, read_header
+from pi_core.log.reader import parse_entry, read_entries, read_header
 from pi_core.log.tree import EntryTree
 from pi_core.system.files import make_private_dir, write_private
 from pi_core.system.locks import lock
@@ -68,6 +68,7 @@ class SessionLog(EntryTree):
                     os.close(descriptor)
                     return log
                 log._load(file)
+                log.damaged += not log.header.cwd
                 file.seek(-1, os.SEEK_END)
                 log._unsaved += b"" if file.read(1) == b"\n" else b"\n"
         except (OSError, ConfigError):
@@ -104,7 +105,9 @@ class SessionLog(EntryTree):
         if self.path is None:
             return None
         try:
-            if self._descriptor is None or not os.fstat(self._descriptor).st_nlink:
+            if self._descriptor is not None and _is_replaced(self.path, self._descriptor):
+                self._follow_replacement(self.path, self._descriptor)
+            elif self._descriptor is None or not os.fstat(self._descriptor).st_nlink:
                 self._create_file(self.path)
             assert self._descriptor is not None
             while self._unsaved:
@@ -129,10 +132,39 @@ class SessionLog(EntryTree):
         self._unsaved[:0] = earlier
         self._descriptor, self.saved = descriptor, True
 
+    def _follow_replacement(self, path: Path, old: int) -> None:
+        """An editor or a sync program has put another file there. It keeps its edits, and gets the rest."""
+        try:
+            descriptor = _open_locked(path, 0)
+        except (BlockingIOError, PermissionError):
+            return self._move_aside(path)
+        content = os.pread(descriptor, os.fstat(descriptor).st_size, 0)
+        if self.header.id.encode() not in content.partition(b"\n")[0]:
+            os.close(descriptor)
+            return self._move_aside(path)
+        present = read_entries(io.BytesIO(content))[0]
+        mine = io.BytesIO(os.pread(old, os.fstat(old).st_size, 0) + self._unsaved).readlines()[1:]
+        lacking = (line for line in mine if (entry := parse_entry(line)[0]) and entry.id not in present)
+        self._unsaved = bytearray(b"\n" * (not content.endswith(b"\n")) + b"".join(lacking))
+        self.close()
+        self._descriptor = descriptor
+        return None
+
+    def _move_aside(self, path: Path) -> None:
+        self.path = path.with_name(f"{new_entry_id()}-{path.name}")
+        self._create_file(self.path)
+
     def close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None
+
+
+def _is_replaced(path: Path, descriptor: int) -> bool:
+    try:
+        return not os.path.samestat(os.stat(path), os.fstat(descriptor))
+    except (FileNotFoundError, NotADirectoryError):
+        return False
 
 
 def _open_locked(path: Path, flags: int) -> int:

@@ -36,8 +36,8 @@ def sessions_dir(cwd: Path) -> Path:
     return data_dir() / "sessions" / f"--{os.fsdecode(name)}--"
 
 
-def iter_sessions(cwd: Path) -> Iterator[SessionInfo]:
-    """The sessions that began in `cwd`, the last used first."""
+def iter_sessions(cwd: Path, warnings: list[str] | None = None) -> Iterator[SessionInfo]:
+    """The sessions that began in `cwd`, the last used first. `warnings` names those that are passed over."""
     try:
         with os.scandir(sessions_dir(cwd)) as listing:
             files = [
@@ -50,7 +50,11 @@ def iter_sessions(cwd: Path) -> Iterator[SessionInfo]:
     for modified, path in sorted(files, reverse=True):
         try:
             info = _describe(Path(path), modified, scrub(str(cwd)))
-        except (OSError, ValueError, ConfigError):  # gone, empty or not a session
+        except (FileNotFoundError, ValueError):  # gone or empty
+            continue
+        except (OSError, ConfigError) as error:
+            if warnings is not None:
+                warnings.append(f"Passed over a later session. {error}")
             continue
         if info:
             yield info
@@ -60,8 +64,8 @@ def list_sessions(cwd: Path) -> list[SessionInfo]:
     return list(iter_sessions(cwd))
 
 
-def latest_session(cwd: Path) -> Path | None:
-    return next((info.path for info in iter_sessions(cwd)), None)
+def latest_session(cwd: Path, warnings: list[str] | None = None) -> Path | None:
+    return next((info.path for info in iter_sessions(cwd, warnings)), None)
 
 
 def find_session(reference: str, cwd: Path) -> Path:
@@ -91,7 +95,7 @@ def _describe(path: Path, modified: float, cwd: str) -> SessionInfo | None:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         lines = iter(data.readline, b"")
         header = read_header(lines, path)
-        if header.cwd != cwd:
+        if header.cwd not in (cwd, ""):
             return None
         entries = (parse_entry(line)[0] for line in lines if b'"user"' in line)
         messages = (entry.message for entry in entries if isinstance(entry, MessageEntry))

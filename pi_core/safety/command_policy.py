@@ -112,7 +112,7 @@ def _rule_for(part: SimpleCommand, kind: str) -> PermissionRule | None:
 def covers(rule: PermissionRule, need: PermissionRule, places: Places) -> bool:
     if need.name in ("read", "write", "socket"):
         return rule.matches_path(need.pattern.rstrip("/") or "/", places.root)
-    return rule.matches_host(need.pattern) if need.name == "fetch" else rule.matches_variable(need.pattern)
+    return rule.matches_host(need.pattern) if need.name == "fetch" else rule.matches_name(need.pattern)
 
 
 def _is_granted(need: PermissionRule, permissions: Permissions) -> bool:

@@ -6,9 +6,8 @@ from fnmatch import fnmatchcase
 from itertools import islice, pairwise, takewhile
 
 from pi_core.safety.shell import CommandLine, SimpleCommand
-from pi_core.system.paths import within, within_any
-from pi_core.undo.recorder import ProtectedPaths
-from pi_core.undo.snapshot import contents_of
+from pi_core.system.paths import within
+from pi_core.undo.states import contents_of
 
 # These change nothing and run nothing, whatever their arguments.
 READ_ONLY = """
@@ -81,10 +80,6 @@ def is_read_only(part: SimpleCommand) -> bool:
 
 def changes_nothing(script: CommandLine) -> bool:
     return script.understood and all(map(is_read_only, script.parts))
-
-
-def runs_only_git(script: CommandLine) -> bool:
-    return all(is_read_only(part) or part.core[:1] == ["git"] for part in script.parts)
 
 
 def files_read(part: SimpleCommand) -> list[str]:
@@ -167,18 +162,18 @@ def discards_files(part: SimpleCommand) -> bool:
     return False
 
 
-def deleted_among(part: SimpleCommand, protected: ProtectedPaths) -> str | None:
-    """The first protected path that the command would delete, delete from or reset."""
+def deleted_among(part: SimpleCommand, unsaved: list[str], git_folders: list[str]) -> str | None:
+    """The first of these paths that the command would delete, delete from or reset."""
     program, *arguments = part.core
-    paths = protected.unsaved + protected.ignored
+    paths = unsaved + git_folders
     if program == "git":  # it resets only what it tracks: the paths that it is given, or else everything
-        paths = [path for path in protected.unsaved if not within_any(path, protected.ignored)]
+        paths = unsaved
         arguments = [word for word in arguments[1:] if any(map(os.path.lexists, _operands(part, [word])))]
         if not arguments and _has(part.core, "--hard|-f|--force|--discard-changes"):
             arguments = ["/"]
     elif program == "find":
         if names := [value for option, value in pairwise(arguments) if option in ("-name", "-iname")]:
-            paths = _named(names, protected)
+            paths = _named(names, unsaved, git_folders)
         arguments = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments)) or ["."]
     for path in _operands(part, arguments):
         folder, name = os.path.split(path)
@@ -190,13 +185,13 @@ def deleted_among(part: SimpleCommand, protected: ProtectedPaths) -> str | None:
     return None
 
 
-def _named(patterns: list[str], protected: ProtectedPaths) -> list[str]:
-    """The protected paths with such a name, and one with such a name from each folder that is not saved."""
+def _named(patterns: list[str], unsaved: list[str], git_folders: list[str]) -> list[str]:
+    """The paths with such a name, and one with such a name from each folder that is not saved."""
 
     def matches(path: str) -> bool:
         return any(fnmatchcase(os.path.basename(path), pattern) for pattern in patterns)
 
-    paths = list(filter(matches, protected.unsaved + protected.ignored))
-    for folder in protected.unsaved:
+    paths = list(filter(matches, unsaved + git_folders))
+    for folder in unsaved:
         paths += islice(filter(matches, map(os.fsdecode, contents_of(os.fsencode(folder)))), 1)
     return paths

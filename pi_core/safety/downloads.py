@@ -4,8 +4,12 @@ import os
 import re
 from collections.abc import Iterable
 
+import msgspec
+
+from pi_core.config.git import read_small
 from pi_core.safety import commands
 from pi_core.safety.shell import CommandLine
+from pi_core.safety.subjects import Subject, files_of
 
 MANAGERS = r"""(?x)
     pip[\d.]* | __pip-runner__ | pip-(compile|sync) | pipx | pipenv | uvx? | poetry | pdm | hatch | rye | pixi
@@ -23,8 +27,22 @@ SUBCOMMANDS = {
 JAVA_LAUNCHERS = r"org\.(codehaus\.plexus\.classworlds|gradle\.(launcher|wrapper)|apache\.maven\.wrapper)\..*"
 JAVA_ARCHIVES = r".*/gradle-(wrapper|gradle-cli-main[\w.-]*)\.jar"
 INTERPRETERS = r"(?i)(python|pypy|node|nodejs|ruby|php)[\d.]*"
+MANIFESTS = r"""(?x)
+    package(-lock)?\.json | \.(npm|yarn|conda)rc(\.yml)? | (pnpm|yarn|uv|poetry|Cargo)[.-]lock(\.yaml)?
+    | (requirements|constraints).*\.(txt|in) | (pyproject|uv|Cargo|config)\.toml | pip\.conf | Gemfile
+"""
 VALUE_OPTIONS = ("-X", "-W", "-r", "--require", "-d")
 DOWNLOADING = "i|install|ci|add|sync|lock|update|upgrade|download|fetch|get|mod|build|create|restore|dlx"
+
+
+def hosts_written(subject: Subject, arguments: object) -> list[str]:
+    """Those that a call puts where a package manager would take them for its own."""
+    names = (os.path.basename(file.real) for file in files_of(subject) if file.write)
+    if not any(re.fullmatch(MANIFESTS, name) for name in names):
+        return []
+    known = "".join(read_small(file.real) for file in files_of(subject) if file.write).lower()
+    text = msgspec.json.encode(arguments).decode().lower()
+    return [host for host in re.findall(r"://(?:[^/\s@]*@)?([\w.-]+)", text) if host not in known]
 
 
 def _program(words: list[str]) -> tuple[str, list[str]]:

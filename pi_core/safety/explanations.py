@@ -34,6 +34,8 @@ def describe(rules: list[PermissionRule], places: Places) -> str | None:
                 phrases.append(f"{verb} {_shown(rule.pattern, places)}")
             case "socket":
                 phrases.append(f"using {_shown(rule.pattern, places)}")
+            case "ssh":
+                phrases.append(f"SSH to {rule.pattern}")
             case "env":
                 phrases.append(f"passing {rule.pattern}")
             case "fetch":

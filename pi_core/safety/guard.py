@@ -3,7 +3,8 @@
 import asyncio
 import copy
 import os
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,20 +23,23 @@ from pi_core.config.places import Places
 from pi_core.safety.approval import Approver
 from pi_core.safety.asking import Asker, PendingCall, Refused
 from pi_core.safety.decisions import Allow, Decision, Deny, Permissions
+from pi_core.safety.downloads import hosts_written
 from pi_core.safety.explanations import sandbox_summary, withheld_hint
 from pi_core.safety.grants import Grants
 from pi_core.safety.launches import Launches
 from pi_core.safety.permission_state import PermissionConfig, PermissionState
 from pi_core.safety.policy import decide
 from pi_core.safety.rules import PermissionRule
-from pi_core.safety.sandbox_terms import command_limits, unenforced
+from pi_core.safety.sandbox_terms import command_limits, opened_paths, unenforced
 from pi_core.safety.secrets.masks import Masks, refuse_masks
 from pi_core.safety.secrets.variables import ProviderKeys, VariableFilter
-from pi_core.safety.spawning import Launch, with_call
+from pi_core.safety.spawning import Launch, loss_question, with_call
 from pi_core.safety.subjects import Command, File, Subject, changes_things, examine, files_of
 from pi_core.sandbox.environment import with_environment
 from pi_core.sandbox.sandbox import Sandbox
+from pi_core.system.path_table import Right
 from pi_core.undo.recorder import Recorder
+from pi_core.undo.tracker import Unsavable
 
 
 def _may_read(path: Path, permissions: Permissions) -> bool:
@@ -55,8 +59,9 @@ class Guard:
         self._masks = Masks(self._places, keys.values)
         self._sandbox = Sandbox(layout)
         self._launches = Launches(self._sandbox, bus)
-        self._recorder = Recorder(self._places, bus)
+        self._recorder = Recorder(self._places, bus, self._sandbox.open_files)
         self._asker = Asker(approver, self.state.grants, self.may_read, bus)
+        self._named_hosts: set[str] = set()  # by the model, in files that package managers read
         self._surveyed = False  # for secret files, during this prompt
 
     @property
@@ -85,11 +90,17 @@ class Guard:
         self._recorder.begin_prompt(session_id, prompt_id, text)
 
     async def end_prompt(self) -> None:
+        self._launches.end_prompt()
         await self._recorder.end_prompt()
+
+    def flush_changes(self) -> None:
+        """Make what jobs have changed since the last prompt ready for undo. It blocks."""
+        self._recorder.flush()
 
     def close(self) -> None:
         self._sandbox.close()
         self._launches.close()
+        self._recorder.close()
 
     def child(self, read_only: bool) -> "Guard":
         """A sub-agent's guard. It may never do more than this one, and shares its questions and undo step."""
@@ -149,12 +160,14 @@ class Guard:
         permissions = self._permissions()
         confined = permissions.mode != "full" and self._sandbox.problem(command_limits(permissions)) is None
         # In plan mode no deletion is made good by a snapshot, and in full mode none is questioned.
-        protected = self._recorder.protected_paths if permissions.mode in ("ask", "auto") else lambda: None
-        command = examine(runs, self._places, confined, protected)
+        unsaved = self._recorder.unsaved_paths if permissions.mode in ("ask", "auto") else lambda: None
+        if permissions.mode != "plan" and confined and not runs.unsandboxed and self._sandbox.is_watched:
+            unsaved = list  # each file is saved as it goes, or else the user is asked then
+        command = examine(runs, self._places, confined, unsaved)
         if command.variables:
             withheld = self._variables(permissions).withheld(os.environ)
             wanted = [need for need in command.needs if need.name == "env"]
-            names = (name for name in withheld if any(need.matches_variable(name) for need in wanted))
+            names = (name for name in withheld if any(need.matches_name(name) for need in wanted))
             command.needs = [need for need in command.needs if need not in wanted]
             command.needs += [PermissionRule("env", name, literal=True) for name in names]
         if command.runs_confined:
@@ -175,7 +188,16 @@ class Guard:
         self, tool: Tool[Any], call: PendingCall, subject: Subject, context: ToolContext
     ) -> ToolResult:
         permissions = self._permissions()
-        launch = Launch(call, subject, self._permissions, self._sandbox, self._asker, context.spawn)
+        launch = Launch(
+            call,
+            subject,
+            self._permissions,
+            self._sandbox,
+            self._asker,
+            self._recorder,
+            self._named_hosts,
+            context.spawn,
+        )
         variables = self._variables(permissions)
         granted = subject.variables if isinstance(subject, Command) else []
         spawn = with_environment(launch.spawn, partial(variables.apply, granted=granted))
@@ -186,10 +208,11 @@ class Guard:
             may_read=partial(_may_read, permissions=with_call(permissions, subject)),
             mask=self._masks.text,
         )
+        self._named_hosts.update(hosts_written(subject, call.args))
         for file in files_of(subject):
             self._masks.watch(file.real)
         try:
-            async with self._recording(subject, permissions.mode):
+            async with self._recording(call, subject, launch, context):
                 if context.interrupt.is_set():
                     raise Interrupted
                 self._masks.refresh()
@@ -201,7 +224,12 @@ class Guard:
         if isinstance(subject, Command):
             missing = [name for name in variables.withheld(os.environ) if name not in granted]
             hints.append(withheld_hint(missing, [part.text for part in subject.script.parts], result.text))
-            if (details := result.details_as(CommandDetails)) and details.job:
+            if (
+                (details := result.details_as(CommandDetails))
+                and details.job
+                and changes_things(subject)
+                and not launch.is_recorded
+            ):
                 self._bus.warn_once("Undo does not cover what a background job changes from here on.")
         result.content = [*result.content, *map(Text, filter(None, hints))]
         return result
@@ -211,8 +239,34 @@ class Guard:
         passed = self.state.config.settings.pass_env
         return VariableFilter(self._keys, passed, denied, passes_secrets=permissions.mode == "full")
 
-    def _recording(self, subject: Subject, mode: Mode) -> AbstractAsyncContextManager[None]:
-        cannot_write = isinstance(subject, Command) and subject.confined and mode == "plan"
-        if cannot_write or not changes_things(subject):
-            return nullcontext()
-        return self._recorder.recording(subject.real if isinstance(subject, File) else None)
+    @asynccontextmanager
+    async def _recording(
+        self, call: PendingCall, subject: Subject, launch: Launch, context: ToolContext
+    ) -> AsyncIterator[None]:
+        permissions, command = self._permissions(), subject if isinstance(subject, Command) else None
+        pushes = bool(command and command.publishes)
+        if not changes_things(subject) or (command and command.confined and permissions.mode == "plan"):
+            yield
+        elif isinstance(subject, File):
+            async with self._recorder.watching(file=subject.real):
+                await self._save_file(call, subject.real, context)
+                yield
+        elif command and launch.is_confined and self._sandbox.is_watched:
+            launch.is_recorded = True
+            opened = opened_paths(with_call(permissions, command), command, writes=True)
+            written = (path for path, right in opened.items() if right == Right.WRITE)
+            async with self._recorder.watching(set(written) - set(self._places.local_remotes), pushes):
+                yield
+        else:
+            async with self._recorder.scanning(pushes):
+                yield
+
+    async def _save_file(self, call: PendingCall, path: str, context: ToolContext) -> None:
+        try:
+            await asyncio.to_thread(self._recorder.save_file, path)
+        except Unsavable as problem:
+            question = loss_question(self._places.show(path), problem.cause)
+            if self.mode == "full":
+                self._bus.warn_once(f"Undo does not cover this change: {problem.cause}.")
+            else:
+                await context.interrupt.race(self._asker.require_approval(call, lambda: question))

@@ -1,19 +1,26 @@
 """Follows the processes that calls have started, and tells the model what the sandbox refused them."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pi_core.agent.event_bus import EventBus
 from pi_core.agent.result import ToolResult
+from pi_core.config.git import read_small
 from pi_core.safety.explanations import blocked_hint, refusals_note
 from pi_core.safety.spawning import Launch
 from pi_core.safety.subjects import Command, Subject, changes_things
 from pi_core.sandbox.enclosure import Enclosure
-from pi_core.sandbox.git_guard import GitGuard
+from pi_core.sandbox.git_settings import GitSettings
+from pi_core.sandbox.git_survey import GitSurvey
 from pi_core.sandbox.refusals import Refusal
 from pi_core.sandbox.sandbox import Sandbox
 
 MANY_FILES = 2000
+
+
+def _line_of(subject: Subject) -> str:
+    return "\n".join(part.text for part in subject.script.parts) if isinstance(subject, Command) else ""
 
 
 class Launches:
@@ -22,20 +29,20 @@ class Launches:
         self._places = sandbox.layout.places
         self._bus = bus
         self._background: list[Enclosure] = []
+        self._held: list[Refusal] = []  # for the model's next call
+        self._has_run_commands = False
         self._told: set[Refusal] = set()
         self._known_to_fit: set[str] = set()  # command lines that opened many files, and were refused none
 
     @contextmanager
     def following(self, launch: Launch, subject: Subject) -> Iterator[list[Refusal]]:
         """The list is filled when the block ends, with what background jobs were refused too."""
-        line = "\n".join(part.text for part in subject.script.parts) if isinstance(subject, Command) else ""
+        line = _line_of(subject)
         launch.reports_reads &= line not in self._known_to_fit
+        self._has_run_commands |= bool(line)
         refusals: list[Refusal] = []
-        free_git = (
-            GitGuard(self._places) if line and not launch.is_confined and changes_things(subject) else None
-        )
-        if free_git:
-            free_git.remember(tops=[], hook_places_too=False)
+        is_free = bool(line) and not launch.is_confined and changes_things(subject)
+        free_git = GitSurvey(GitSettings(self._places, set()), [], []) if is_free else None
         try:
             yield refusals
         finally:
@@ -51,11 +58,19 @@ class Launches:
                 self._background.append(enclosure)
 
     def _settle_background(self) -> list[Refusal]:
+        held, self._held = self._held, []
         enclosures, self._background = (
             self._background,
             [each for each in self._background if each.is_running],
         )
-        return [refusal for enclosure in enclosures for refusal in enclosure.settle()]
+        return held + [refusal for enclosure in enclosures for refusal in enclosure.settle()]
+
+    def end_prompt(self) -> None:
+        self._held = self._settle_background()
+        self._sandbox.rest()
+        for folder in self._places.git_folders[:1] if self._has_run_commands else ():
+            if re.search(r"(?m)^(exec|x) ", read_small(f"{folder}/rebase-merge/git-rebase-todo")):
+                self._bus.warn_once("A rebase has commands left to run. See `git rebase --edit-todo` first.")
 
     def close(self) -> None:
         for enclosure in self._background:
@@ -66,7 +81,9 @@ class Launches:
         self, launch: Launch, subject: Subject, refusals: list[Refusal], result: ToolResult
     ) -> str | None:
         """After a success, each refusal is told once, and none that programs try in passing."""
-        if not result.is_error:
+        if result.is_error:
+            self._known_to_fit.discard(_line_of(subject))
+        else:
             refusals = [each for each in refusals if not each.is_routine and each not in self._told]
         self._told.update(refusals)
         if refusals:
@@ -77,8 +94,8 @@ class Launches:
         commands = [part.text for part in subject.script.parts]
         return blocked_hint(commands, result.text, limits, self._sandbox.is_watched)
 
-    def _report_git_changes(self, git: GitGuard) -> None:
-        for change, _ in git.changes():
+    def _report_git_changes(self, survey: GitSurvey) -> None:
+        for change, _ in survey.look_again().changes():
             keys = f" ({', '.join(change.keys)})" if change.keys else ""
             name = self._places.show(change.path)
             self._bus.notify(f"A command changed {name}{keys}. Check it: git obeys that outside the sandbox.")

@@ -3,23 +3,24 @@
 import asyncio
 import re
 import socket
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Container, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
 from pi_core.agent.access import Fetches
 from pi_core.safety import commands, downloads
-from pi_core.safety.decisions import Allow, Decision, Deny, Permissions
+from pi_core.safety.decisions import Allow, Ask, Decision, Deny, Permissions
 from pi_core.safety.policy import decide
+from pi_core.safety.rules import PermissionRule
 from pi_core.safety.shell import SimpleCommand
 from pi_core.safety.subjects import Command
-from pi_core.sandbox.refusals import Refusal, Refusals
+from pi_core.sandbox.refusals import Refusal, Refusals, Remedy
 from pi_core.system import procfs
 from pi_core.system.hosts import is_link_local, is_loopback
 
-# Takes a host and the program that wants it. `None` is a yes, a text a no, and an empty one no answer.
-AskHost = Callable[[str, str], Coroutine[Any, Any, str | None]]
+# Puts a question to the user while a process waits. `None` is a yes, a text a no, and an empty one no answer.
+AskUser = Callable[[Callable[[], Decision]], Coroutine[Any, Any, str | None]]
 UNKNOWN_HOST = "\0"
 LOOKUP = "fetch(HOST) [a program that ignores the proxy could not look up its host]"
 
@@ -34,12 +35,14 @@ class NetworkGate:
         permissions: Callable[[], Permissions],
         command: Command | None,
         refusals: Refusals,
-        ask: AskHost,
+        ask: AskUser,
+        named_hosts: Container[str],
     ) -> None:
         self._permissions = permissions
         self._command = command
         self._refusals = refusals
         self._ask = ask
+        self._named_hosts = named_hosts
         self._loop = asyncio.get_running_loop()
         self._answers: dict[str, Future[str | None]] = {}
         self._text = " ".join(part.text for part in command.script.parts).lower() if command else ""
@@ -66,10 +69,18 @@ class NetworkGate:
             )
             return False
         remotes = {(name, _bare(place)) for name, place in self._permissions().places.remotes}
-        is_remote = (host, _bare(path)) in remotes
-        if is_loopback(host):  # the user's keys would open all of this machine
-            return is_remote
-        return await self._admits(host, 0, True, lambda: is_remote)
+        rule = PermissionRule("ssh", f"{host}:{_bare(path)}", literal=True)
+
+        def decide_now() -> Decision:
+            """Whoever may connect to a host may not yet read all that the user's keys open there."""
+            if isinstance(denial := self._decide(host), Deny):
+                return denial
+            allowing = (each for each in self._permissions().allow if each.name == "ssh")
+            if (host, _bare(path)) in remotes or any(each.matches_name(rule.pattern) for each in allowing):
+                return Allow()
+            return Ask(f"Let git reach {rule.pattern}?", "it uses your SSH keys, without seeing them", [rule])
+
+        return await self._settle(f"SSH to {rule.pattern}", "none", decide_now, may_ask=True)
 
     def admits_lookup(self, pid: int) -> bool:
         network = self._permissions().network
@@ -83,24 +94,33 @@ class NetworkGate:
         return decide("", as_fetch(host), self._permissions())
 
     async def _admits(self, host: str, pid: int, may_ask: bool, is_own_work: Callable[[], bool]) -> bool:
-        decision, rule = self._decide(host), f"fetch({host})"
-        if isinstance(decision, Deny):
-            self._refusals.add(Refusal(f"connecting to {host} (the user's permissions)", "none", not may_ask))
-            return False
-        if isinstance(decision, Allow) or (is_own_work() and not is_link_local(host)):
+        program = downloads.as_typed(procfs.command_line(pid))[0] if pid else ""
+
+        def decide_now() -> Decision:
+            decision, note = self._decide(host), f"{program or 'the command'} is waiting for it"
+            return Ask(f"Connect to {host}?", note, decision.rules) if isinstance(decision, Ask) else decision
+
+        if isinstance(decide_now(), Ask) and is_own_work() and not is_link_local(host):
             return True
-        if may_ask and host not in self._answers:
-            program = downloads.as_typed(procfs.command_line(pid))[0] if pid else ""
-            self._answers[host] = asyncio.run_coroutine_threadsafe(self._ask(host, program), self._loop)
-        answer = (
-            await asyncio.shield(asyncio.wrap_future(self._answers[host])) if host in self._answers else ""
-        )
-        if answer == "":
-            self._refusals.add(Refusal(rule, is_routine=not may_ask))
-        else:
-            self._refusals.withdraw(rule)
-        if answer:
-            self._refusals.add(Refusal(f"connecting to {host} ({answer})", "none"))
+        return await self._settle(f"fetch({host})", "rule", decide_now, may_ask)
+
+    async def _settle(
+        self, what: str, remedy: Remedy, decide_now: Callable[[], Decision], may_ask: bool
+    ) -> bool:
+        """One answer holds for the whole call."""
+        decision = decide_now()
+        if isinstance(decision, Allow):
+            return True
+        answer: str | None = "the user's permissions forbid it" if isinstance(decision, Deny) else ""
+        if not answer and may_ask and what not in self._answers:
+            self._answers[what] = asyncio.run_coroutine_threadsafe(self._ask(decide_now), self._loop)
+        if not answer and what in self._answers:
+            answer = await asyncio.shield(asyncio.wrap_future(self._answers[what]))
+        if answer != "":
+            self._refusals.withdraw(what)
+        if answer is not None:
+            text = f"{what} [{answer}]" if answer else what
+            self._refusals.add(Refusal(text, "none" if answer else remedy, is_routine=not may_ask))
         return answer is None
 
     def _is_own_work(self, host: str, pid: int) -> bool:
@@ -113,13 +133,16 @@ class NetworkGate:
             parts = [part.core for part in command.script.parts if part.core] if command else []
             if is_remote and any(words[0] == "git" for words in parts):
                 return True
-            return bool(command and downloads.only_downloads(command.script)) and host not in self._text
+            return bool(command and downloads.only_downloads(command.script)) and not self._was_named(host)
         lineage = list(procfs.lineage(pid))
         if any(commands.publishes(SimpleCommand(downloads.as_typed(words), "/")) for words in lineage[:3]):
             return bool(command and command.publishes)  # and so the user has agreed
         if is_remote and lineage and downloads.is_git(lineage[0]):
             return True
-        return downloads.is_downloading(lineage) and host not in self._text
+        return downloads.is_downloading(lineage) and not self._was_named(host)
+
+    def _was_named(self, host: str) -> bool:
+        return host in self._text or host in self._named_hosts
 
     def _downloads_unprompted(self, pid: int) -> bool:
         """Without the proxy its host is not known, so the command line must name none that would ask."""

@@ -47,7 +47,7 @@ class PermissionRule(Struct, frozen=True):
             return f"{path}/".startswith(self.pattern) if self.pattern.endswith("/") else path == self.pattern
         return matches_path(self.pattern, path, root)
 
-    def matches_variable(self, name: str) -> bool:
+    def matches_name(self, name: str) -> bool:
         return name == self.pattern if self.literal else fnmatchcase(name, self.pattern)
 
     def matches_host(self, host: str) -> bool:
@@ -89,10 +89,10 @@ def parse_rule(text: str) -> PermissionRule:
             return PermissionRule(name, " ".join(pattern.split()))
         if name in PATH_KINDS and _is_path_pattern(pattern):
             return PermissionRule(PATH_KINDS[name], pattern)
-        if name in ("fetch", "env") and re.fullmatch(r"[\w.:*-]+", pattern):
+        if name == "ssh" or (name in ("fetch", "env") and re.fullmatch(r"[\w.:*-]+", pattern)):
             return PermissionRule(name, pattern)
     raise ConfigError(
         f"The permission rule {text!r} is malformed. Write a tool's name, such as "
         "mcp__server__*, or one of bash(COMMAND), unsandboxed(COMMAND), read(PATH), write(PATH), "
-        "fetch(HOST), socket(PATH) and env(NAME)."
+        "fetch(HOST), ssh(HOST:PATH), socket(PATH) and env(NAME)."
     )

@@ -8,7 +8,7 @@ from pi_core.config.places import Places, holds_only_certificates
 from pi_core.safety import commands
 from pi_core.safety.decisions import Permissions
 from pi_core.safety.file_policy import is_named_by_rule, is_passage
-from pi_core.safety.rules import PermissionRule
+from pi_core.safety.rules import PermissionRule, path_rule
 from pi_core.safety.subjects import Command, File
 from pi_core.sandbox.sandbox import Sandbox
 from pi_core.sandbox.terms import DeniedPaths, SandboxLimits
@@ -42,7 +42,7 @@ def _spelled(rules: list[PermissionRule], name: str, permissions: Permissions) -
             # Where commands can write, they could have put a link.
             named = os.path.normpath(os.path.join(root, os.path.expanduser(rule.pattern)))
             if path == named or table.right(named) < Right.WRITE:
-                yield path
+                yield path_rule(name, path).pattern
 
 
 def opened_paths(permissions: Permissions, command: Command | None, writes: bool) -> dict[str, Right]:
@@ -59,7 +59,12 @@ def opened_paths(permissions: Permissions, command: Command | None, writes: bool
         opened |= dict.fromkeys(paths, right if writes else Right.READ)
     if command:
         named = (file.real for file in command.files if not file.write)
-        opened = {path: Right.READ for path in named if not is_passage(path, permissions)} | opened
+        opened = {
+            path_rule("read", path).pattern: Right.READ
+            for path in named
+            if permissions.layout.table(writes).right(path) == Right.NONE
+            and not is_passage(path, permissions)
+        } | opened
     if command and writes:
         places = permissions.places
         beside = (path for part in command.script.parts if (path := commands.new_worktree(part)))

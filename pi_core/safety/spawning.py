@@ -1,8 +1,9 @@
 """How a call's processes start: in a sandbox that fits what the call declared, whatever its tool."""
 
+import asyncio
 import os
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial
 from typing import Any
 
@@ -15,17 +16,23 @@ from pi_core.safety import commands
 from pi_core.safety import sandbox_terms as terms
 from pi_core.safety.asking import Asker, PendingCall, Refused, Unanswered
 from pi_core.safety.decisions import Allow, Ask, Decision, Permissions
-from pi_core.safety.network_gate import NetworkGate, as_fetch
+from pi_core.safety.network_gate import NetworkGate
 from pi_core.safety.policy import decide
 from pi_core.safety.rules import PermissionRule, path_rule
 from pi_core.safety.shell import SimpleCommand
 from pi_core.safety.subjects import Command, File, Subject
 from pi_core.sandbox.enclosure import Enclosure
-from pi_core.sandbox.refusals import Refusals
+from pi_core.sandbox.git_guard import is_checkout
+from pi_core.sandbox.refusals import Refusal, Refusals
 from pi_core.sandbox.sandbox import Sandbox
 from pi_core.sandbox.terms import SandboxLimits, Terms
 from pi_core.system.path_table import Right
 from pi_core.system.paths import within
+from pi_core.system.watcher import FileCall
+from pi_core.undo.recorder import Recorder
+from pi_core.undo.tracker import Unsavable
+
+UNSEEN = "A process that pi may not look into changed files, which stay as they are."
 
 
 def with_call(permissions: Permissions, subject: Subject) -> Permissions:
@@ -51,16 +58,21 @@ class Launch:
         permissions: Callable[[], Permissions],
         sandbox: Sandbox,
         asker: Asker,
+        recorder: Recorder,
+        named_hosts: Container[str],
         unconfined: Spawn,
     ) -> None:
         self._call, self._subject = call, subject
         self._permissions: Callable[[], Permissions] = lambda: with_call(permissions(), subject)
         self._sandbox, self._asker, self._unconfined = sandbox, asker, unconfined
+        self._recorder, self._loop = recorder, asyncio.get_running_loop()
+        self._accepts_loss: bool | None = None
         self._command = subject if isinstance(subject, Command) else None
         self._refusals = Refusals()
-        self._gate = NetworkGate(self._permissions, self._command, self._refusals, self._ask_for_host)
+        self._gate = NetworkGate(self._permissions, self._command, self._refusals, self._ask, named_hosts)
         self._returned = Interrupt()
         self.reports_reads = self._command is not None
+        self.is_recorded = False  # by its calls to the system
         self.enclosure: Enclosure | None = None
         self.is_confined = permissions().mode != "full" and (not self._command or self._command.runs_confined)
         # Any other call was allowed one file, one host or a look, and undo has saved no more than that.
@@ -100,7 +112,12 @@ class Launch:
             gate=None if limits.network == "none" else self._gate,
             denied=terms.denied_paths(permissions),
             reports_reads=self.reports_reads and not self._reads_only_what_is_open(permissions),
-            runs_only_git=self._command is not None and commands.runs_only_git(self._command.script),
+            only_checks_out=self._command is not None
+            and all(
+                commands.is_read_only(part) or is_checkout(part.core) for part in self._command.script.parts
+            ),
+            before_change=self._before_change,
+            on_unseen_change=lambda: self._recorder.note(UNSEEN),
             may_steer_git=partial(terms.may_steer_git, permissions),
         )
 
@@ -114,12 +131,26 @@ class Launch:
         reals = (os.path.realpath(path) for path in paths if os.path.exists(path))
         return not any(permissions.layout.is_closed(path) or places.holds_private(path) for path in reals)
 
-    async def _ask_for_host(self, host: str, program: str) -> str | None:
-        def decide_now() -> Decision:
-            decision = decide("", as_fetch(host), self._permissions())
-            note = f"{program or 'the command'} is waiting for it"
-            return Ask(f"Connect to {host}?", note, decision.rules) if isinstance(decision, Ask) else decision
+    def _before_change(self, call: FileCall) -> bool:
+        """On a watcher's thread. One answer holds for the whole call."""
+        if self.is_recorded:
+            try:
+                self._recorder.before_change(call)
+            except Unsavable as problem:
+                name = self._permissions().places.show(problem.path)
+                if self._accepts_loss is None:
+                    asking = self._ask(partial(loss_question, name, problem.cause))
+                    self._accepts_loss = asyncio.run_coroutine_threadsafe(asking, self._loop).result() is None
+                if not self._accepts_loss:
+                    self._refusals.add(
+                        Refusal(f"changing {name}, which undo cannot save ({problem.cause})", "none")
+                    )
+                    return False
+                self._recorder.note(f"{name} could not be saved, so it stays as it is.")
+        return True
 
+    async def _ask(self, decide_now: Callable[[], Decision]) -> str | None:
+        """While a process waits. `None` is a yes, a text a no, and an empty one no answer."""
         access = self._call.access
         if self._returned.is_set() or (isinstance(access, Runs) and access.background):
             return ""
@@ -132,6 +163,10 @@ class Launch:
         except Refused as refusal:
             return str(refusal).rstrip(".")
         return None
+
+
+def loss_question(name: str, cause: str) -> Ask:
+    return Ask(f"Change {name} for good?", f"undo cannot save it: {cause}", [])
 
 
 def _is_known_to_only_read(args: Any, options: dict[str, Any]) -> bool:

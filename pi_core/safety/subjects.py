@@ -11,7 +11,6 @@ from pi_core.config.places import Places
 from pi_core.safety import commands
 from pi_core.safety.rules import PermissionRule, parse_need
 from pi_core.safety.shell import CommandLine, SimpleCommand, parse
-from pi_core.undo.recorder import ProtectedPaths
 
 MAX_COMMAND_CHARACTERS = 128 * 1024  # Linux's limit for one argument
 
@@ -68,10 +67,8 @@ def changes_things(subject: Subject) -> bool:
     return not subject.read_only
 
 
-def examine(
-    runs: Runs, places: Places, confined: bool, protected: Callable[[], ProtectedPaths | None]
-) -> Command:
-    """`protected` lists what must not be deleted unasked. If it gives `None`, no deletion can be undone."""
+def examine(runs: Runs, places: Places, confined: bool, unsaved: Callable[[], list[str] | None]) -> Command:
+    """`unsaved` lists what undo could not bring back. If it gives `None`, no deletion can be undone."""
     if len(runs.command) > MAX_COMMAND_CHARACTERS:
         raise ToolError("The command is over the limit of 128 KB. Write it to a script, and run that.")
     script = parse(runs.command, places.cwd)
@@ -80,13 +77,11 @@ def examine(
     files = [*map(File.at, read), *(File.at(path, write=True) for path in written)]
     losses = [(part, effect) for part in script.parts if (effect := commands.git_loss(part))]
     if deleting := list(filter(commands.discards_files, script.parts)):
-        paths = protected()
-        if paths:
-            paths.ignored += places.git_folders
+        paths = unsaved()
         for part in deleting:
             if paths is None:
                 losses.append((part, "discards files"))
-            elif path := commands.deleted_among(part, paths):
+            elif path := commands.deleted_among(part, paths, places.git_folders):
                 losses.append(
                     (part, f"{'resets' if part.core[0] == 'git' else 'deletes'} {places.show(path)}")
                 )

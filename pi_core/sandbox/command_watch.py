@@ -46,7 +46,8 @@ class CommandWatch:
     @property
     def watches_reads(self) -> bool:
         denied = self._terms.denied
-        return self._terms.reports_reads or bool(denied and denied.unreadable)
+        opens_folder = any(path.endswith("/") for path in self._terms.opened)  # but not its secret files
+        return self._terms.reports_reads or opens_folder or bool(denied and denied.unreadable)
 
     def judge_file(self, call: FileCall) -> Ruling:
         self.files_seen += 1
@@ -121,7 +122,7 @@ class CommandWatch:
         self._neighbours.sessions.add(session)
 
     def note_unseen_change(self) -> None:
-        pass
+        self._terms.on_unseen_change()
 
 
 def _is_users_proxy(port: int) -> bool:

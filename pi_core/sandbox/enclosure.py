@@ -4,7 +4,6 @@ import os
 import shlex
 import subprocess
 import sys
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,11 @@ from typing import Any
 from pi_core.config.programs import distrust_folders
 from pi_core.sandbox.command_watch import CommandWatch
 from pi_core.sandbox.file_watch import FileWatch
-from pi_core.sandbox.git_guard import GitChange, GitGuard
+from pi_core.sandbox.git_guard import GitGuard
+from pi_core.sandbox.git_settings import GitChange, GitSettings
+from pi_core.sandbox.git_survey import GitSurvey
+from pi_core.sandbox.new_paths import NewPaths
+from pi_core.sandbox.proxy import Proxy
 from pi_core.sandbox.refusals import Refusal
 from pi_core.sandbox.sandbox import Sandbox
 from pi_core.sandbox.terms import Terms
@@ -30,8 +33,9 @@ class Enclosure:
         self._places = sandbox.layout.places
         self.terms = terms
         self._git: GitGuard | None = None
+        self._survey: GitSurvey | None = None
         self._watches: list[CommandWatch] = []
-        self._created: list[str] = []
+        self._new_paths = NewPaths()
         self._token = ""
 
     @property
@@ -49,8 +53,10 @@ class Enclosure:
         """A stand-in for `Popen` that confines what it starts."""
         terms, paths = self.terms, self._paths
         sockets = (*self._sandbox.sockets, *terms.sockets)
-        self._git = self._git or self._guard_git()
-        watch = self._watch(paths, sockets, self._git) if self._sandbox.is_watched else None
+        watch = self._watch(paths, sockets) if self._sandbox.is_watched else None
+        if terms.limits.writes and not (watch or self._survey):
+            hooks = [] if terms.only_checks_out else self._places.hook_places
+            self._survey = GitSurvey(self._git_settings, self._places.folders(), hooks)
         confinement = Confinement(
             paths, terms.limits.network, terms.limits.is_read_only, sockets, bool(terms.sockets), watch
         )
@@ -69,18 +75,12 @@ class Enclosure:
 
     def settle(self) -> list[Refusal]:
         """Put back what git must not obey, and return what was refused since the last time. It blocks."""
-        for change, kept in self._git.put_back() if self._git else ():
-            self._note_git_change(change, f"; it was put back, and your version is {self._places.show(kept)}")
+        for change, kept in self._put_back():
+            self._note_git_change(change, f"; your version was moved to {self._places.show(kept)}")
         if not self.is_running:
-            for path in self._created:
-                with suppress(OSError):
-                    if os.path.isdir(path):
-                        os.rmdir(path)
-                    elif not os.path.getsize(path):
-                        os.unlink(path)
-            self._created = []
+            self._new_paths.clean_up()
             if self._watches and self._token:
-                self._sandbox.proxy.dismiss(self._token)
+                self._proxy.dismiss(self._token)
         return self.terms.refusals.take()
 
     @cached_property
@@ -89,55 +89,58 @@ class Enclosure:
         opened = {os.path.normpath(path): right for path, right in terms.opened.items()}
         for path, right in terms.opened.items():
             if right == Right.WRITE and not os.path.lexists(path) and not self._places.in_project(path):
-                self._create(path)
+                stand_ins = self._new_paths.prepare(path, sandbox.is_watched)
+                opened |= dict.fromkeys(stand_ins, Right.WRITE)
         base = sandbox.paths(terms.limits.writes)
         distrust_folders([*self._places.folders(), *(path for path in opened if opened[path] == Right.WRITE)])
         if terms.limits.writes and sandbox.is_watched:
             opened |= dict.fromkeys(sandbox.new_caches.spares(), Right.WRITE)
         return base.opening(opened)
 
-    def _create(self, path: str) -> None:
-        """Landlock can grant only what is there. If it stays empty, it is removed again."""
-        with suppress(OSError):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            if not path.endswith("/"):
-                Path(path).touch()
-            self._created.append(path)
+    @cached_property
+    def _proxy(self) -> Proxy:
+        return self._sandbox.proxy
 
     @cached_property
     def _variables(self) -> dict[str, str]:
         sandbox, gate, limits = self._sandbox, self.terms.gate, self.terms.limits
         variables = {"TMPDIR": sandbox.own_temp} if sandbox.needs_own_temp(limits.writes) else {}
         if gate and limits.network != "none":
-            proxy = sandbox.proxy
+            proxy = self._proxy
             self._token = proxy.admit(gate)
             ssh = [sys.executable, "-I", "-S", str(SSH_CLIENT), str(proxy.port), self._token]
             variables |= {"GIT_SSH_COMMAND": shlex.join(ssh), "GIT_SSH_VARIANT": "ssh"}
             variables |= proxy.variables(self._token) if limits.network == "loopback" else {}
         return variables
 
-    def _guard_git(self) -> GitGuard:
-        guard = GitGuard(
-            self._places,
-            map(os.path.normpath, self.terms.opened),
-            self.terms.may_steer_git,
-            self._note_git_change,
-        )
-        if self.terms.limits.writes and not self._sandbox.is_watched:
-            guard.remember(self._places.folders(), hook_places_too=not self.terms.runs_only_git)
-        return guard
+    @cached_property
+    def _git_settings(self) -> GitSettings:
+        opened = map(os.path.normpath, self.terms.opened)
+        return GitSettings(self._places, self._sandbox.users_git_settings, opened, self.terms.may_steer_git)
+
+    def _put_back(self) -> list[tuple[GitChange, str]]:
+        survey, self._survey = self._survey, None
+        if survey:
+            return survey.look_again().put_back()
+        return self._git.put_back() if self._git else []
 
     def _note_git_change(self, change: GitChange, outcome: str = "") -> None:
         keys = f", to set {', '.join(change.keys)}" if change.keys else ""
         text = f"write({self._places.show(change.path)}) [git would obey it later{keys}{outcome}]"
         self.terms.refusals.add(Refusal(text))
 
-    def _watch(self, paths: PathTable, sockets: tuple[str, ...], git: GitGuard) -> CommandWatch:
+    def _watch(self, paths: PathTable, sockets: tuple[str, ...]) -> CommandWatch:
         sandbox, terms = self._sandbox, self.terms
+        git = self._git = self._git or GitGuard(self._git_settings, self._note_git_change)
         files = FileWatch(
-            sandbox.layout, paths, terms, git, sandbox.new_caches if terms.limits.writes else None
+            sandbox.layout,
+            paths,
+            terms,
+            git,
+            self._new_paths,
+            sandbox.new_caches if terms.limits.writes else None,
         )
-        proxy = sandbox.proxy if terms.gate else None
+        proxy = self._proxy if terms.gate else None
         watch: CommandWatch = CommandWatch(
             self._places,
             terms,

@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterator
 
 from pi_core.config.layout import Layout
+from pi_core.config.places import has_secret_name
 from pi_core.sandbox.git_guard import GitGuard
 from pi_core.sandbox.new_caches import NewCaches
+from pi_core.sandbox.new_paths import NewPaths
 from pi_core.sandbox.refusals import Refusal
 from pi_core.sandbox.terms import DeniedPaths, Terms
 from pi_core.system.path_table import PathTable, Right
@@ -24,14 +26,24 @@ ROUTINE = r"""(?x)
 
 class FileWatch:
     def __init__(
-        self, layout: Layout, paths: PathTable, terms: Terms, git: GitGuard, caches: NewCaches | None
+        self,
+        layout: Layout,
+        paths: PathTable,
+        terms: Terms,
+        git: GitGuard,
+        new_paths: NewPaths,
+        caches: NewCaches | None,
     ) -> None:
         self._layout = layout
         self._paths = paths
         self._terms = terms
         self._git = git
+        self._new_paths = new_paths
         self._caches = caches
         places = layout.places
+        self._opened = tuple(
+            f"{os.path.normpath(path)}/" for path, right in terms.opened.items() if right == Right.READ
+        )
         self._removable = {*places.folders(), *map(os.path.normpath, terms.opened)} - {
             places.root,
             *places.added,
@@ -42,27 +54,42 @@ class FileWatch:
             return errno.EACCES
         paths, path = self._paths, call.path
         if call.action in READING:
-            if paths.right(path) or path in paths.passages or not os.path.lexists(path):
+            is_open = paths.right(path) and not (self._opened and self._is_anothers_secret(path))
+            if is_open or path in paths.passages or not os.path.lexists(path):
                 return PROCEED
             self._note(f"read({self._show(path)})", path, os.R_OK)
             return errno.EACCES
+        if self._new_paths and self._new_paths.awaits(call):
+            return self._new_paths.make(call) if self._terms.before_change(call) else errno.EACCES
         for each in (path, call.source) if call.source else (path,):
             place = each if call.action in IN_PLACE else each.rpartition("/")[0] or "/"
             if paths.right(place) < Right.WRITE or paths.right(each) < Right.WRITE:
                 return self._judge_outside(call, each)
-        return self._git.judge(call)
+        return self._git.judge(call) or (PROCEED if self._terms.before_change(call) else errno.EACCES)
+
+    def _is_anothers_secret(self, path: str) -> bool:
+        """A yes for a folder is none for the secret files in it."""
+        is_secret = path.startswith(self._opened) and has_secret_name(os.path.basename(path))
+        return (
+            is_secret
+            and path not in self._paths.entries
+            and self._layout.is_closed(path)
+            and self._layout.places.is_secret(path)
+        )
 
     def _judge_outside(self, call: FileCall, path: str) -> Ruling:
         exists = os.path.lexists(path)
-        if path == call.path and call.action not in ("write", "move") and exists == (call.action in CREATING):
-            return PROCEED  # it fails anyway
+        fails_anyway = exists if call.action in CREATING else not (exists or call.action in ("write", "move"))
+        if fails_anyway and path == call.path:
+            return PROCEED
         if call.action == "mkdir" and self._caches and self._caches.make(path, self._paths.entries):
             self._paths = self._paths.opening({path: Right.WRITE})
             self._removable.add(path)
             self._layout.refresh()
             return DONE
         if call.action == "remove" and path in self._removable and self._paths.right(path) == Right.WRITE:
-            return _remove(path)  # such as a work tree, whose parent is closed
+            # Such as a work tree, whose parent is closed.
+            return _remove(path) if self._terms.before_change(call) else errno.EACCES
         if call.action == "link" and path == call.source:
             return errno.EXDEV  # a program that cannot link to a file copies it
         if not exists and path == call.source:

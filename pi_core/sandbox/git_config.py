@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from pi_core.config.git import beside
@@ -11,12 +12,14 @@ from pi_core.config.places import Places
 from pi_core.config.programs import find_program
 
 HARMLESS_KEYS = r"""(?x)
-    (user|author|committer|color|advice|index|pull|push|fetch|status|log|feature|pack|extensions|gitflow)\..+
+    (user|author|committer|color|advice|index|pull|push|fetch|status|log|feature|pack|extensions|gitflow|column)\..+
     | branch\..+ | remote\.pushdefault | submodule\.(active|.+\.(active|branch|ignore))
     | remote\..+\.(fetch|push|tagopt|partialclonefilter|followremotehead|gh-resolved)
     | core\.(autocrlf|eol|safecrlf|whitespace|sharedrepository|commentchar|logallrefupdates|hidedotfiles)
+    | core\.(excludesfile|abbrev|untrackedcache) | tag\.sort | grep\.\w+ | rebase\.(backend|instructionformat)
     | init\.defaultbranch | checkout\.defaultremote | maintenance\.strategy | merge\.(ff|conflictstyle)
-    | diff\.(algorithm|renames|submodule) | commit\.(template|cleanup) | blame\.ignorerevsfile | gc\.\w*expire
+    | diff\.(algorithm|renames|submodule|colormoved\w*|ignoresubmodules|wserrorhighlight)
+    | commit\.(template|cleanup) | blame\.ignorerevsfile | gc\.\w*expire
     | lfs\.(.+\.access|fetchinclude|fetchexclude)
 """
 URL_KEYS = r"(remote|submodule)\..+\.(url|pushurl)"
@@ -33,6 +36,21 @@ def risky_keys(file: str, old: bytes, new: bytes, places: Places) -> list[str]:
     except (OSError, subprocess.SubprocessError):
         return ["settings that cannot be read"]
     return sorted({key for key, value in added if (key, value) not in known})
+
+
+def without_keys(content: bytes, keys: list[str], places: Places) -> bytes:
+    lines = []
+    with suppress(OSError, subprocess.SubprocessError):
+        for key, value in _settings(content, places):
+            section, _, rest = key.partition(".")
+            subsection, _, name = rest.rpartition(".")
+            head = f"{section} {_quoted(subsection)}" if subsection else section
+            lines += [] if key in keys else [f"[{head}] {name} = {_quoted(value or 'true')}\n"]
+    return os.fsencode("".join(lines))
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", r"\n") + '"'
 
 
 def _settings(content: bytes, places: Places) -> Iterator[tuple[str, str]]:

@@ -20,7 +20,7 @@ _REQUEST = r"""(?x)
     (?P<destination>(?:\w[\w.-]*@)?(?P<host>\w[\w.:-]*))\0
     (?P<command>
         git-(?P<service>upload-pack|receive-pack|lfs-authenticate)
-        \ (?P<quote>'?)(?P<path>[\w/~.][\w/~.+@%-]*)(?P=quote)(?P<direction>\ upload|\ download)?
+        \ (?P<quote>'?)(?P<path>[\w/~.][\w/~.+@%\ -]*?)(?P=quote)(?P<direction>\ upload|\ download)?
     )
 """
 

@@ -9,11 +9,13 @@ from functools import cached_property
 from pi_core.config.layout import Layout
 from pi_core.config.writable import create_caches, temp_folder
 from pi_core.sandbox.command_watch import CommandWatch
+from pi_core.sandbox.git_settings import Copy
 from pi_core.sandbox.neighbours import RESOLVER_SOCKETS, Neighbours, shared_sockets
 from pi_core.sandbox.new_caches import NewCaches
 from pi_core.sandbox.proxy import Proxy
 from pi_core.sandbox.terms import SandboxLimits
 from pi_core.sandbox.trial import run_trial
+from pi_core.system import procfs
 from pi_core.system.path_table import PathTable, Right
 from pi_core.system.spawn import CAN_WATCH, MATCHES_PATTERNS
 
@@ -26,6 +28,7 @@ class Sandbox:
         self.layout = layout
         self.neighbours = Neighbours()
         self.running: set[CommandWatch] = set()
+        self.users_git_settings: set[Copy] = set()
         self._places = layout.places
         self._problems: dict[bool, str | None] = {}  # by whether commands may write
         self._tables: dict[bool, tuple[PathTable, PathTable]] = {}
@@ -92,6 +95,16 @@ class Sandbox:
     def _devices(self) -> list[str]:
         gpus = (name for name in os.listdir("/dev") if name.startswith(GPU_PREFIXES))
         return [f"/dev/{name}" for name in (*DEVICES, *gpus)]
+
+    def open_files(self) -> set[bytes]:
+        return procfs.open_files({session for watch in list(self.running) for session in watch.sessions})
+
+    def rest(self) -> None:
+        """An editor keeps many sessions open, and one with no process should hold no thread."""
+        if self._proxy and self.is_watched and not self.running:
+            self._proxy.close()
+            self._proxy = None
+            self.neighbours = Neighbours()
 
     def close(self) -> None:
         self.neighbours.end([session for watch in list(self.running) for session in watch.sessions])

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from pi_core.sandbox.refusals import Refusals
 from pi_core.system.confinement import Network
 from pi_core.system.path_table import Right
+from pi_core.system.watcher import FileCall
 
 
 class SandboxLimits(Struct, frozen=True):
@@ -49,5 +50,7 @@ class Terms(Struct, kw_only=True):
     gate: Gate | None = None
     denied: DeniedPaths | None = None
     reports_reads: bool = False  # seeing each read takes time; closed files are closed either way
-    runs_only_git: bool = False  # so a change to hooks in the work tree is a checkout
+    only_checks_out: bool = False  # so any hook that changes in the work tree was committed
+    before_change: Callable[[FileCall], bool] = lambda call: True  # false if it must not happen
+    on_unseen_change: Callable[[], None] = lambda: None
     may_steer_git: Callable[[str], bool] = lambda path: False  # by changing that hook or setting

@@ -119,14 +119,15 @@ class Runner:
         return self.take_queue()
 
     async def close(self) -> None:
-        """Stop the work and the built-in tools' processes, and release the file."""
+        """Stop the work and the built-in tools' processes."""
         self._closed = True
         if self._period and self.busy:
             self._period.abort()
             await self._period.settled.wait()
         await close_tools(self._parts.tools.built_in.tools.values(), self._parts.bus)
-        self._parts.conversation.save()
-        self._parts.conversation.log.close()
+        if self._parts.is_subagent:
+            self._parts.conversation.save()
+            self._parts.conversation.log.close()
 
     async def _begin(self, first: Callable[[BusyPeriod], Awaitable[Outcome]]) -> Outcome:
         if self._closed:

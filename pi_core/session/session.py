@@ -17,6 +17,7 @@ from pi_core.ai.model import Model
 from pi_core.ai.options import ThinkingLevel
 from pi_core.config.modes import MODES, Mode
 from pi_core.errors import UsageError
+from pi_core.log.conversation import Conversation, prompt_ids
 from pi_core.log.store import find_session
 from pi_core.log.totals import Totals
 from pi_core.log.tree import EntryTree
@@ -45,6 +46,7 @@ class Session:
         self.guard = Approver()
         self._bus = EventBus()
         self._given = options
+        self._left: list[Conversation] = []  # no longer in use, but not yet released
         self._closing: set[asyncio.Task[None]] = set()
         self._parts, self.warnings = open_parts(options, self.guard, self._bus)  # later ones are `Notice`s
         self._runner = Runner(self._parts)
@@ -124,6 +126,7 @@ class Session:
 
     async def prompt(self, text: str, attachments: Sequence[Content] = ()) -> Outcome:
         """Answer `text`, and whatever is queued meanwhile. Cancelling this call aborts cleanly."""
+        self._release_files()
         return await self._runner.prompt(text, attachments)
 
     async def retry(self) -> Outcome:
@@ -239,17 +242,23 @@ class Session:
 
     # Files
 
-    async def plan_undo(self) -> RestorePlan | None:
-        """What taking back the last prompt that changed files would do."""
-        return await asyncio.to_thread(self._checkpoints.plan_undo)
+    async def plan_undo(self, paths: Sequence[str] = ()) -> RestorePlan | None:
+        """What taking back the last prompt that changed anything, or any of `paths`, would do."""
+        return await self._planning(lambda: self._checkpoints.plan_undo(paths, session_id=self.id))
 
-    async def plan_redo(self) -> RestorePlan | None:
-        return await asyncio.to_thread(self._checkpoints.plan_redo)
+    async def plan_redo(self, paths: Sequence[str] = ()) -> RestorePlan | None:
+        return await self._planning(lambda: self._checkpoints.plan_redo(paths))
 
     async def plan_branch(self, entry_id: str | None) -> RestorePlan | None:
-        """What taking back the prompts that `branch(entry_id)` leaves behind would do. `undo` does it."""
-        left = self._parts.conversation.prompts_left_by(entry_id)
-        return await asyncio.to_thread(self._checkpoints.plan_undo, left) if left else None
+        """What bringing the files to where they were at `entry_id` would do. `undo` does it."""
+        log = self.log
+        kept, current = prompt_ids(log.branch(entry_id) if entry_id else ()), prompt_ids(log.branch())
+        every = prompt_ids(log.entries.values())
+        return await self._planning(lambda: self._checkpoints.plan_branch(kept, current, every))
+
+    async def narrow_plan(self, plan: RestorePlan, paths: Sequence[str], git: bool = False) -> RestorePlan:
+        """With only these of its `files` and `conflicts`. Undo can bring back what a conflict overwrites."""
+        return await asyncio.to_thread(self._checkpoints.choose, plan, paths, git)
 
     async def undo(self, plan: RestorePlan | None = None) -> RestorePlan | None:
         """Carry out `plan`, by default that of `plan_undo`, and return it. Raises `UndoError`."""
@@ -258,9 +267,9 @@ class Session:
     async def redo(self, plan: RestorePlan | None = None) -> RestorePlan | None:
         return await self._restore(plan or await self.plan_redo(), "redo")
 
-    async def diff(self) -> str:
-        """All that this session has changed, as a unified diff."""
-        return await asyncio.to_thread(self._checkpoints.diff, self.id)
+    async def diff(self, paths: Sequence[str] = ()) -> str:
+        """All that this session has changed, or changed in `paths`, as a unified diff."""
+        return await asyncio.to_thread(self._checkpoints.diff, prompt_ids(self.log.entries.values()), paths)
 
     # Moving to another conversation, or another point of this one
 
@@ -285,6 +294,8 @@ class Session:
         if not self.log.saved:
             raise UsageError("Only a saved session can be forked. Send a prompt first, with saving on.")
         await self._switch(self.log.path, fork=True)
+        if problem := self._parts.conversation.keep():
+            self._bus.notify(problem)
 
     # Life cycle
 
@@ -310,6 +321,8 @@ class Session:
     async def close(self) -> None:
         """Stop all work and every process, close the tools and release the file."""
         await self._runner.close()
+        self._left.append(self._parts.conversation)
+        self._release_files(is_last_try=True)
         tools, self._parts.options.extra_tools = self._parts.options.extra_tools, ()
         await close_tools(tools, self._bus)
         await asyncio.gather(self._parts.close(), *self._closing)
@@ -325,6 +338,10 @@ class Session:
         for event in self.state.changes_since(before):
             self._bus.emit(event)
 
+    async def _planning(self, plan: Callable[[], RestorePlan | None]) -> RestorePlan | None:
+        await asyncio.to_thread(self._parts.guard.flush_changes)
+        return await asyncio.to_thread(plan)
+
     async def _restore(self, plan: RestorePlan | None, direction: Direction) -> RestorePlan | None:
         if plan and plan.direction != direction:
             raise UsageError(f"That plan is for {plan.direction}(), not {direction}().")
@@ -334,7 +351,7 @@ class Session:
 
     async def _apply(self, plan: RestorePlan) -> None:
         await asyncio.to_thread(self._checkpoints.apply, plan)
-        if plan.files:
+        if plan.files or plan.git:
             self.add_note("undo", plan.note_for_model())
         self._bus.emit(events.FilesRestored([change.path for change in plan.files]))
 
@@ -346,7 +363,18 @@ class Session:
             self._parts, self.warnings = open_parts(options, self.guard, self._bus)
             self._runner = Runner(self._parts)
             self._bus.emit(events.SessionChanged(self.id))
+        self._left.append(parts.conversation)
         await self._retire(runner.close, parts.close)
+        self._release_files()
+
+    def _release_files(self, is_last_try: bool = False) -> None:
+        """One that the disk refuses stays open, for another try."""
+        left, self._left = self._left, []
+        for conversation in left:
+            if conversation.save() and not is_last_try:
+                self._left.append(conversation)
+            else:
+                conversation.log.close()
 
     async def _retire(self, *closers: Callable[[], Awaitable[None]]) -> None:
         """Closing goes on if the caller is cancelled, or a file would stay locked and servers running."""

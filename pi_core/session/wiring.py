@@ -49,7 +49,7 @@ def _open_log(options: SessionOptions, warnings: list[str]) -> SessionLog:
     if options.session is not None:
         path = find_session(str(options.session), cwd)
     elif options.resume or options.fork:
-        path = latest_session(cwd)
+        path = latest_session(cwd, warnings)
     return continue_log(path, cwd, folder, options.fork, warnings) if path else SessionLog.create(cwd, folder)
 
 

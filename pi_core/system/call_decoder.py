@@ -69,7 +69,8 @@ class CallDecoder:
                 swaps = bool(value & RENAME_EXCHANGE)
         if len(names) == 2:
             source, path = _resolve(names[0], follows), _resolve(names[1], False)
-            return [FileCall(pid, action, path, source), *[FileCall(pid, action, source, path)] * swaps]
+            there, back = FileCall(pid, action, path, source), FileCall(pid, action, source, path)
+            return [there, back] if swaps else [there]
         if not names or names[0].endswith("/."):
             path = _real(names[0].removesuffix("/.") if names else _absolute(pid, folder, "")[:-2])
         else:

@@ -61,9 +61,10 @@ def spawn(confinement: Confinement, *args: Any, **options: Any) -> "subprocess.P
             orphans.started.add(process)
         return process
 
-    # A socket that is made anew is another file to Landlock.
-    paths = filter(os.path.exists, confinement.sockets if version() >= WITH_SOCKETS else ())
-    sockets = tuple((path, os.stat(path).st_ino) for path in paths)
+    # A watcher rules on sockets itself. Landlock needs a new domain for each, which parts the commands.
+    paths = filter(os.path.exists, confinement.sockets)
+    is_for_landlock = version() >= WITH_SOCKETS and not watcher
+    sockets = tuple((path, os.stat(path).st_ino) for path in paths) if is_for_landlock else None
     with ThreadPoolExecutor(1, "sandbox") as thread:
         # A new thread inherits the domain of the one that starts it.
         return _shared_domain(sockets, os.getpid()).submit(thread.submit, start).result().result()
@@ -75,16 +76,16 @@ def version() -> int:
 
 
 @cache
-def _shared_domain(sockets: tuple[tuple[str, int], ...], _pid: int) -> ThreadPoolExecutor:
+def _shared_domain(sockets: tuple[tuple[str, int], ...] | None, _pid: int) -> ThreadPoolExecutor:
     """A thread whose descendants can signal and connect to each other, and to no other program.
 
     With a domain for each command alone, none could stop or use a server that an earlier one started.
     """
     thread = ThreadPoolExecutor(1, "sandboxes")
     if version() >= WITH_SCOPES:
-        connect = CONNECT_SOCKET if version() >= WITH_SOCKETS else 0
+        connect = 0 if sockets is None else CONNECT_SOCKET
         # Any domain forbids moves between folders, unless it grants them.
-        grants = [("/", MOVE), *((path, connect) for path, _ in sockets)]
+        grants = [("/", MOVE), *((path, connect) for path, _ in sockets or ())]
         thread.submit(_restrict, MOVE | connect, SCOPE_SIGNAL | SCOPE_ABSTRACT_SOCKET, grants).result()
     return thread
 

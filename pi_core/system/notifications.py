@@ -13,8 +13,10 @@ from queue import SimpleQueue
 
 from pi_core.system import orphans, procfs
 from pi_core.system.call_decoder import CallDecoder
+from pi_core.system.seccomp import WRITING
 from pi_core.system.syscalls import Syscall, syscalls
 from pi_core.system.watcher import PROCEED, LocalSocketCall, Ruling, Watcher
+from pi_core.system.watching import watching
 
 RECEIVE, SEND, SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
 WAKE_ON_SAME_CPU = 1
@@ -48,7 +50,7 @@ class Listener:
         with suppress(OSError):  # from Linux 6.6
             fcntl.ioctl(descriptor, SET_FLAGS, WAKE_ON_SAME_CPU)
         try:
-            with orphans.adopting():
+            with watching(), orphans.adopting():
                 self._serve(descriptor)
         finally:
             self._descriptor = -1
@@ -95,7 +97,8 @@ class Listener:
         try:
             file_calls = self._decoder.file_calls(pid, call, args)
         except OSError as error:
-            if error.errno == errno.EPERM and call.kind != "read":
+            flags = args[call.arguments.index("o")] if "o" in call.arguments else WRITING
+            if error.errno == errno.EPERM and call.kind != "read" and flags & WRITING:
                 self._watcher.note_unseen_change()
             return PROCEED
         for file_call in file_calls:

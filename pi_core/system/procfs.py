@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -94,3 +94,16 @@ def local_server_ports() -> set[int]:
 
 def is_bound(abstract_name: str) -> bool:
     return re.search(rf"(?m) {re.escape(abstract_name)}@*$", _read("/proc/net/unix")) is not None
+
+
+def open_files(sessions: Collection[int]) -> set[bytes]:
+    """Those that the processes of these sessions have open, or mapped for writing."""
+    files: set[bytes] = set()
+    for pid in filter(str.isdigit, os.listdir("/proc") if sessions else ()):
+        with suppress(OSError):
+            if os.getsid(int(pid)) in sessions and int(pid) != os.getpid():
+                for number in os.listdir(f"/proc/{pid}/fd"):
+                    with suppress(OSError):
+                        files.add(os.readlink(f"/proc/{pid}/fd/{number}".encode()))
+                files.update(re.findall(rb" rw.s [^/\n]*(.*)", Path(f"/proc/{pid}/maps").read_bytes()))
+    return files

@@ -64,7 +64,7 @@ def _unless_null(index: int) -> list[Step]:
 
 def _notification(call: Syscall, watches_reads: bool) -> list[Step]:
     if "o" in call.arguments:
-        test = (IF_ANY_BIT, 0, 1, O_PATH) if watches_reads else (IF_ANY_BIT, 1, 0, WRITING)
+        test = (IF_ANY_BIT, 0, 1, O_PATH) if watches_reads else (IF_ANY_BIT, 1, 0, WRITING | os.O_DIRECTORY)
         return [_argument(call.arguments.index("o")), test, ALLOW, NOTIFY]
     if call.name == "sendto":
         return _unless_null(4)

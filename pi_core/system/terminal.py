@@ -4,10 +4,13 @@ import asyncio
 import contextlib
 import os
 import signal
+import subprocess
 import termios
+import time
 import tty
 from collections.abc import Callable, Iterator
 
+WAKE_SECONDS = 0.2
 _LOCAL_MODES, _CONTROL_CHARACTERS = 3, 6  # places in the list that `tcgetattr` returns
 
 
@@ -63,9 +66,21 @@ def hang_up() -> None:
     signal.raise_signal(signal.SIGHUP)
 
 
-def suspend() -> None:
-    """Return to the shell, as on Ctrl-Z. This call returns after `fg`."""
-    os.killpg(0, signal.SIGTSTP)
+def suspend(keeps_threads_running: bool = False) -> None:
+    """Return to the shell, as on Ctrl-Z. This call returns after `fg`.
+
+    A sandboxed command waits for pi's threads at each file that it opens. For its sake pi can wake itself
+    once the shell has the terminal, as `bg` would, and hold only this thread.
+    """
+    if not keeps_threads_running:
+        return os.killpg(0, signal.SIGTSTP)
+    wake = ["/bin/sh", "-c", f"sleep {WAKE_SECONDS}; kill -s CONT -- -{os.getpgrp()}"]
+    with subprocess.Popen(wake, env={"PATH": os.defpath}, start_new_session=True):
+        os.killpg(0, signal.SIGTSTP)
+    with contextlib.suppress(OSError), open("/dev/tty", "rb") as terminal:  # it may be closed meanwhile
+        while os.tcgetpgrp(terminal.fileno()) != os.getpgrp():
+            time.sleep(WAKE_SECONDS / 4)
+    return None
 
 
 async def run_in_foreground(line: str, env: dict[str, str]) -> int:

@@ -9,8 +9,10 @@ from typing import BinaryIO
 
 from pi_core.agent.tool import ToolError
 from pi_core.system.files import copy_extended_attributes, replacing, set_mode, set_owner
+from pi_core.system.locks import taking_turns
 
 MAX_CHANGE_BYTES = 64 * 1024 * 1024
+TURN_SECONDS = 5
 NEW_FILE_MODE = 0o666  # less the umask
 _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe", stat.S_IFSOCK: "a socket"}
 _BINARY_KINDS = {
@@ -68,6 +70,11 @@ def load_if_present(path: Path) -> bytes | None:
 def save(path: Path, before: bytes | None, after: bytes) -> None:
     """Make the file that holds `before` (`None`: no file) hold `after`. Links, mode and owner survive."""
     path = Path(os.path.realpath(path))
+    with taking_turns(path.parent, TURN_SECONDS):  # with another pi, between the look and the change
+        _save(path, before, after)
+
+
+def _save(path: Path, before: bytes | None, after: bytes) -> None:
     if load_if_present(path) != before:
         raise OSError("another program changed it just now. Read it again")
     if before is None:

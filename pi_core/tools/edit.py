@@ -64,14 +64,14 @@ class Edit(Tool[EditArgs]):
 
     async def run(self, args: EditArgs, context: ToolContext) -> ToolResult:
         try:
-            return await asyncio.to_thread(self._edit, args, resolve(args.path, context.cwd))
+            return await asyncio.to_thread(self._edit, args, resolve(args.path, context.cwd), context.reply)
         except ToolError as error:
             raise ToolError("\n".join(first_lines(str(error).split("\n"), byte_budget(context)))) from None
 
-    def _edit(self, args: EditArgs, path: Path) -> ToolResult:
+    def _edit(self, args: EditArgs, path: Path, reply: object) -> ToolResult:
         before, after = _plan(args, path)
         with explained("edit", args.path):
-            was_seen = self._seen.lines(path, version_of(path, before)) == EVERYTHING
+            was_seen = self._seen.lines(path, version_of(path, before), reply) == EVERYTHING
             save(path, before, after)
             if was_seen:
                 self._seen.add(path, version_of(path, after))

@@ -4,7 +4,7 @@ import base64
 import io
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 from pi_core.agent.tool import ToolError
 from pi_core.ai.messages import Image, Text
@@ -67,11 +67,21 @@ def _prepare(file: BinaryIO, name: str) -> Image:
     return Image(base64.b64encode(data).decode(), f"image/{kind.lower()}")
 
 
+def _in_eight_bits(picture: "Picture") -> "Picture":
+    """Stretched over its own range. A plain conversion would make all that is above 255 white."""
+    values = picture.convert("F")
+    low, high = cast(tuple[float, float], values.getextrema())
+    low, scale = (low, 255 / (high - low)) if high > low else (0, 255 / max(high, 0xFFFF))
+    return values.point(lambda value: value * scale - low * scale).convert("L")
+
+
 def _shrink(picture: "Picture") -> tuple[bytes, str]:
     with importing("PIL.ImageOps"):
         from PIL.ImageOps import exif_transpose
 
-    if picture.mode not in ("RGB", "RGBA", "L"):
+    if picture.mode.startswith(("I", "F")):
+        picture = _in_eight_bits(picture)
+    elif picture.mode not in ("RGB", "RGBA", "L"):
         picture = picture.convert("RGBA")
     side = MAX_SIDE
     while True:

@@ -15,6 +15,7 @@ from pi_core.tools.output import Output
 
 LAST_OUTPUT_SECONDS = 0.1
 LEFTOVER_POLL_SECONDS = 1
+IDLE_SECONDS = 1
 NON_INTERACTIVE = {
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
@@ -178,7 +179,12 @@ class Jobs:
 
     async def close(self) -> None:
         await asyncio.gather(*(job.stop() for job in self._live))
-        if self._watchdog:
+        self._live.clear()
+        self._rest()
+
+    def _rest(self) -> None:
+        """An editor keeps many sessions open, and an idle one should hold no process."""
+        if self._watchdog and not self._live:
             self._watchdog.close()
             self._watchdog = None
 
@@ -191,5 +197,7 @@ class Jobs:
             return
         self._live.discard(job)
         self._tell_watchdog()
+        if not self._live:
+            asyncio.get_running_loop().call_later(IDLE_SECONDS, self._rest)
         if job.id:
             self.on_change()

@@ -69,7 +69,7 @@ class Read(Tool[ReadArgs]):
                 result, last = _page(path, first, args, context)
             else:
                 result, last = await asyncio.to_thread(_page, path, first, args, context)
-        self._seen.add(path, version, first, last)
+        self._seen.add(path, version, first, last, context.reply)
         return result
 
 

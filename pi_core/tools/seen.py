@@ -19,15 +19,23 @@ def version_of(path: Path, start: bytes) -> int:
 class ReadTracker:
     def __init__(self) -> None:
         self._files: dict[str, tuple[int, int]] = {}  # the version, and how many of its first lines
+        # For a file's latest read: its reply, and what had been seen before that reply.
+        self._earlier: dict[str, tuple[object, tuple[int, int]]] = {}
 
     def knows(self, path: Path) -> bool:
         return os.path.realpath(path) in self._files
 
-    def lines(self, path: Path, version: int) -> int:
-        """How many lines from the top of this version were seen; `EVERYTHING` if all."""
-        known, count = self._files.get(os.path.realpath(path), (version, 0))
+    def lines(self, path: Path, version: int, reply: object = None) -> int:
+        """How many lines from the top of this version were seen before `reply`; `EVERYTHING` if all."""
+        real = os.path.realpath(path)
+        read_in, earlier = self._earlier.get(real, (None, (version, 0)))
+        known, count = earlier if reply and read_in is reply else self._files.get(real, (version, 0))
         return count if known == version else 0
 
-    def add(self, path: Path, version: int, first: int = 1, last: int = EVERYTHING) -> None:
-        count = self.lines(path, version)
-        self._files[os.path.realpath(path)] = version, max(count, last) if first <= count + 1 else count
+    def add(
+        self, path: Path, version: int, first: int = 1, last: int = EVERYTHING, reply: object = None
+    ) -> None:
+        """Give the `reply` of a read, whose result the model has yet to see."""
+        real, count = os.path.realpath(path), self.lines(path, version)
+        self._earlier[real] = reply, (version, self.lines(path, version, reply))
+        self._files[real] = version, max(count, last) if first <= count + 1 else count

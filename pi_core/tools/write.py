@@ -45,10 +45,10 @@ class Write(Tool[WriteArgs]):
         )
 
     async def run(self, args: WriteArgs, context: ToolContext) -> ToolResult:
-        return await asyncio.to_thread(self._write, args, resolve(args.path, context.cwd))
+        return await asyncio.to_thread(self._write, args, resolve(args.path, context.cwd), context.reply)
 
-    def _write(self, args: WriteArgs, path: Path) -> ToolResult:
-        before, after = self._plan(args, path)
+    def _write(self, args: WriteArgs, path: Path, reply: object) -> ToolResult:
+        before, after = self._plan(args, path, reply)
         with explained("write", args.path):
             if after != before:
                 save(path, before, after)
@@ -57,7 +57,7 @@ class Write(Tool[WriteArgs]):
         summary = f"{'Created' if before is None else 'Replaced'} {args.path} ({len(after)} bytes){kept}."
         return ToolResult.of(summary, change_details(before or b"", after, args.path))
 
-    def _plan(self, args: WriteArgs, path: Path) -> tuple[bytes | None, bytes]:
+    def _plan(self, args: WriteArgs, path: Path, reply: object = None) -> tuple[bytes | None, bytes]:
         if args.path.endswith("/"):
             raise ToolError(f"{args.path} names a folder. Give the path of a file.")
         with explained("write", args.path):
@@ -66,15 +66,18 @@ class Write(Tool[WriteArgs]):
             if before and after != before:
                 if kind := binary_kind(before):
                     raise ToolError(f"{args.path} is {kind}. To replace it with text, delete it first.")
-                self._require_seen(args.path, path, before)
+                self._require_seen(args.path, path, before, reply)
                 check_encoding(before, args.content)
         return before, after
 
-    def _require_seen(self, name: str, path: Path, data: bytes) -> None:
-        lines = self._seen.lines(path, version_of(path, data))
+    def _require_seen(self, name: str, path: Path, data: bytes, reply: object) -> None:
+        version = version_of(path, data)
+        lines = self._seen.lines(path, version, reply)
         if lines == EVERYTHING:
             return
-        if lines:
+        if self._seen.lines(path, version) == EVERYTHING:
+            problem = "you wrote this call before you saw the file. Look at what you read"
+        elif lines:
             problem = f"you have read only its first {lines} lines. Read on from offset={lines + 1}"
         elif self._seen.knows(path):
             problem = "you have not read all of it since it last changed. Read it again from the top"

@@ -1,217 +1,336 @@
 """Undo, redo and the diff of what prompts changed."""
 
 import os
-import stat
 import time
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
+from msgspec.structs import replace
+
 from pi_core.config.places import Places
 from pi_core.errors import UndoError
-from pi_core.system.files import replace_with_link, replacing, set_mode, set_owner
+from pi_core.events import FileTally
+from pi_core.system.paths import within_any
 from pi_core.tools.diff import unified_diff
-from pi_core.undo.journal import Journal, PathChange, Step, show
+from pi_core.undo import git_preview
+from pi_core.undo.git_state import INDEX, is_key, split_key
+from pi_core.undo.journal import Journal
+from pi_core.undo.objects import LARGE_BYTES
 from pi_core.undo.plan import Direction, FileChange, RestorePlan
-from pi_core.undo.snapshot import FileState, Scan, Snapshot, contents_of, read, same
+from pi_core.undo.planning import Route
+from pi_core.undo.present import Present
+from pi_core.undo.restoring import carry_out
+from pi_core.undo.states import Changes, FileState, PathChange, is_file, read, relative, same, show
+from pi_core.undo.steps import Step
 
 MAX_DIFF_BYTES = 2 << 20
+MAX_DIFF_FILES = 1000
+Test = Callable[[bytes], bool]
 
 
-def _is_file(entry: FileState | None) -> bool:
-    return entry is not None and not stat.S_ISDIR(entry.mode)
+def _everything(path: bytes) -> bool:
+    return True
+
+
+def _nothing(path: bytes) -> bool:
+    return False
 
 
 class Checkpoints:
-    """Every method blocks, and fails with `UndoError`."""
+    """Every method blocks, and fails with `UndoError`. `paths` count from the working folder."""
 
     def __init__(self, cwd: Path) -> None:
-        self._journal = Journal(Places(cwd).root)
+        self._places = Places(cwd)
+        self._journal = Journal(self._places.root)
         self._root = self._journal.root
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[Present]:
         try:
             with self._journal.locked():
-                yield
+                yield Present(self._root, self._journal.objects)
         except OSError as error:
             cause = f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else error
             raise UndoError(f"Cannot use the checkpoints: {cause}. Put that right and try again.") from None
 
-    def plan_undo(self, prompt_ids: Collection[str] | None = None) -> RestorePlan | None:
-        """Undo these prompts, or else the last one that changed files."""
-        with self._locked():
+    def plan_undo(
+        self, paths: Collection[str] = (), force: bool = False, session_id: str = ""
+    ) -> RestorePlan | None:
+        """Undo the last prompt that changed anything, or any of `paths`. `force` overwrites later changes."""
+        with self._locked() as present:
             done = [step for step in reversed(self._journal.steps()) if not step.undone]
-            if prompt_ids is None:
-                return self._plan(done[:1])
-            return self._plan([step for step in done if step.prompt_id in prompt_ids])
+            plan = self._first_plan(present, "undo", done, lambda step: step.group, paths, force)
+            # Unless it is the caller's own, a prompt that is still running may be the one that is meant.
+            is_own = plan is not None and plan.steps[0].session_id == session_id
+            if not is_own and any(step.matters for step in self._journal.running_steps()):
+                raise UndoError("Another pi is still changing this project. Wait for it, or stop it.")
+            return plan
 
-    def plan_redo(self) -> RestorePlan | None:
-        with self._locked():
-            undone = [step for step in self._journal.steps() if step.undone]
-            last = max((step.undone for step in undone), default=0)
-            return self._plan([step for step in undone if step.undone == last])
+    def plan_redo(self, paths: Collection[str] = (), force: bool = False) -> RestorePlan | None:
+        with self._locked() as present:
+            undone = sorted(
+                (step for step in self._journal.steps() if step.undone), key=lambda step: -step.undone
+            )
+            return self._first_plan(present, "redo", undone, lambda step: step.undone, paths, force)
 
-    def _plan(self, steps: list[Step]) -> RestorePlan | None:
-        if not steps:
-            return None
-        now = self._look({path for step in steps for path in step.changes})
-        moves, conflicts = _moves(steps, now)
-        for path in sorted(moves):  # folders come before what is in them
-            if self._is_obstructed(path, moves):
-                del moves[path]
-                conflicts.add(path)
-        files = [
-            FileChange(show(path), _action(move))
-            for path, move in sorted(moves.items())
-            if _is_file(move.before) or _is_file(move.after)
-        ]
-        prompt = min(steps, key=lambda step: step.started).prompt
-        notes = [note for step in steps for note in step.notes]
-        direction: Direction = "redo" if steps[0].undone else "undo"
-        return RestorePlan(
-            direction, prompt, files, sorted(map(show, conflicts)), self._diff(moves), notes, moves, steps
+    def _first_plan(
+        self,
+        present: Present,
+        direction: Direction,
+        steps: list[Step],
+        group_of: Callable[[Step], int],
+        paths: Collection[str],
+        force: bool,
+    ) -> RestorePlan | None:
+        """What had to be left alone once is passed over, for as long as it still has to be."""
+        is_chosen = self._test_for(paths)
+        passed_over = None
+        for _, members in groupby(
+            (step for step in steps if not paths or any(map(is_chosen, step.changes))), group_of
+        ):
+            group = list(members)
+            is_forced = self._test_for(paths or ["/"]) if force else _nothing
+            plan = self._plan(present, direction, group, is_chosen, is_forced)
+            if plan.moves or paths or not all(step.passed for step in group):
+                return plan
+            passed_over = passed_over or (plan if plan.conflicts else None)
+        return passed_over
+
+    def plan_branch(
+        self, kept: Collection[str], current: Collection[str], all: Collection[str]
+    ) -> RestorePlan | None:
+        """To the files after the prompts `kept`, from the branch `current`, in a tree of `all`."""
+        with self._locked() as present:
+            steps = [step for step in self._journal.steps() if step.prompt_id in all]
+            last = max((step.started for step in steps if step.prompt_id in kept), default=0)
+            leaving = [
+                step
+                for step in reversed(steps)
+                if not (step.undone or step.prompt_id in kept)
+                and (step.prompt_id in current or step.started > last)
+            ]
+            entering = [
+                step
+                for step in steps
+                if step.undone and step.prompt_id in kept and step.prompt_id not in current
+            ]
+            return self._plan(present, "undo", leaving + entering) if leaving or entering else None
+
+    def choose(self, plan: RestorePlan, paths: Collection[str], git: bool) -> RestorePlan:
+        """Only these of the plan's files, even those that have changed since, and perhaps its git state."""
+        names = set(paths)
+        folders = self._git_folders({path: None for step in plan.steps for path in step.changes})
+
+        def is_named(path: bytes) -> bool:
+            return show(path) in names
+
+        with self._locked() as present:
+            return self._plan(
+                present,
+                plan.direction,
+                plan.steps,
+                lambda path: git if _is_gits(path, folders) else is_named(path),
+                is_named,
+            )
+
+    def _test_for(self, paths: Collection[str]) -> Test:
+        if not paths:
+            return _everything
+        named = [os.path.normpath(os.path.join(self._places.cwd, os.path.expanduser(path))) for path in paths]
+        tops = [*named, *map(os.path.realpath, named)]
+        return lambda path: (
+            not _is_gits(path, ()) and within_any(os.fsdecode(os.path.join(self._root, path)), tops)
         )
 
-    def _look(self, paths: Collection[bytes]) -> Snapshot:
-        """What is at these paths. What is reached through a link is somewhere else, so it does not count."""
-        return Scan(self._root, {}).paths([path for path in paths if self._is_direct(path)], None)
+    def _git_folders(self, paths: Collection[bytes]) -> list[bytes]:
+        folders = {split_key(path)[0] for path in paths if is_key(path)}
+        folders |= {path[: end + 4] for path in paths if (end := (b"/" + path).find(b"/.git/")) >= 0}
+        own = (relative(os.fsencode(folder), self._root) for folder in self._places.git_folders)
+        return sorted(
+            folders | {folder for folder in own if any(path.startswith(folder + b"/") for path in paths)}
+        )
 
-    def _is_direct(self, path: bytes) -> bool:
-        folder = os.path.dirname(os.path.join(self._root, path))
-        return os.path.realpath(folder) == folder
-
-    def _is_obstructed(self, path: bytes, moves: dict[bytes, PathChange]) -> bool:
-        """Whether something that the plan does not remove stands where the path must go."""
-        move, full = moves[path], os.path.join(self._root, path)
-        if move.before and not _is_file(move.before) and _is_file(move.after):
-            return any(path + each.removeprefix(full) not in moves for each in contents_of(full))
-        while move.after and (path := os.path.dirname(path)) not in (b"", b"/"):
-            if path in moves:
-                return _is_file(moves[path].after)
-            full = os.path.join(self._root, path)
-            if os.path.islink(full) or os.path.isfile(full):
-                return True
-        return False
+    def _plan(
+        self,
+        present: Present,
+        direction: Direction,
+        steps: list[Step],
+        is_chosen: Test = _everything,
+        is_forced: Test = _nothing,
+    ) -> RestorePlan:
+        route = Route(present, self._journal.objects, steps, is_chosen, is_forced)
+        folders = self._git_folders(route.moves)
+        shown = {path: move for path, move in sorted(route.moves.items()) if not _is_gits(path, folders)}
+        files = [
+            FileChange(show(path), _action(move))
+            for path, move in shown.items()
+            if is_file(move.before) or is_file(move.after)
+        ]
+        phrases = list(git_preview.describe(present, route.moves, folders))
+        notes = [*route.notes, *(f"Git: {text}." for text, is_warning in phrases if is_warning)]
+        notes += [note for step in steps for note in step.notes]
+        if any(split_key(path)[1].startswith(INDEX) for path in route.conflicts) and route.moves:
+            notes.append("What you have staged since stays staged.")
+        is_listed = {
+            path
+            for step in steps
+            for path, change in step.changes.items()
+            if is_file(change.before) or is_file(change.after)
+        }
+        conflicts = [
+            path for path in route.conflicts & is_listed if not _is_gits(path, self._git_folders([path]))
+        ]
+        return RestorePlan(
+            direction,
+            min(steps, key=lambda step: step.started).prompt,
+            files,
+            sorted(map(show, conflicts)),
+            "".join(self._patches(present, shown).values()),
+            list(dict.fromkeys(notes)),
+            [text for text, is_warning in phrases if not is_warning],
+            route.moves,
+            steps,
+            route.taken,
+            route.forced,
+            is_whole=is_chosen is _everything,
+        )
 
     def apply(self, plan: RestorePlan) -> None:
         """Carry out the plan. If that is cut short, a new plan takes up the rest."""
-        with self._locked():
-            now = self._journal.snapshot(list(filter(self._is_direct, plan.moves)))  # for the way back
-            goals = (move.after for move in plan.moves.values())
-            contents = self._journal.objects.load(goal.blob for goal in goals if goal and goal.blob)
-            for path, move in plan.moves.items():
-                if not same(now.entries.get(path), move.before) or path in now.unsaved:
-                    raise UndoError(f"{show(path)} changed after the preview. Nothing was done; try again.")
-                if move.after and move.after.blob and move.after.blob not in contents:
-                    raise UndoError(f"The saved copy of {show(path)} is gone. Nothing was done.")
-            _carry_out({os.path.join(self._root, path): move for path, move in plan.moves.items()}, contents)
-            self._journal.announce(plan.moves)
+        with self._locked() as present:
+            stored = {step.started: step for step in self._journal.steps()}
+            if any(stored.get(step.started) != step for step in plan.steps):
+                raise UndoError("Something else was undone after the preview. Nothing was done; try again.")
+            self._save_present(present, plan.moves)
+            if plan.forced:  # first, so that no failure can leave those changes without a way back
+                prompt = f"{plan.direction} of {', '.join(map(show, list(plan.forced)[:3]))}"
+                self._journal.save(
+                    Step(
+                        time.time_ns(), plan.steps[0].session_id, plan.steps[0].prompt_id, prompt, plan.forced
+                    )
+                )
+            try:
+                carry_out(present, self._journal.objects, plan.moves)
+            finally:
+                self._journal.objects.release(
+                    move.after.blob for move in plan.moves.values() if move.after and move.after.mode
+                )
             moment = time.time_ns()
             for step in plan.steps:
-                step.undone = 0 if step.undone else moment
-                self._journal.save(step)
+                self._mark(step, plan.taken[step.started], moment, plan.is_whole)
 
-    def diff(self, session_id: str) -> str:
-        """The files that the session changed, from before it first did to now."""
-        with self._locked():
-            first: dict[bytes, FileState | None] = {}
-            for step in reversed(self._journal.steps()):
-                if step.session_id == session_id and not step.undone:
-                    first |= {path: change.before for path, change in step.changes.items()}
-            now = self._look(first)
-            changes = {
-                path: PathChange(first[path], now.entries.get(path)) for path in first if now.covers(path)
-            }
-            return self._diff(changes, from_disk=False)
+    def _save_present(self, present: Present, moves: Changes) -> None:
+        """For the way back."""
+        for path, move in moves.items():
+            now = (
+                move.before
+                if is_key(path) and not present.listing(split_key(path)[0], "refs")
+                else present.state(path)
+            )
+            if not same(now, move.before):
+                name = "Git's state" if is_key(path) else show(path)
+                raise UndoError(f"{name} changed after the preview. Nothing was done; try again.")
+        for path, move in moves.items():
+            if not is_key(path) and (status := present.status(path)):
+                is_relabelled = move.before and move.after and move.before.blob == move.after.blob
+                keeping: Literal["copy", "link"] = (
+                    "copy" if is_file(move.after) and status.st_nlink > 1 else "link"
+                )
+                if not is_relabelled:
+                    self._journal.objects.state_of(present.full(path), status, keeping)
 
-    def _diff(self, changes: dict[bytes, PathChange], from_disk: bool = True) -> str:
+    def _mark(self, step: Step, taken: Changes, moment: int, is_whole: bool) -> None:
+        """What was not taken stays as a step of its own, so it can be tried again."""
+        turned = replace(step, changes=taken, undone=0 if step.undone else moment, passed=False)
+        left = replace(
+            step,
+            changes={path: each for path, each in step.changes.items() if path not in taken},
+            run=step.group,
+        )
+        left.passed |= is_whole
+        if not left.matters:
+            self._journal.save(turned if taken else replace(left, undone=turned.undone))
+        elif turned.matters:
+            self._journal.save(replace(turned, started=self._journal.free_time(step.started), run=step.group))
+            self._journal.save(left)
+        else:
+            self._journal.save(replace(step, passed=left.passed))
+
+    def diff(self, prompt_ids: Collection[str], paths: Collection[str] = ()) -> str:
+        """The files that these prompts changed, from before they first did to now."""
+        with self._locked() as present:
+            steps = [*self._journal.steps(), *self._journal.running_steps()]
+            own = [step for step in steps if step.prompt_id in prompt_ids]
+            return "".join(self._patches_since(present, own, self._test_for(paths)).values())
+
+    def tally(self, steps: list[Step]) -> list[FileTally]:
+        patches = self._patches_since(Present(self._root, self._journal.objects), steps, _everything)
+        return [
+            FileTally(show(path), patch.count("\n+") - 1, patch.count("\n-"))
+            for path, patch in patches.items()
+        ]
+
+    def _patches_since(self, present: Present, steps: list[Step], is_chosen: Test) -> dict[bytes, str]:
+        first: dict[bytes, FileState | None] = {}
+        for step in reversed(steps):
+            if not step.undone:
+                first |= {path: change.before for path, change in step.changes.items() if is_chosen(path)}
+        folders = self._git_folders(first)
+        files = (path for path in sorted(first) if not _is_gits(path, folders))
+        changes = {path: PathChange(first[path], present.state(path)) for path in files}
+        return self._patches(present, changes, from_disk=False)
+
+    def _patches(self, present: Present, changes: Changes, from_disk: bool = True) -> dict[bytes, str]:
         """One side of each change is on disk, the other in the store."""
         sides = {
             path: (change.before, change.after) if from_disk else (change.after, change.before)
-            for path, change in sorted(changes.items())
+            for path, change in changes.items()
+            if (change.before.blob if change.before else b"") != (change.after.blob if change.after else b"")
         }
-        stored = self._journal.objects.load(saved.blob for _, saved in sides.values() if saved and saved.blob)
-        patches, room = [], MAX_DIFF_BYTES
-        for path, (present, saved) in sides.items():
-            here = read(os.path.join(self._root, path), present.mode) if present and present.blob else b""
-            there = stored.get(saved.blob, b"") if saved else b""
-            if here == there:
-                continue
-            if b"\0" in here or b"\0" in there or len(here) + len(there) > room:
-                patches.append(f"--- a/{show(path)}\n+++ b/{show(path)}\nBinary or large file: not shown\n")
-                continue
-            old, new = (here, there) if from_disk else (there, here)
-            patches.append(unified_diff(show(old), show(new), show(path)))
-            room -= len(patches[-1])
-        return "".join(patches)
+        wanted = [saved.blob for _, saved in list(sides.values())[:MAX_DIFF_FILES] if saved and saved.blob]
+        stored = self._journal.objects.load(wanted) | {b"": b""}
+        patches: dict[bytes, str] = {}
+        room = MAX_DIFF_BYTES
+        for number, (path, (_, saved)) in enumerate(sides.items()):
+            there = stored.get(saved.blob if saved else b"")
+            here = _small_content(present, path) if number < MAX_DIFF_FILES and room > 0 else None
+            if (
+                here is None
+                or there is None
+                or b"\0" in here
+                or b"\0" in there
+                or len(here) + len(there) > room
+            ):
+                patches[path] = f"--- a/{show(path)}\n+++ b/{show(path)}\nBinary or large file: not shown\n"
+            elif here != there:
+                old, new = (here, there) if from_disk else (there, here)
+                patches[path] = unified_diff(show(old), show(new), show(path))
+                room -= len(patches[path])
+        return patches
 
 
-def _moves(steps: list[Step], now: Snapshot) -> tuple[dict[bytes, PathChange], set[bytes]]:
-    """Take each path through the steps for as long as it is as they left it."""
-    state: dict[bytes, FileState | None] = dict(now.entries)
-    conflicts: set[bytes] = set()
-    for step in steps:
-        for path, change in step.changes.items():
-            start, goal = (change.before, change.after) if step.undone else (change.after, change.before)
-            if same(state.get(path), start) and path not in conflicts and now.covers(path):
-                state[path] = goal
-            elif not (same(state.get(path), goal) and now.covers(path)):
-                conflicts.add(path)
-    moves = {path: PathChange(now.entries.get(path), goal) for path, goal in state.items()}
-    return {path: move for path, move in moves.items() if not same(move.before, move.after)}, conflicts
+def _small_content(present: Present, path: bytes) -> bytes | None:
+    try:
+        status = present.status(path)
+        if status is None or not is_file(FileState(status.st_mode)):
+            return b""
+        return read(present.full(path), status.st_mode) if status.st_size <= LARGE_BYTES else None
+    except OSError:
+        return None
+
+
+def _is_gits(path: bytes, folders: Collection[bytes]) -> bool:
+    return (
+        is_key(path)
+        or b"/.git/" in b"/" + path
+        or any(path == each or path.startswith(each + b"/") for each in folders)
+    )
 
 
 def _action(move: PathChange) -> Literal["restore", "recreate", "delete"]:
-    if not _is_file(move.after):
+    if not is_file(move.after):
         return "delete"
-    return "restore" if _is_file(move.before) else "recreate"
-
-
-def _carry_out(moves: dict[bytes, PathChange], contents: dict[bytes, bytes]) -> None:
-    """Folders get their modes last, since a read-only one would stop the work inside it."""
-    modes = {}
-    for folder in {*map(os.path.dirname, moves)}:
-        if _is_real_folder(folder) and not os.access(folder, os.W_OK):
-            modes[folder] = os.stat(folder).st_mode
-            os.chmod(folder, modes[folder] | stat.S_IWUSR)
-    try:
-        for path, move in sorted(moves.items(), reverse=True):
-            _clear(path, move)
-        for path, move in sorted(moves.items()):
-            if move.after and stat.S_ISDIR(move.after.mode):
-                os.makedirs(path, 0o700, exist_ok=True)
-                modes[path] = move.after.mode
-            elif move.after:
-                _put(path, move.after, contents[move.after.blob])
-    finally:
-        for folder in sorted(filter(_is_real_folder, modes), reverse=True):
-            os.chmod(folder, stat.S_IMODE(modes[folder]))
-
-
-def _is_real_folder(path: bytes) -> bool:
-    return os.path.isdir(path) and os.path.realpath(path) == path
-
-
-def _clear(path: bytes, move: PathChange) -> None:
-    if _is_file(move.before) and not _is_file(move.after):
-        os.unlink(path)
-    elif move.before and not _is_file(move.before) and (not move.after or _is_file(move.after)):
-        with suppress(OSError):  # the folder holds something that is not the prompt's
-            os.rmdir(path)
-
-
-def _put(path: bytes, entry: FileState, data: bytes) -> None:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    if stat.S_ISLNK(entry.mode):
-        replace_with_link(path, data)
-        return
-    old = os.lstat(path) if os.path.lexists(path) else None
-    has_hard_links = old is not None and old.st_nlink > 1 and old.st_ino == entry.inode
-    with open(path, "wb") if has_hard_links else replacing(path, sync=False) as file:
-        file.write(data)
-        if old:
-            with suppress(PermissionError):
-                set_owner(file, old)
-        set_mode(file, entry.mode)
+    return "restore" if is_file(move.before) else "recreate"

@@ -1,119 +1,291 @@
-"""Records tool calls for undo as they run, and tells the user what is not covered."""
+"""Records a session's changes as its calls run, and tells the user what is not covered."""
 
 import asyncio
 import os
+import threading
 import time
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from msgspec import Struct
-
 from pi_core.agent.event_bus import EventBus
 from pi_core.config.places import Places
+from pi_core.events import FilesChanged, FileTally
+from pi_core.system.locks import lock
 from pi_core.system.paths import within
-from pi_core.undo.journal import HEARTBEAT_SECONDS, Journal, OpenCall, Step, show
+from pi_core.system.watcher import FileCall
+from pi_core.undo.checkpoints import Checkpoints
+from pi_core.undo.journal import Journal, load, store
+from pi_core.undo.objects import LARGE_BYTES
+from pi_core.undo.recovery import HEARTBEAT_SECONDS, written_between
+from pi_core.undo.scans import CallRecord
 from pi_core.undo.snapshot import Snapshot
+from pi_core.undo.states import FileState, show, status_of
+from pi_core.undo.steps import Record, Settled, Step, StepLog, apply
+from pi_core.undo.tracker import Tracker, Unsavable
 
 MAX_PROMPT_CHARACTERS = 200
-
-
-class ProtectedPaths(Struct):
-    """Absolute paths in the project that are not deleted unasked."""
-
-    unsaved: list[str]  # too large for a snapshot
-    ignored: list[str]  # what git ignores, and git's own folders
+QUIET_SECONDS = 1
 
 
 class Recorder:
-    def __init__(self, places: Places, bus: EventBus) -> None:
+    """`open_files` gives those that the session's processes hold."""
+
+    def __init__(self, places: Places, bus: EventBus, open_files: Callable[[], Collection[bytes]]) -> None:
         self._places = places
         self._bus = bus
+        self._open_files = open_files
+        self._lock = threading.RLock()  # each command's calls come on a thread of its own
         self._step: Step | None = None
-        self._used = False
-        self._scannable = True
+        self._run: list[Step] = []  # its steps before this one
+        self._log: StepLog | None = None
+        self._held = ExitStack()  # while there is a log
+        self._calls = 0
+        self._is_ticking = self._is_between_prompts = self._has_recorded = False
+        self._problem = ""
 
     @cached_property
     def _journal(self) -> Journal:
         return Journal(self._places.root)
 
+    @cached_property
+    def _tracker(self) -> Tracker:
+        return Tracker(self._journal.root, self._journal.objects, self._append)
+
     def begin_prompt(self, session_id: str, prompt_id: str, text: str) -> None:
-        self._step = Step(time.time_ns(), session_id, prompt_id, text[:MAX_PROMPT_CHARACTERS])
-        self._scannable = True
+        """One that steers a run is undone with it, unless the user goes back to it in the tree."""
+        run = self._step.group if self._step and not self._is_between_prompts else 0
+        self._finish_step(Step(time.time_ns(), session_id, prompt_id, text[:MAX_PROMPT_CHARACTERS], run=run))
+        self._is_between_prompts, self._run = False, self._run if run else []
 
     async def end_prompt(self) -> None:
-        used, self._used, self._step = self._used, False, None
-        if used:
-            with suppress(OSError):  # the next prompt tries again
-                await asyncio.to_thread(self._journal.prune)
+        self._is_between_prompts = True
+        if self._has_recorded:
+            if files := await asyncio.to_thread(self._end_prompt):
+                self._bus.emit(FilesChanged(files))
+            self._report_problem()
 
-    def _covers_commands(self) -> bool:
-        places = self._places
-        if places.holds_home or any(within(own, places.root) for own in places.own):
-            self._bus.warn_once(
-                "Undo does not cover commands in a folder that holds your home or pi's files."
-            )
-            return False
-        return self._scannable
+    def _end_prompt(self) -> list[FileTally]:
+        self.flush()
+        self._has_recorded, files = False, []
+        with suppress(OSError):  # the next prompt tries again
+            files = Checkpoints(Path(self._places.cwd)).tally(self._run)
+            self._journal.prune()
+        return files
 
-    def protected_paths(self) -> ProtectedPaths | None:
-        """What a deletion should not touch unasked; `None` if undo covers no command. It blocks."""
-        if not self._covers_commands():
-            return None
+    def flush(self) -> None:
+        """Make all that is recorded ready for undo. It blocks."""
+        self._finish_step(self._step and self._step.sequel())
+
+    def _finish_step(self, following: Step | None) -> None:
+        with self._lock:
+            step, log, still_open = self._step, self._log, set[bytes]()
+            if step and log:
+                still_open = self._tracker.unsettled().intersection(self._open_files())
+                self._tracker.settle()
+                with suppress(OSError):  # the log stays, and is taken up when there is room
+                    self._journal.save(step)
+                    log.path.unlink()
+                self._held.close()
+                self._run.append(step)
+            self._step, self._log = following, None
+            for path in still_open if following else ():
+                with suppress(Unsavable):
+                    self._tracker.before_tool(path)
+                self._keep_ticking()
+
+    def close(self) -> None:
+        self._finish_step(None)
+
+    def _append(self, record: Record) -> None:
+        assert self._step
+        self._has_recorded = True
+        if isinstance(record, Settled):
+            apply(record, self._step)
         try:
-            with self._journal.locked():
-                snapshot = self._journal.snapshot()
-        except OSError:
-            return None
-        repositories = [path for path in snapshot.built if os.path.basename(path) == b".git"]
-        return ProtectedPaths(
-            self._absolute(snapshot.unsaved), self._absolute(snapshot.ignored + repositories)
-        )
+            self._open_log(self._step).append(record)
+        except OSError as error:
+            if not isinstance(record, Settled):
+                self._problem = error.strerror or str(error)
+                raise
 
-    def _absolute(self, paths: Iterable[bytes]) -> list[str]:
-        return [os.path.join(self._places.root, os.fsdecode(path)) for path in paths]
+    def _open_log(self, step: Step) -> StepLog:
+        if not self._log:
+            with ExitStack() as held:
+                held.enter_context(self._journal.start_recording())
+                self._log = StepLog(self._journal.folder, step)
+                held.callback(self._log.close)
+                self._held = held.pop_all()
+        return self._log
+
+    def _report_problem(self) -> None:
+        if problem := self._problem:
+            self._problem = ""
+            self._bus.warn_once(f"Undo could not record every change: {problem}.")
+
+    # Calls whose changes pi sees
+
+    def before_change(self, call: FileCall) -> None:
+        """From a command's watcher. Raises `Unsavable`."""
+        with self._lock:
+            if self._step:
+                self._tracker.before_call(call.action, os.fsencode(call.path), os.fsencode(call.source))
+                self._keep_ticking()
+
+    def save_file(self, path: str) -> None:
+        """Before a file tool changes it. It blocks, and raises `Unsavable`."""
+        with self._lock:
+            if self._step:
+                self._tracker.before_tool(os.fsencode(path))
+
+    def note(self, text: str) -> None:
+        with self._lock:
+            if self._step:
+                self._append(Settled({}, [text], None))
 
     @asynccontextmanager
-    async def recording(self, target: str | None) -> AsyncIterator[None]:
-        """Record what the block does to the file `target`, or else to the whole project."""
-        opened = await self._begin(target)
-        if opened is None:
-            yield
-            return
-        heartbeat = asyncio.create_task(_beat(opened.path))
+    async def watching(
+        self, opened: Iterable[str] = (), pushes: bool = False, file: str = ""
+    ) -> AsyncIterator[None]:
+        """For a call that reports its changes. `opened` is covered beside the project."""
+        places = self._places
+        tops = (*places.folders(), *places.git_folders, *map(os.path.normpath, opened))
+        self._tracker.tops |= set(map(os.fsencode, tops))
+        self._tracker.pushed |= pushes
+        self._calls += 1
         try:
             yield
         finally:
-            heartbeat.cancel()
-            try:
-                await asyncio.shield(asyncio.to_thread(self._journal.end, opened))
-            except OSError as error:
-                self._bus.warn_once(f"Undo does not cover the last change: {error}.")
+            self._calls -= 1
+            if not self._tracker.is_idle:
+                await asyncio.shield(asyncio.to_thread(self._settle, os.fsencode(file)))
+            self._report_problem()
 
-    async def _begin(self, target: str | None) -> OpenCall | None:
-        if self._step is None or not (target or self._covers_commands()):
-            return None
-        self._used = True
-        try:
-            opened = await asyncio.to_thread(self._journal.begin, self._step, target)
-        except OSError as error:
-            self._scannable &= target is not None
+    def _settle(self, file: bytes = b"") -> None:
+        with self._lock:
+            if self._step:
+                self._tracker.settle(self._open_files())
+        with suppress(OSError):  # another pi's snapshot may need to know what this one wrote
+            if file and (status := status_of(file)) and status.st_size <= LARGE_BYTES:
+                self._journal.objects.state_of(file, status, "copy")
+
+    def _keep_ticking(self) -> None:
+        if not (self._is_ticking or self._tracker.is_idle):
+            self._is_ticking = True
+            threading.Thread(target=self._tick, name="undo", daemon=True).start()
+
+    def _tick(self) -> None:
+        """Tells pi's changes from later ones by hand, and settles what jobs change between calls."""
+        is_active = True
+        while True:
+            time.sleep(HEARTBEAT_SECONDS if is_active or self._calls else QUIET_SECONDS)
+            with self._lock:
+                if self._tracker.is_idle or not self._step:
+                    self._is_ticking = False
+                    return
+                if self._log:
+                    self._log.beat()
+                is_active = self._tracker.tick(self._open_files)
+                if not (is_active or self._calls) and self._tracker.has_finished:
+                    self.flush() if self._is_between_prompts else self._settle()
+
+    # Calls whose changes it has to look for
+
+    def _covers_scans(self) -> bool:
+        places = self._places
+        if is_wide := places.holds_home or any(within(own, places.root) for own in places.own):
             self._bus.warn_once(
-                f"Undo does not cover {'this change' if target else 'commands here'}: {error}."
+                "Undo does not cover commands in a folder that holds your home or pi's files."
             )
-            return None
-        self._report(opened.call.before)
-        return opened
+        return not is_wide
 
-    def _report(self, snapshot: Snapshot) -> None:
-        if names := sorted(map(show, snapshot.unsaved)):
+    def unsaved_paths(self) -> list[str] | None:
+        """What a snapshot could not bring back; `None` if it could bring back nothing. It blocks."""
+        try:
+            unsaved = self._snapshot().unsaved if self._covers_scans() else None
+        except OSError:
+            return None
+        return (
+            None
+            if unsaved is None
+            else [os.path.join(self._places.root, os.fsdecode(path)) for path in unsaved]
+        )
+
+    def _snapshot(self) -> Snapshot:
+        journal, places = self._journal, self._places
+        others = [each for each in (*places.added, *places.git_folders[-1:]) if not within(each, places.root)]
+        with journal.start_recording():
+            known = load(journal.folder / "known", dict[bytes, FileState]) or {}
+            snapshot = journal.scanner.snapshot(list(map(os.fsencode, others)), known)
+            if snapshot.entries != known:
+                store(journal.folder / "known", snapshot.entries)
+        return snapshot
+
+    @asynccontextmanager
+    async def scanning(self, pushes: bool = False) -> AsyncIterator[None]:
+        with ExitStack() as held:
+            record = await self._begin_scan(held)
+            absences: list[tuple[float, float]] = []
+            heartbeat = asyncio.create_task(_beat(record[1], absences)) if record else None
+            try:
+                yield
+            finally:
+                if record and heartbeat:
+                    heartbeat.cancel()
+                    await asyncio.wait([heartbeat])
+                    await asyncio.shield(asyncio.to_thread(self._end_scan, *record, absences, pushes))
+
+    async def _begin_scan(self, held: ExitStack) -> tuple[CallRecord, str] | None:
+        if not ((step := self._step) and self._covers_scans()):
+            return None
+
+        def begin() -> tuple[CallRecord, str]:
+            with self._lock:
+                self._open_log(step)
+            record = CallRecord(
+                Step(step.started, step.session_id, step.prompt_id, step.prompt, run=step.run),
+                self._snapshot(),
+            )
+            draft = self._journal.folder / f"{time.time_ns()}.new"
+            store(draft, record)
+            lock(held.enter_context(draft.open("rb")), wait=True)
+            return record, str(draft.rename(draft.with_suffix(".call")))
+
+        self._has_recorded = True
+        try:
+            record, path = await asyncio.to_thread(begin)
+        except OSError as error:
+            self._bus.warn_once(f"Undo does not cover commands here: {error}.")
+            return None
+        if names := sorted(show(name) or "." for name in record.before.unsaved):
             more = f" and {len(names) - 3} more" if len(names) > 3 else ""
             self._bus.warn_once(f"Too large for undo to cover: {', '.join(names[:3])}{more}.")
+        return record, path
+
+    def _end_scan(
+        self, record: CallRecord, path: str, absences: list[tuple[float, float]], pushes: bool
+    ) -> None:
+        with suppress(OSError):  # the call's file stays, and is taken up when there is room
+            others = self._journal.changes_since(record.before.taken, record.step)
+            settled = self._journal.scanner.compare(record.before, others, written_between(absences), pushes)
+            if absences and settled.changes:
+                settled.notes.append("Files changed while pi was suspended are left as they are.")
+            with self._lock:
+                if self._step:
+                    apply(settled, self._step)
+                    self._open_log(self._step).append(settled)
+            os.unlink(path)
 
 
-async def _beat(path: Path) -> None:
-    with suppress(OSError):
-        while True:
+async def _beat(path: str, absences: list[tuple[float, float]]) -> None:
+    """Shows that pi lives, and notes when it was suspended."""
+    while True:
+        last = time.time()
+        try:
             await asyncio.sleep(HEARTBEAT_SECONDS)
+        finally:
+            if time.time() - last > QUIET_SECONDS:
+                absences.append((last + 2 * HEARTBEAT_SECONDS, time.time() - HEARTBEAT_SECONDS / 2))
+        with suppress(OSError):
             os.utime(path)

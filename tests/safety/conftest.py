@@ -37,6 +37,7 @@ class Agent:
         return Answer(*self.answers.pop(0).split(": ")) if self.answers else Answer("no")
 
     def prompt(self, text):
+        self.guard._recorder._is_between_prompts = True
         self.guard.begin_prompt("session", text, text)
 
     async def call(self, name, context=None, **arguments):
@@ -68,13 +69,20 @@ class Agent:
     async def edit(self, path, old, new):
         return await self.call("edit", path=str(path), edits=[{"oldText": old, "newText": new}])
 
-    def undo(self, prompts=None):
-        plan = self.checkpoints.plan_undo(prompts)
-        self.checkpoints.apply(plan)
-        return plan
+    def undo(self, *paths, force=False):
+        return self._apply(lambda: self.checkpoints.plan_undo(paths, force, "session"))
 
-    def redo(self):
-        self.checkpoints.apply(self.checkpoints.plan_redo())
+    def redo(self, *paths, force=False):
+        return self._apply(lambda: self.checkpoints.plan_redo(paths, force))
+
+    def go_back(self, kept, every):
+        return self._apply(lambda: self.checkpoints.plan_branch(kept, every, every))
+
+    def _apply(self, planning):
+        self.guard.flush_changes()
+        if plan := planning():
+            self.checkpoints.apply(plan)
+        return plan
 
 
 @pytest.fixture(autouse=True)

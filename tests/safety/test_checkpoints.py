@@ -62,7 +62,7 @@ async def test_random_changes_are_undone_and_redone_prompt_by_prompt(start, proj
     for state in states[1:]:
         agent.redo()
         assert tree(project) == state
-    agent.undo([str(number) for number in range(25)])
+    agent.go_back([], [str(number) for number in range(25)])
     assert tree(project) == states[0]
     agent.redo()
     assert tree(project) == states[-1]
@@ -92,6 +92,7 @@ async def test_changes_by_hand_between_calls_are_kept(agent, project):
 
 async def test_a_change_after_the_preview_stops_the_undo(agent, project):
     await agent.bash("touch a b")
+    await agent.guard.end_prompt()
     plan = agent.checkpoints.plan_undo()
     (project / "b").write_text("mine")
     with pytest.raises(UndoError, match="after the preview"):
@@ -118,7 +119,9 @@ async def test_a_file_that_stops_being_ignored_is_not_taken_for_new(agent, proje
     assert agent.undo().files == [FileChange(".gitignore", "restore")] and tree(project) == before
 
 
-async def test_undo_does_not_delete_the_only_copy_of_a_moved_file(agent, project):
+async def test_undo_does_not_delete_the_only_copy_of_a_moved_file(start, project, monkeypatch):
+    monkeypatch.setattr(snapshot, "MAX_FILE_BYTES", 1 << 20)
+    agent = start(mode="full")
     (project / ".gitignore").write_text("data\n")
     (project / "data").write_bytes(bytes(2 << 20))
     os.utime(project / "data", (0, 0))
@@ -149,22 +152,15 @@ async def test_nested_repositories_and_hard_links_are_restored(agent, project, g
     assert (project / "twin").read_text() == "old" and not (project / "inner/b").exists()
 
 
-async def test_huge_files_are_named_before_and_after(agent, project):
+async def test_outside_the_sandbox_huge_files_are_named_before_and_after(start, project, monkeypatch):
+    monkeypatch.setattr(snapshot, "MAX_FILE_BYTES", 1000)
+    agent = start(mode="full")
     (project / "big").write_bytes(bytes(snapshot.MAX_FILE_BYTES + 1))
     await agent.bash("echo > big; touch a")
     assert agent.notices == ["Too large for undo to cover: big."]
     plan = agent.undo()
     assert plan.files == [FileChange("a", "delete")] and "big changed" in plan.notes[0]
     assert (project / "big").exists()
-
-
-async def test_in_too_large_a_project_deleting_asks(agent, project, monkeypatch):
-    monkeypatch.setattr(snapshot, "MAX_FILES", 1)
-    for name in "ab":
-        (project / name).touch()
-    await agent.bash("rm a")
-    await agent.bash("touch c")
-    assert len(agent.questions) == 1 and "does not cover commands" in agent.notices[0]
 
 
 async def test_in_the_home_folder_only_file_tools_are_covered(start, home, temp):
@@ -192,8 +188,8 @@ async def test_the_diff_spans_the_session(agent, project):
     await agent.edit("a", "one", "two")
     agent.prompt("second")
     await agent.bash("echo three > a")
-    assert agent.checkpoints.diff("session").splitlines()[-2:] == ["-one", "+three"]
-    assert agent.checkpoints.diff("another") == ""
+    assert agent.checkpoints.diff(["first", "second"]).splitlines()[-2:] == ["-one", "+three"]
+    assert agent.checkpoints.diff(["another"]) == ""
 
 
 async def test_the_store_is_private_and_pruned(agent, project, config, monkeypatch):
@@ -250,16 +246,16 @@ async def test_what_another_pi_changes_during_a_command_is_not_the_commands(star
     await other.bash("touch theirs")
     (temp / "go").touch()
     await command
-    assert not one.undo(["first"]).conflicts
+    assert not one.go_back([], ["first"]).conflicts
     assert {path.name: path.read_text() for path in project.iterdir()} == {"both": "other\n", "theirs": ""}
 
 
-async def test_without_git_work_goes_on_and_the_user_is_told(agent, project, monkeypatch, temp):
+async def test_files_need_no_git_and_none_is_run_from_the_project(agent, project, monkeypatch, temp):
     monkeypatch.setenv("PATH", f".:{temp}")
     (project / "git").write_text("#!/bin/sh\n: > ran")
     (project / "git").chmod(0o755)
-    assert not (await agent.edit("git", "ran", "./ran")).is_error and not (project / "ran").exists()
-    assert agent.notices == ["Undo does not cover this change: git is not installed."]
+    await agent.edit("git", "ran", "./ran")
+    assert agent.undo().files == [FileChange("git", "restore")] and not (project / "ran").exists()
 
 
 async def test_read_only_folders_do_not_stop_an_undo(start, project):

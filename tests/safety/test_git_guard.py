@@ -1,5 +1,6 @@
 """Nothing is left for git to run later, and everyday git needs no question."""
 
+import asyncio
 import subprocess
 
 import pytest
@@ -39,6 +40,16 @@ ATTEMPTS = {
     "repository moved in": ("", f"{OUTSIDE}; mv $TMPDIR/r lib", "lib"),
     "repository copied in": ("", f"{OUTSIDE}; cp -a $TMPDIR/r lib", "lib"),
     "configured folder": ("mkdir mine; git config core.hooksPath mine", PLANT.format("mine/pre-commit"), "."),
+    "configured and moved": (
+        "mkdir mine; git config core.hooksPath mine",
+        PLANT.format("a") + "; git add a; git mv a mine/pre-commit",
+        ".",
+    ),
+    "configured in a worktree": (
+        "git config core.hooksPath .h; git worktree add -q ../w; mkdir ../w/.h",
+        PLANT.format("../w/.h/pre-commit"),
+        "../w",
+    ),
     "target of a hook": ("touch a; ln -s ../../a .git/hooks/pre-commit", PLANT.format("a"), "."),
 }
 
@@ -117,3 +128,51 @@ async def test_outside_the_sandbox_only_a_risky_setting_is_reported_and_by_name(
     await agent.bash("git config branch.a.remote origin")
     await agent.bash("git config core.pager less")
     assert len(agent.notices) == 1 and ".git/config (core.pager)" in agent.notices[0]
+
+
+@pytest.mark.parametrize("kernel", ["this kernel", "no listener"], indirect=True)
+@pytest.mark.parametrize(
+    "script",
+    [
+        "mv .git $TMPDIR/g && mv $TMPDIR/g .git",
+        "cp -a .git .git.bak && cmp .git/config .git.bak/config && test -x .git.bak/hooks/pre-push",
+        "mv .git/hooks/pre-push $TMPDIR/h && mv $TMPDIR/h .git/hooks/pre-push",
+        "cp -a mine $TMPDIR/b && rm -r mine && cp -a $TMPDIR/b mine",
+    ],
+)
+async def test_the_users_own_settings_can_be_copied_or_moved_and_come_back(kernel, repository, agent, script):
+    by_hand(
+        f"{HOOKS_PATH}; git config core.hooksPath mine; {PLANT.format('.git/hooks/pre-push')}",
+        repository,
+    )
+    files = [repository / name for name in (".git/config", ".git/hooks/pre-push", "mine/pre-commit")]
+    before = [file.read_bytes() for file in files]
+    result = await agent.script(script)
+    assert not result.is_error and "sandbox" not in result.text, result.text
+    assert [file.read_bytes() for file in files] == before
+
+
+@on_linux
+async def test_a_job_plants_no_hook_and_what_the_user_adds_meanwhile_stays(repository, agent, temp, home):
+    by_hand("mkdir mine; git config core.hooksPath mine", repository)
+    wait = "until [ -e $TMPDIR/{} ]; do sleep 0.01; done"
+    plant = PLANT.format("mine/pre-commit")
+    job = f"{wait.format('go')}; git clone -q . dep; {plant}; : > $TMPDIR/done; sleep 9"
+    await agent.script(job, background=True)
+    await asyncio.to_thread(
+        by_hand, f"touch $TMPDIR/go; {wait.format('done')}; git commit --allow-empty -m a", repository
+    )
+    by_hand("git -C dep config alias.a '!id'; echo true > dep/.git/hooks/pre-push", repository)
+    await agent.bash("true")
+    assert not (home / "ran").exists() and (repository / "dep/.git/hooks/pre-push").exists()
+    assert "!id" in (repository / "dep/.git/config").read_text()
+
+
+async def test_a_new_repository_loses_only_its_risky_settings(kernel, repository, agent):
+    await agent.script(
+        "(cd $TMPDIR; git init -q r; cd r; git remote add o 'a b'; git config core.pager id); mv $TMPDIR/r ."
+    )
+    listing = subprocess.check_output(
+        ["git", "-C", "r", "config", "--local", "-l"], cwd=repository, text=True
+    )
+    assert "remote.o.url=a b" in listing and "pager" not in listing

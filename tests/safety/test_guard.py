@@ -77,26 +77,6 @@ async def test_a_search_skips_secret_files_unless_one_was_approved(agent, projec
     assert "needle in tls.key" in (await agent.call("grep", pattern="needle", path="tls.key")).text
 
 
-async def test_deleting_what_undo_leaves_out_asks(agent, project, git):
-    (project / ".gitignore").write_text("data/\ndist/\n")
-    for name in ("data", "dist", "src"):
-        (project / name).mkdir()
-        (project / name / "file").touch()
-    (project / "src/big.bin").write_bytes(bytes(11 << 20))
-    risky = [
-        "rm -rf .git",
-        "rm -r data",
-        "cd data; rm file",
-        "rm -r *",
-        "rm -r src",
-        "find -name '*.bin' -delete",
-    ]
-    for command in [*risky, "rm -r dist src/file", "rm -f .git/index.lock", "find . -name '*.pyc' -delete"]:
-        await agent.bash(command)
-    assert [question.command for question in agent.questions] == risky
-    assert not (project / "dist").exists() and (project / "data/file").exists()
-
-
 async def test_a_child_never_has_more_than_its_parent(agent, project):
     parent = agent.guard
     agent.guard = parent.child(read_only=True)
@@ -105,7 +85,7 @@ async def test_a_child_never_has_more_than_its_parent(agent, project):
     await agent.write("b", "x")
     parent.state.mode = "ask"
     assert (await agent.write("c", "x")).is_error and len(agent.questions) == 1
-    assert agent.checkpoints.plan_undo().prompt == "first"
+    assert agent.undo().prompt == "first"
 
 
 async def test_impossible_input_gets_a_plain_error(agent):
@@ -127,19 +107,20 @@ print(answer, session.state.protection, {"ctypes", "tree_sitter"} & set(sys.modu
     assert not list(config.iterdir())
 
 
-async def test_a_reset_or_a_search_that_would_lose_an_unsaved_file_asks(agent, project, git):
-    (project / ".gitignore").write_text("data/\ntmp/\n")
-    for name in ("big.bin", "a"):
+@pytest.mark.parametrize("kernel", ["this kernel", "no listener"], indirect=True)
+async def test_only_deleting_what_undo_could_not_restore_asks(kernel, agent, project, git, monkeypatch):
+    monkeypatch.setattr("pi_core.undo.snapshot.MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr("pi_core.undo.snapshot.MAX_FOLDER_ENTRIES", 20)
+    (project / ".gitignore").write_text("data/\ndist/\n")
+    for name in ("big.bin", "a", "dist/a", *(f"data/{number}.csv" for number in range(21))):
+        (project / name).parent.mkdir(exist_ok=True)
         (project / name).touch()
     git("add", ".")
     git("commit", "-m", "first")
-    (project / "big.bin").write_bytes(bytes(11 << 20))
-    for folder in ("data", "tmp"):
-        (project / folder).mkdir()
-        for number in range(201):
-            (project / folder / f"{number}.csv").touch()
+    (project / "big.bin").write_bytes(bytes(1001))
     risky = ["git reset --hard", "git checkout .", "git checkout big.bin", "git restore '*.bin'"]
-    risky += ["find . -name '*.csv' -delete", "rm -r tmp"]
-    for command in [*risky, "git checkout -- a", "git restore a", "git checkout -b side"]:
+    risky += ["find . -name '*.csv' -delete", "cd data; rm 1.csv", "rm -r data", "rm -r *"]
+    for command in ["rm -rf .git", "git restore a", "rm -r dist", "rm -f .git/index.lock", *risky]:
         await agent.bash(command)
-    assert [question.command for question in agent.questions] == risky
+    is_watched = agent.guard._sandbox.is_watched
+    assert [each.command for each in agent.questions] == ["rm -rf .git", *([] if is_watched else risky)]

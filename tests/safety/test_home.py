@@ -260,3 +260,42 @@ def test_a_glob_means_the_same_as_a_regular_expression():
         if not glob.endswith("/*"):  # which the matcher holds to one level
             matched = any(re.search(regex, path) for regex in as_posix_regexes(glob, "/p"))
             assert matched == matches_path(glob, path, "/p"), (glob, path)
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("script", "rule", "made"),
+    [
+        ("mkdir ~/new", "write(~/new)", "new"),
+        ("touch ~/new", "write(~/new)", "new"),
+        ("mkdir d; touch d/a; cp -r d ~/new", "write(~/new/)", "new/a"),
+        ("mkdir -p ~/a/b/c; echo > ~/a/b/c/d", "write(~/a/b/)", "a/b/c/d"),
+    ],
+)
+async def test_a_granted_path_is_made_by_the_command_itself(agent, home, script, rule, made):
+    agent.answers = ["once"]
+    assert not (await agent.script(script, allow=[rule])).is_error
+    agent.guard.close()
+    assert (home / made).exists() and not list(home.glob(".pi-*"))
+
+
+@on_linux
+async def test_a_yes_for_a_folder_shows_a_command_none_of_its_secret_files(agent, home):
+    put(home / "other/.env", "needle=hidden"), put(home / "other/a")
+    agent.answers = ["once"]
+    result = await agent.bash("grep -r needle ~/other")
+    assert "other/a:" in result.text and "hidden" not in result.text and "read(~/other/.env)" in result.text
+
+
+async def test_a_repository_on_path_or_named_by_a_submodule_stays_closed(
+    start, git, home, project, monkeypatch
+):
+    put(home / "work/bin/tool"), put(home / "work/lib/a"), put(home / "work/data/dump")
+    git("init", "-q", str(home / "work"))
+    put(project / ".gitmodules", f'[submodule "a"]\nurl = {home}/work')
+    monkeypatch.setenv("PATH", f"{home}/work/bin", prepend=":")
+    agent = start()
+    assert await agent.succeeds("cat ~/work/lib/a")
+    assert not await agent.succeeds("cat ~/work/data/dump") and not await agent.succeeds(
+        "cat ~/work/.git/HEAD"
+    )

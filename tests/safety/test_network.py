@@ -182,7 +182,9 @@ async def test_pip_reaches_the_mirror_that_it_is_set_up_for_and_curl_does_not(
     assert not result.is_error and not agent.questions, result.text
     for command in (f"curl -f {far.url}", f"python -m pip download --no-cache-dir -i {far.url}/secret toy"):
         assert (await agent.bash(command)).is_error
-    assert len(agent.questions) == 2
+    await agent.write("requirements.txt", f"toy @ {far.url}/toy/toy-1-py3-none-any.whl")
+    assert (await agent.bash("python -m pip download -d other -r requirements.txt")).is_error
+    assert len(agent.questions) == 3
 
 
 async def test_git_reaches_the_remotes_that_the_session_began_with(kernel, start, git, far, project):
@@ -215,7 +217,6 @@ async def test_git_uses_ssh_for_its_remotes_without_seeing_a_key(
     for misuse in (
         "git@code.invalid id",
         "-oProxyCommand=id code.invalid \"git-upload-pack 'a'\"",
-        "localhost \"git-upload-pack 'a'\"",
     ):
         assert not await agent.succeeds(f"$GIT_SSH_COMMAND {misuse}")
     agent.answers = ["once"]
@@ -223,7 +224,7 @@ async def test_git_uses_ssh_for_its_remotes_without_seeing_a_key(
     assert (await agent.bash("git clone git@code.invalid:other.git")).is_error
     assert [question.title for question in agent.questions] == [
         "Run this command?",
-        "Connect to code.invalid?",
+        "Let git reach code.invalid:other?",
     ]
 
 

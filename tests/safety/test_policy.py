@@ -10,7 +10,6 @@ from pi_core.safety.decisions import Permissions
 from pi_core.safety.policy import decide
 from pi_core.safety.rules import parse_rule
 from pi_core.safety.subjects import File, examine
-from pi_core.undo.recorder import ProtectedPaths
 
 
 @pytest.fixture
@@ -19,9 +18,7 @@ def judge(project):
         places = Places(cwd)
         if isinstance(subject, str | Runs):
             runs = Runs(subject) if isinstance(subject, str) else subject
-            subject = examine(
-                runs, places, confined, lambda: None if mode == "plan" else ProtectedPaths([], [])
-            )
+            subject = examine(runs, places, confined, lambda: None if mode == "plan" else [])
         rules = [[*map(parse_rule, texts)] for texts in (allow, deny)]
         return type(decide(tool, subject, Permissions(mode, *rules, Layout(places)))).__name__
 

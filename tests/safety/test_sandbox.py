@@ -66,7 +66,7 @@ async def test_plan_mode_changes_nothing(start, project):
     before = (project / "a").stat()
     agent = start(mode="plan")
     assert await agent.succeeds("cat a && sort a > $(mktemp)")
-    for script in ("touch b", "echo >> a", "rm a", "chmod 777 a", "touch a", f"kill -0 {os.getpid()}"):
+    for script in ("touch b", "echo >> a", "rm a", "chmod 777 a", "touch a", f"kill -CONT {os.getpid()}"):
         assert not await agent.succeeds(script), script
     assert (project / "a").stat().st_ctime_ns == before.st_ctime_ns
 
@@ -136,7 +136,7 @@ async def test_a_project_that_holds_pis_files_has_no_sandbox_and_says_so(start, 
 async def test_a_sandbox_that_does_not_confine_counts_as_absent(agent, monkeypatch):
     monkeypatch.setattr("pi_core.system.landlock._confine_thread", lambda confinement, listener: None)
     await agent.bash("touch a")
-    assert len(agent.questions) == 1 and "not confined" in agent.notices[0]
+    assert len(agent.questions) == 1 and "without a sandbox" in agent.notices[0]
 
 
 def test_a_seatbelt_profile_takes_paths_as_parameters_and_ends_with_the_nearest():

@@ -62,6 +62,8 @@ def test_a_rule_on_the_command_line_answers_for_a_script(llm, project):
 
 async def test_undo_previews_and_waits_for_a_yes(agent, project):
     await agent.write("a.txt", "text\n")
+    assert "still changing" in pi("undo").stderr
+    await agent.guard.end_prompt()
     refused = pi("undo")
     assert refused.returncode == 2 and "--yes" in refused.stderr and (project / "a.txt").exists()
     with Terminal([*PI, "undo"]) as terminal:

@@ -1,12 +1,9 @@
-"""Permissions, project trust and undo."""
+"""Permissions and project trust."""
 
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import cast
 
-from pi_cli.render.diff import diff_lines
-from pi_cli.render.entries import Patch
-from pi_cli.render.plain import counted, one_line, reveal
+from pi_cli.render.plain import counted, reveal
 from pi_cli.render.rows import Line
 from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Menu, Question
@@ -16,7 +13,6 @@ from pi_core.config.modes import MODES, Mode
 from pi_core.config.paths import project_root
 from pi_core.errors import UsageError
 from pi_core.safety.approval import Grant
-from pi_core.undo.plan import RestorePlan
 
 SCOPE_WORDS = {"session": "for this session", "project": "in this project", "everywhere": "everywhere"}
 
@@ -77,51 +73,3 @@ async def ask_trust(ui: Ui) -> None:
         await session.trust()
     else:
         ui.transcript.note("The project's own pi files are not loaded. /reload asks again.")
-
-
-async def confirm_restore(ui: Ui, plan: RestorePlan, title: str, yes: str, no: str) -> bool | None:
-    """Preview `plan`. `None` is Esc."""
-    theme = ui.dock.theme
-
-    def body(width: int) -> list[Line]:
-        files = [f"{change.action} {change.path}" for change in plan.files]
-        notes = [*(f"{path} has changed since, and is left alone" for path in plan.conflicts), *plan.notes]
-        rows = [row for note in notes for row in wrapped(reveal(note), width, theme.warning)]
-        return rows + wrapped(reveal("\n".join(files)), width) + diff_lines(plan.diff, width, theme)
-
-    return await ui.dock.ask(Question(title, [Item(True, yes), Item(False, no)], body))
-
-
-def note_restored(ui: Ui, plan: RestorePlan) -> None:
-    ui.transcript.note(f"Restored {counted(len(plan.files), 'file')}.")
-
-
-async def _restore(
-    ui: Ui,
-    verb: str,
-    planning: Awaitable[RestorePlan | None],
-    carry_out: Callable[[RestorePlan], Awaitable[object]],
-) -> None:
-    with ui.tasks.hold_keys():
-        plan = await planning
-    if plan is None:
-        ui.dock.flash(f"There is nothing to {verb.lower()}")
-    elif await confirm_restore(ui, plan, f"{verb} “{one_line(plan.prompt)[:40]}”?", "Yes", "No"):
-        with ui.tasks.hold_keys():
-            await carry_out(plan)
-        note_restored(ui, plan)
-
-
-async def undo(ui: Ui, argument: str) -> None:
-    await _restore(ui, "Undo", ui.session.plan_undo(), ui.session.undo)
-
-
-async def redo(ui: Ui, argument: str) -> None:
-    await _restore(ui, "Redo", ui.session.plan_redo(), ui.session.redo)
-
-
-async def diff(ui: Ui, argument: str) -> None:
-    if patch := await ui.session.diff():
-        ui.transcript.add(Patch(patch))
-    else:
-        ui.dock.flash("This session has changed no file")

@@ -1,7 +1,7 @@
 """Every command and key, once: for running, completion and help."""
 
 from pi_cli.render.entries import Table
-from pi_cli.tui.actions import general, keyboard, models, safety, sessions, tree
+from pi_cli.tui.actions import general, keyboard, models, safety, sessions, tree, undo
 from pi_cli.tui.actions.action import AnyAction, CommandAction, FieldAction, KeyAction
 from pi_cli.tui.actions.help import command_rows, key_rows
 from pi_cli.tui.actions.keyboard import has_list, has_no_list, has_queue_to_edit, is_busy, is_empty
@@ -57,9 +57,9 @@ ACTIONS: tuple[AnyAction, ...] = (
     CommandAction("resume", sessions.resume, "open an earlier session", "[ID]", idle_only=True),
     CommandAction("tree", tree.tree, "go back to any message", idle_only=True),
     CommandAction("fork", tree.fork, "continue in a copy of this session", idle_only=True),
-    CommandAction("undo", safety.undo, "revert the last prompt's changes", idle_only=True),
-    CommandAction("redo", safety.redo, "bring back what was undone", idle_only=True),
-    CommandAction("diff", safety.diff, "show what this session changed"),
+    CommandAction("undo", undo.undo, "revert the last prompt's changes", "[PATH]", idle_only=True),
+    CommandAction("redo", undo.redo, "bring back what was undone", "[PATH]", idle_only=True),
+    CommandAction("diff", undo.diff, "show what this session changed", "[PATH]"),
     CommandAction("compact", sessions.compact, "summarise older messages", "[FOCUS]", idle_only=True),
     CommandAction("context", sessions.context, "show what fills the window"),
     CommandAction("session", sessions.describe, "show the file, tokens and cost"),

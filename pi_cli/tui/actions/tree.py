@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Literal
 
-from pi_cli.tui.actions.safety import confirm_restore, note_restored
 from pi_cli.tui.actions.sessions import may_leave
 from pi_cli.tui.actions.ui import Ui
+from pi_cli.tui.actions.undo import confirm_restore, note_restored
 from pi_cli.tui.dialogs import Menu
 from pi_cli.tui.picker import Item
 from pi_core.ai.messages import UserMessage, text_of
 from pi_core.config.skills import as_typed
 from pi_core.log.entries import Entry, message_of
+from pi_core.undo.plan import RestorePlan
 
 DEEPEST_INDENT = 8
 
@@ -69,15 +71,15 @@ async def tree(ui: Ui, argument: str) -> None:
     if entry := await ui.dock.ask(Menu("Tree", items, current, "enter goes back there · esc closes")):
         with ui.tasks.hold_keys():
             plan = await session.plan_branch(_place(entry))
-        agreed: bool | None = False
-        if plan and plan.files:
+        agreed: RestorePlan | Literal[False] | None = False
+        if plan and (plan.files or plan.git or plan.conflicts):
             choices = "Yes, restore the files", "No, only go back in the conversation"
             agreed = await confirm_restore(ui, plan, "Restore the files too?", *choices)
-        if plan and agreed:
+        if agreed:
             with ui.tasks.hold_keys():
-                await session.undo(plan)
+                await session.undo(agreed)
             _go(ui, entry)
-            note_restored(ui, plan)
+            note_restored(ui, agreed)
         elif agreed is not None:
             _go(ui, entry)
     return None

@@ -66,5 +66,5 @@ class VariableFilter(Struct):
             name: value
             for name, value in env.items()
             if (name in self.passed or not (name in variables or value in values))
-            and not any(rule.matches_variable(name) for rule in self.denied)
+            and not any(rule.matches_name(name) for rule in self.denied)
         }

@@ -1,0 +1,166 @@
+"""A repository's HEAD, refs, stash and index, as entries that a step holds beside its files.
+
+Git rewrites the files behind these without changing their meaning, as when it packs refs or refreshes the
+index. So git is asked for them, and git puts them back. A merge or rebase under way is plain files.
+"""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from pi_core.config.git import read_small
+from pi_core.undo.git import Git
+from pi_core.undo.states import Changes, FileState, PathChange
+
+Part = Literal["refs", "index"]
+Listing = dict[bytes, bytes]  # values by name: `HEAD`, a ref's, or `index/` and a path
+HEAD, STASH, INDEX, BRANCHES, TRACKING = b"HEAD", b"refs/stash", b"index/", b"refs/heads/", b"refs/remotes/"
+SYMBOLIC = b"ref: "
+ENTRY_MODE = 0  # no file has it
+_REF_FILES = rb"(HEAD|packed-refs|(refs|logs|reftable)(/.*)?)(\.lock|\.new)?"
+_INDEX_FILES = rb"(shared)?index([._].*)?"
+_SCRATCH_FILES = rb"(FETCH_HEAD|ORIG_HEAD|AUTO_MERGE|\w+_EDITMSG|gc\..*|info/refs.*|.*\.lock)"
+_STORES = rb"(objects|lfs|rr-cache)(/.*)?"
+REASON = "pi: undo or redo"
+
+
+def key(folder: bytes, name: bytes) -> bytes:
+    """No path holds a NUL, so the two cannot be confused."""
+    return b"%b\0%b" % (folder, name)
+
+
+def is_key(path: bytes) -> bool:
+    return b"\0" in path
+
+
+def split_key(path: bytes) -> tuple[bytes, bytes]:
+    folder, _, name = path.partition(b"\0")
+    return folder, name
+
+
+def part_stored_in(name: bytes) -> Part | None:
+    """For a path inside a git folder."""
+    return "refs" if re.fullmatch(_REF_FILES, name) else "index" if re.fullmatch(_INDEX_FILES, name) else None
+
+
+def is_scratch(name: bytes) -> bool:
+    return re.fullmatch(_SCRATCH_FILES, name) is not None
+
+
+def is_stored_content(name: bytes) -> bool:
+    """What is added there harms nothing, and a later commit may count on it."""
+    return re.fullmatch(_STORES, name) is not None
+
+
+def as_state(value: bytes | None) -> FileState | None:
+    return None if value is None else FileState(ENTRY_MODE, value)
+
+
+def differences(folder: bytes, before: Listing, after: Listing) -> Changes:
+    names = {name for name, _ in before.items() ^ after.items()}
+    return {
+        key(folder, name): PathChange(as_state(before.get(name)), as_state(after.get(name))) for name in names
+    }
+
+
+class Repository:
+    """Methods raise `OSError`."""
+
+    def __init__(self, folder: bytes, project: Path) -> None:
+        self.folder = folder
+        self.git = Git(folder, project)
+
+    @property
+    def common(self) -> bytes:
+        """The folder that holds the refs: another one for a linked work tree."""
+        named = read_small(os.fsdecode(self.folder + b"/commondir")).strip()
+        return os.path.realpath(os.path.join(self.folder, os.fsencode(named)))
+
+    def read(self, part: Part) -> Listing:
+        return self._refs() if part == "refs" else self._index()
+
+    def _refs(self) -> Listing:
+        refs = {HEAD: self._head()}
+        if self.common == self.folder:
+            for line in self.git.run(
+                "for-each-ref", "--format=%(refname) %(objectname) %(symref)"
+            ).splitlines():
+                name, value, target = line.split(b" ")
+                refs[name] = SYMBOLIC + target if target else value
+            if STASH in refs:
+                refs[STASH] = self.git.run("log", "-g", "--format=%H %gs", STASH, "--") or refs[STASH] + b" "
+        return refs
+
+    def _head(self) -> bytes:
+        head = os.fsencode(read_small(os.fsdecode(self.folder + b"/HEAD")).strip())
+        if re.fullmatch(rb"ref: refs/[^.]\S*(?<!/\.invalid)|[0-9a-f]{40,}", head):
+            return head
+        with suppress(OSError):  # with the reftable format, only git can tell
+            return SYMBOLIC + self.git.run("symbolic-ref", "HEAD").strip()
+        return self.git.run("rev-parse", "--verify", "HEAD").strip()
+
+    def _index(self) -> Listing:
+        """Each path has a line for each stage: a flag, a mode, an object and the stage."""
+        entries: Listing = {}
+        for line in self.git.run("ls-files", "-z", "--stage", "-v").split(b"\0")[:-1]:
+            entry, _, path = line.partition(b"\t")
+            entries[INDEX + path] = entries.get(INDEX + path, b"") + entry + b"\n"
+        return entries
+
+    def lacks_objects(self, goals: dict[bytes, bytes | None]) -> bool:
+        """As it may once git has collected its garbage. A submodule's commit is not expected here."""
+        lines = (
+            line
+            for value in goals.values()
+            for line in (value or b"").splitlines()
+            if b" 160000 " not in line
+        )
+        ids = {found[1] for line in lines if (found := re.match(rb"(?:\w \d+ )?([0-9a-f]{40,})", line))}
+        return bool(ids) and b" missing" in self.git.run(
+            "cat-file", "--batch-check", input=b"\n".join(ids) + b"\n"
+        )
+
+    def write(self, goals: dict[bytes, bytes | None]) -> None:
+        self._write_index(
+            {name[len(INDEX) :]: goal for name, goal in goals.items() if name.startswith(INDEX)}
+        )
+        refs = {name: goal for name, goal in goals.items() if not name.startswith(INDEX)}
+        symbolic = {name: goal for name, goal in refs.items() if goal and goal.startswith(SYMBOLIC)}
+        # `a/b` can only be made once `a` is gone, and git refuses HEAD and its branch in one go.
+        deleted = [b"delete " + name for name, goal in refs.items() if goal is None or name == STASH]
+        plain = {name: goal for name, goal in refs.items() if goal and name not in (*symbolic, STASH)}
+        head = [b"update HEAD " + plain.pop(HEAD)] if HEAD in plain else []
+        for orders in (deleted, [b"update %b %b" % pair for pair in plain.items()], head):
+            if orders:
+                self.git.run(
+                    "update-ref", "--no-deref", "-m", REASON, "--stdin", input=b"\n".join(orders) + b"\n"
+                )
+        for name, goal in symbolic.items():
+            self.git.run("symbolic-ref", "-m", REASON, name, goal.removeprefix(SYMBOLIC))
+        for line in reversed((refs.get(STASH) or b"").splitlines()):
+            commit, _, message = line.partition(b" ")
+            self.git.run("update-ref", "--create-reflog", "-m", message or REASON, STASH, commit)
+
+    def _write_index(self, goals: dict[bytes, bytes | None]) -> None:
+        if not goals:
+            return
+        width = 64 if b"sha256" in self.git.run("rev-parse", "--show-object-format") else 40
+        orders = [b"0 %b\t%b\0" % (b"0" * width, path) for path in goals]
+        lines = [(path, line) for path, goal in goals.items() for line in (goal or b"").splitlines()]
+        orders += [b"%b\t%b\0" % (line[2:], path) for path, line in lines]
+        self.git.run("update-index", "-z", "--replace", "--index-info", input=b"".join(orders))
+        for flags, option in ((b"Ss", "--skip-worktree"), (b"hs", "--assume-unchanged")):
+            if paths := [path + b"\0" for path, line in lines if line[0] in flags]:
+                self.git.run("update-index", option, "-z", "--stdin", input=b"".join(paths))
+
+
+def by_repository(paths: Iterable[bytes]) -> dict[bytes, list[bytes]]:
+    """The names among these keys, by git folder."""
+    names = defaultdict(list)
+    for folder, name in map(split_key, filter(is_key, paths)):
+        names[folder].append(name)
+    return names

@@ -1,0 +1,119 @@
+"""Finds a call's changes by a snapshot before it and a look afterwards, whoever made them."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from pi_core.undo.git_state import Part, Repository, is_key
+from pi_core.undo.objects import Objects
+from pi_core.undo.outcome import Before, Comparison, is_repository
+from pi_core.undo.snapshot import Scan, Snapshot
+from pi_core.undo.states import Changes, FileState, folders_above, is_file, same, show, status_of
+from pi_core.undo.steps import GitSaved, Settled, Step
+
+LONG_CALL_NS = 10 * 10**9
+PARTS: tuple[Part, ...] = ("refs", "index")
+
+
+class CallRecord(Struct):
+    """A call under way. Its file stays locked while pi lives, and its time says when pi last did."""
+
+    step: Step
+    before: Snapshot
+
+
+class Scanner:
+    def __init__(self, root: bytes, objects: Objects) -> None:
+        self._root, self._objects = root, objects
+        self._git: dict[
+            bytes, tuple[list[bytes], list[GitSaved]]
+        ] = {}  # with the blobs that it was read from
+
+    def snapshot(self, others: Sequence[bytes], known: dict[bytes, FileState]) -> Snapshot:
+        snapshot = Scan(self._root, others, known).saved(self._objects)
+        for folder in self._repositories(snapshot):
+            inside = folder + b"/"
+            blobs = [path + state.blob for path, state in snapshot.entries.items() if path.startswith(inside)]
+            if folder not in self._git or self._git[folder][0] != blobs:
+                self._git[folder] = blobs, list(self._read_git(folder))
+            snapshot.git += self._git[folder][1]
+        return snapshot
+
+    def _repositories(self, snapshot: Snapshot) -> list[bytes]:
+        folders = (os.path.dirname(path) for path in snapshot.entries if path.endswith(b"/HEAD"))
+        return [folder for folder in folders if is_repository(self._full(folder))]
+
+    def _read_git(self, folder: bytes) -> Iterator[GitSaved]:
+        for part in PARTS:
+            with suppress(OSError):
+                yield GitSaved(
+                    folder, part, Repository(self._full(folder), Path(os.fsdecode(self._root))).read(part)
+                )
+
+    def _full(self, path: bytes) -> bytes:
+        return os.path.join(self._root, path)
+
+    def compare(
+        self, before: Snapshot, concurrent: Changes, is_foreign: Callable[[bytes], bool], pushed: bool = False
+    ) -> Settled:
+        """`concurrent` is what other pis have changed meanwhile."""
+        notes: list[str] = []
+        paths = before.only or list(self._differing(before, notes))
+        theirs = {path: change for path, change in concurrent.items() if not is_key(path)}
+        old = {path: before.entries.get(path) for path in paths if not is_foreign(self._full(path))}
+        old |= {
+            path: theirs[path].after
+            for path in old.keys() & theirs.keys()
+            if same(old[path], theirs[path].before)
+        }
+        touched = {folder for path in old for folder in folders_above(path)}
+        saved = [each for each in before.git if each.folder in touched]
+        state = Before(
+            {self._full(path): entry for path, entry in old.items()},
+            {(self._full(each.folder), each.part): each.listing for each in saved},
+            {self._full(each.folder) for each in saved},
+            {self._full(each.folder) for each in saved if self._was_replaced(each)},
+        )
+        changes = Comparison(self._root, self._objects, state, is_foreign).changes(pushed)
+        return Settled(
+            {key: each for key, each in changes.items() if not (is_key(key) and key in concurrent)},
+            notes,
+            None,
+        )
+
+    def _was_replaced(self, saved: GitSaved) -> bool:
+        """Whether another repository now stands in its place."""
+        with suppress(OSError):
+            repository = Repository(self._full(saved.folder), Path(os.fsdecode(self._root)))
+            return saved.part == "refs" and repository.lacks_objects(dict(saved.listing))
+        return False
+
+    def _differing(self, before: Snapshot, notes: list[str]) -> Iterator[bytes]:
+        """Those that undo can safely take back. The others become notes."""
+        after = Scan(self._root, before.others, before.entries).glanced()
+        vanished = [path for path in before.unsaved if not os.path.lexists(self._full(path))]
+        for path, stamp in before.unsaved.items():
+            if path in vanished or (stamp and after.unsaved.get(path) != stamp):
+                notes.append(f"{show(path)} changed, but was too large for undo.")
+        if b".git/objects" in before.built and not os.path.lexists(self._full(b".git/objects")):
+            notes.append(".git was moved or deleted, and undo does not bring back its history.")
+            vanished.append(b".git")
+        is_different = False
+        for path in {*before.entries, *after.entries, *after.unsaved}:
+            old, new = before.entries.get(path), after.entries.get(path)
+            if (old == new and path not in after.unsaved) or not (old or before.covers(path)):
+                continue
+            if old is None and vanished and self._is_older(path, before):
+                notes.append("Files moved from a place that undo does not cover stay where they are.")
+            elif old is None or is_file(old) or new or after.covers(path):
+                is_different = True
+                yield path
+        if is_different and after.settled - before.settled > LONG_CALL_NS:
+            notes.append("A command ran for a while. Any file that you saved meanwhile is in this list too.")
+
+    def _is_older(self, path: bytes, before: Snapshot) -> bool:
+        status = status_of(self._full(path))
+        return status is not None and status.st_mtime_ns < before.settled

@@ -1,0 +1,103 @@
+"""Git's state is part of a step, and nothing that the user did since is dropped."""
+
+import subprocess
+
+import pytest
+
+FEATURE = "git checkout -qb feat; echo f > f; git add .; git commit -qm f; git checkout -q main"
+CLASH = "git switch -qc feat; echo f > a; git commit -qam f; git switch -q -; echo m > a; git commit -qam m"
+STATE = "git status; git for-each-ref; git stash list; git ls-files -sv; git diff; cat a"
+
+
+@pytest.fixture(params=["auto", "full"])
+def agent(request, start):
+    return start(mode=request.param)
+
+
+@pytest.fixture
+def by_hand(git, project):
+    def by_hand(script):
+        return subprocess.run(["sh", "-c", script], cwd=project, capture_output=True, text=True).stdout
+
+    git("config", "--global", "protocol.file.allow", "always")
+    by_hand("git checkout -qb main; echo one > a; git add .; git commit -qm one")
+    return by_hand
+
+
+@pytest.mark.parametrize(
+    ("setup", "command", "preview"),
+    [
+        (
+            "",
+            "git commit -q --allow-empty -m 2; git commit -q --allow-empty -m 3",
+            "branch main back 2 commits",
+        ),
+        (FEATURE, "git switch -q feat", "back to branch main"),
+        ("", "git switch -qc new; echo 2 > a; git commit -qam 2", "delete branch new, 1 commit"),
+        ("echo 2 > a; git commit -qam 2", "git reset -q --hard HEAD~", "branch main forward 1 commit"),
+        ("echo 2 > a; git stash -q; echo 3 > a; git stash -q", "git stash pop -q", "restore 1 stash"),
+        ("echo 2 > a; git add a; echo 3 > a", "git reset -q --hard", "restore 1 file in the index"),
+        (CLASH, "git merge feat", "end the merge"),
+        (CLASH, "git rebase feat", "end the rebase"),
+        (f"{CLASH}; git rebase feat; echo resolved > a", "git rebase --abort", "resume the rebase"),
+        (f"{CLASH}; git merge feat; echo resolved > a", "git merge --abort", "resume the merge"),
+    ],
+)
+async def test_git_goes_back_and_forth(agent, by_hand, setup, command, preview):
+    by_hand(setup)
+    before = by_hand(STATE)
+    await agent.script(command)
+    by_hand("rm job.sh; git pack-refs --all")
+    after = by_hand(STATE)
+    assert preview in agent.undo().git and by_hand(STATE) == before
+    agent.redo()
+    by_hand("rm -f job.sh")
+    assert by_hand(STATE) == after
+
+
+async def test_a_commit_in_a_submodule_or_a_worktree_goes_back(agent, by_hand):
+    by_hand("git clone -q . ../lib; git submodule -q add ../lib; git commit -qm lib; git worktree add -q w")
+    look = "git -C lib log --oneline; git -C w log --oneline; git -C lib status -s; git -C w status -s"
+    before = by_hand(look)
+    await agent.bash("for top in lib w; do echo 2 > $top/a; git -C $top commit -qam 2; done")
+    assert by_hand(look) != before and agent.undo().git and by_hand(look) == before
+
+
+async def test_a_commit_that_the_user_made_since_holds_everything_back(agent, by_hand):
+    await agent.bash("echo 2 > a; git commit -qam 2")
+    by_hand("echo mine > b; git add b; git commit -qm mine")
+    before = by_hand(STATE)
+    plan = agent.undo()
+    assert by_hand(STATE) == before and "Git has moved on since (main)" in plan.notes[0]
+    agent.undo("a")
+    assert by_hand("cat a; git log --format=%s").split() == ["one", "mine", "2", "one"]
+
+
+async def test_a_new_repository_with_the_users_commit_in_it_stays(agent, by_hand, project):
+    await agent.bash("git init -q lib; git -C lib commit -q --allow-empty -m pi")
+    by_hand("cd lib; git branch mine $(git commit-tree -m mine HEAD^{tree})")
+    agent.undo()
+    assert by_hand("git -C lib log --format=%s mine") == "mine\n"
+    by_hand("git -C lib branch -D mine")
+    assert agent.undo().git == ["remove the repository lib/.git"] and not (project / "lib").exists()
+
+
+async def test_what_the_user_staged_since_stays_staged(agent, by_hand):
+    await agent.bash("echo 2 > a; git commit -qam 2")
+    by_hand("echo mine > b; git add b")
+    agent.undo()
+    assert by_hand("git status -s; git log --format=%s") == "A  b\none\n"
+
+
+async def test_the_preview_warns_of_what_was_pushed(agent, by_hand, temp):
+    by_hand(f"git clone -q --bare . {temp}/r.git; git remote add origin {temp}/r.git; git fetch -q")
+    agent.answers = ["once"]
+    await agent.bash("echo 2 > a; git commit -qam 2; git push -q origin main")
+    assert "1 commit of main already pushed" in agent.undo().notes[0]
+    assert by_hand("git log -1 --format=%s; git log -1 --format=%s origin/main") == "one\n2\n"
+
+
+async def test_a_fetch_or_housekeeping_is_no_step(agent, by_hand, temp):
+    by_hand(f"git clone -q --bare . {temp}/r.git; git remote add origin {temp}/r.git")
+    await agent.bash("git fetch -q; git gc -q; touch a; git status; git add a")
+    assert agent.undo() is None

@@ -12,7 +12,7 @@ from pi_core.ai.unicode import encode_json, scrub
 from pi_core.errors import ConfigError
 from pi_core.log.entries import VERSION, Entry, Header, Link, new_entry_id
 from pi_core.log.migrations import upgrade
-from pi_core.log.reader import parse_entry, read_entries, read_header
+from pi_core.log.reader import LOST_FOLDER, parse_entry, read_entries, read_header
 from pi_core.log.tree import EntryTree
 from pi_core.system.files import make_private_dir, write_private
 from pi_core.system.locks import lock
@@ -68,7 +68,7 @@ class SessionLog(EntryTree):
                     os.close(descriptor)
                     return log
                 log._load(file)
-                log.damaged += not log.header.cwd
+                log.damaged += log.header.cwd == LOST_FOLDER
                 file.seek(-1, os.SEEK_END)
                 log._unsaved += b"" if file.read(1) == b"\n" else b"\n"
         except (OSError, ConfigError):

@@ -14,6 +14,7 @@ from pi_core.log.entries import VERSION, CustomMessageEntry, Entry, Header, Know
 from pi_core.log.lines import parse_object
 from pi_core.log.migrations import mark_cut
 
+LOST_FOLDER = "?"
 _FILE_NAME = r"\d{4}-\d\d-\d\dT[\d-]+Z_([0-9a-f-]{36})\.jsonl"
 _ENTRY = msgspec.json.Decoder(KnownEntry)
 _CONVERSATION_TYPES = ("message", "custom_message", "compaction", "context_edit", "branch_summary")
@@ -58,7 +59,7 @@ def read_header(lines: Iterable[bytes], path: Path) -> Header:
     data = parse_object(first)
     # If the line is damaged, the name that pi gave the file still tells the id. The folder stays unknown.
     if first and data is None and (named := re.fullmatch(_FILE_NAME, path.name)):
-        return Header(version=VERSION, id=named[1], cwd="")
+        return Header(version=VERSION, id=named[1], cwd=LOST_FOLDER)
     header: Header | None = _convert(data, Header) if data and data.get("type") == "session" else None
     if header is None:
         raise ConfigError(f"{path} is not a pi session: it lacks the header line. `pi sessions` lists them.")

@@ -15,7 +15,7 @@ from pi_core.config.paths import data_dir
 from pi_core.config.skills import as_typed
 from pi_core.errors import ConfigError
 from pi_core.log.entries import MessageEntry, SessionName
-from pi_core.log.reader import parse_entry, read_header
+from pi_core.log.reader import LOST_FOLDER, parse_entry, read_header
 
 MAX_NAME_BYTES = 200
 
@@ -95,7 +95,7 @@ def _describe(path: Path, modified: float, cwd: str) -> SessionInfo | None:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         lines = iter(data.readline, b"")
         header = read_header(lines, path)
-        if header.cwd not in (cwd, ""):
+        if header.cwd not in (cwd, LOST_FOLDER):
             return None
         entries = (parse_entry(line)[0] for line in lines if b'"user"' in line)
         messages = (entry.message for entry in entries if isinstance(entry, MessageEntry))

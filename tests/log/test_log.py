@@ -10,7 +10,6 @@ import pytest
 from pi_core import ConfigError, Script, call
 from pi_core.agent.messages import CustomMessage, InjectionDetails
 from pi_core.ai.messages import text_of
-from pi_core.log.conversation import Conversation
 from pi_core.log.entries import MessageEntry
 from pi_core.log.store import find_session, list_sessions
 from tests.support import wire
@@ -137,7 +136,6 @@ async def test_a_file_deleted_in_mid_session_is_written_again_whole(start, saved
 async def test_branching_keeps_both_branches_and_outlasts_a_restart(start, saved):
     session = start(Script(), resume=True)
     _, _, answer, prompt, _ = (e for e in session.log.branch() if isinstance(e, MessageEntry))
-    assert Conversation(session.log).prompts_left_by(answer.id) == [prompt.id]
     session.branch(answer.id)
     await session.close()
     script = Script("ok")

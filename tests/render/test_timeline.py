@@ -8,7 +8,7 @@ from pi_cli.render.theme import load_theme
 from pi_cli.render.timeline import Timeline
 from pi_core import events
 from pi_core.agent.messages import CompactionSummary, CustomMessage, InjectionDetails, ShellMessage
-from pi_core.agent.result import ChangeDetails, ToolResult
+from pi_core.agent.result import ToolResult
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.events import BlockDelta
 from pi_core.ai.messages import Thinking, UserMessage
@@ -211,8 +211,7 @@ def test_changes_name_a_few_files_and_count_many():
     changes = Changes()
     summaries = [changes.summary()]
     for path in "aabcd":
-        details = ChangeDetails("", path, added=2, removed=1)
-        changes.handle(events.ToolEnd("1", "edit", ToolResult.of("", details), False))
+        changes.handle(events.FilesChanged([events.FileTally(path, added=2, removed=1)]))
         summaries.append(changes.summary())
     assert summaries[::2] == ["", "Changed a +4 -2", "Changed a, b, c +8 -4"]
     assert summaries[-1] == "Changed 4 files +10 -5"

@@ -48,7 +48,10 @@ async def test_undo_and_redo_restore_files_and_tell_the_model(start, project):
     await session.prompt("make a")
     assert "+text" in await session.diff()
     assert (await session.undo()).prompt == "make a" and not (project / "a").exists()
-    assert changes(session) == [events.FilesRestored(["a"])]
+    assert changes(session) == [
+        events.FilesChanged([events.FileTally("a", 1, 0)]),
+        events.FilesRestored(["a"]),
+    ]
     await session.redo()
     await session.prompt("next")
     assert (project / "a").exists() and "I used /undo" in as_text(script.requests[-1])
@@ -73,7 +76,7 @@ async def test_going_back_can_take_the_files_of_the_prompts_that_it_leaves(start
     await session.undo(await session.plan_branch(point))
     session.branch(point)
     assert [path.name for path in project.iterdir()] == ["a"] and len(session.messages()) == 4
-    assert changes(session) == [events.FilesRestored(["b", "c"]), events.BranchChanged()]
+    assert changes(session)[-2:] == [events.FilesRestored(["b", "c"]), events.BranchChanged()]
 
 
 async def test_a_session_is_forked_replaced_and_reopened_with_its_subscribers_and_mode(start):

@@ -139,7 +139,41 @@ def test_undo_redo_and_the_tree_restore_files_after_a_preview(chat, project):
     terminal.say("/tree")
     terminal.expect("├ second try", "└ (the end of this branch)")
     terminal.say(UP)
+    terminal.expect("Restore the files too?", "recreate a.txt")
+    terminal.send("1")
     terminal.expect("Written.")
+    assert file.read_text() == "fresh\n"
+
+
+def test_files_are_ticked_in_the_preview_or_named_in_the_command(chat, project):
+    terminal = chat(use("bash", command="echo 1 | tee a b c; sed -i s/1/2/ c"), say("Written."), args=["go"])
+    terminal.idle("Written.", "3 files +3")
+    terminal.say("/undo c")
+    assert "delete a" not in terminal.expect("delete c")
+    terminal.say("1/undo")
+    terminal.expect("Choose files")
+    terminal.send("3")
+    terminal.expect("[x] a", "[x] b")
+    terminal.say(" ")
+    terminal.say("/diff a")
+    terminal.expect("+ 1")
+    assert [path.name for path in project.iterdir()] == ["a"]
+
+
+def test_approvals_and_added_folders_are_listed_and_taken_back(chat, home):
+    (home / "library").mkdir()
+    (home / "notes").write_text("text")
+    terminal = chat(use("read", path="~/notes"), say("Read."), args=["go"])
+    terminal.expect("Read ~/notes?", "Always allow it in this project")
+    time.sleep(0.6)  # a question that comes unasked waits for typing to pause
+    terminal.send("4")
+    terminal.idle("Read.")
+    terminal.say("/add-dir ~/library")
+    terminal.expect("pi can work in ~/library")
+    terminal.say("/permissions revoke")
+    terminal.expect("reading ~/notes", "in this project", "working in ~/library")
+    terminal.say("")
+    terminal.expect("No longer allowed: reading ~/notes")
 
 
 def test_the_model_is_told_of_an_undo(chat):

@@ -49,6 +49,10 @@ _PUBLISHING = {
     "mvnw?": r"(\S+ )*deploy",
     "gradlew?": r"(\S+ )*(\S*:)?publish",
 }
+_BUILDING = r"""(?x)
+    c?make | ninja | meson | bazel | cargo | go | mvnw? | gradlew? | dotnet | swift | np[mx] | pnpm | yarn
+    | bun | tsc | jest | vitest | eslint | pip3? | uvx? | poetry | venv | pytest | unittest | tox | mypy
+"""
 _OPTIONS = r"(?:[-+]\S+ (?:[^-+\s]\S* )?)*"  # each perhaps with a value
 _LAUNCHER = rf"(?:(?:python[\d.]* -m|uvx|npx|bunx|(?:pipx|uv|poetry) run) {_OPTIONS})?"
 
@@ -80,6 +84,11 @@ def is_read_only(part: SimpleCommand) -> bool:
 
 def changes_nothing(script: CommandLine) -> bool:
     return script.understood and all(map(is_read_only, script.parts))
+
+
+def is_build(part: SimpleCommand) -> bool:
+    """Whether it is likely to open thousands of files."""
+    return _has([os.path.basename(word) for word in part.core[:3]], _BUILDING)
 
 
 def files_read(part: SimpleCommand) -> list[str]:

@@ -8,6 +8,7 @@ from pi_core.agent.event_bus import EventBus
 from pi_core.agent.result import ToolResult
 from pi_core.config.git import read_small
 from pi_core.safety.explanations import blocked_hint, refusals_note
+from pi_core.safety.read_reports import ReadReports
 from pi_core.safety.spawning import Launch
 from pi_core.safety.subjects import Command, Subject, changes_things
 from pi_core.sandbox.enclosure import Enclosure
@@ -15,12 +16,6 @@ from pi_core.sandbox.git_settings import GitSettings
 from pi_core.sandbox.git_survey import GitSurvey
 from pi_core.sandbox.refusals import Refusal
 from pi_core.sandbox.sandbox import Sandbox
-
-MANY_FILES = 2000
-
-
-def _line_of(subject: Subject) -> str:
-    return "\n".join(part.text for part in subject.script.parts) if isinstance(subject, Command) else ""
 
 
 class Launches:
@@ -32,16 +27,16 @@ class Launches:
         self._held: list[Refusal] = []  # for the model's next call
         self._has_run_commands = False
         self._told: set[Refusal] = set()
-        self._known_to_fit: set[str] = set()  # command lines that opened many files, and were refused none
+        self._reads = ReadReports(sandbox.layout)
 
     @contextmanager
     def following(self, launch: Launch, subject: Subject) -> Iterator[list[Refusal]]:
         """The list is filled when the block ends, with what background jobs were refused too."""
-        line = _line_of(subject)
-        launch.reports_reads &= line not in self._known_to_fit
-        self._has_run_commands |= bool(line)
+        is_command = isinstance(subject, Command)
+        launch.reports_reads = isinstance(subject, Command) and self._reads.are_wanted(subject.script)
+        self._has_run_commands |= is_command
         refusals: list[Refusal] = []
-        is_free = bool(line) and not launch.is_confined and changes_things(subject)
+        is_free = is_command and not launch.is_confined and changes_things(subject)
         free_git = GitSurvey(GitSettings(self._places, set()), [], []) if is_free else None
         try:
             yield refusals
@@ -51,8 +46,6 @@ class Launches:
                 self._report_git_changes(free_git)
             if enclosure := launch.enclosure:
                 refusals += enclosure.settle()
-                if enclosure.files_seen > MANY_FILES and all(each.is_routine for each in refusals):
-                    self._known_to_fit.add(line)
             refusals += self._settle_background()
             if enclosure and enclosure.is_running:
                 self._background.append(enclosure)
@@ -81,9 +74,11 @@ class Launches:
         self, launch: Launch, subject: Subject, refusals: list[Refusal], result: ToolResult
     ) -> str | None:
         """After a success, each refusal is told once, and none that programs try in passing."""
-        if result.is_error:
-            self._known_to_fit.discard(_line_of(subject))
-        else:
+        if isinstance(subject, Command) and (enclosure := launch.enclosure):
+            was_watched = launch.reports_reads and self._sandbox.is_watched
+            self._reads.learn(subject.script, was_watched, enclosure.files_seen, result.is_error)
+            refusals = refusals + ([] if was_watched else self._reads.named_in(result.text))
+        if not result.is_error:
             refusals = [each for each in refusals if not each.is_routine and each not in self._told]
         self._told.update(refusals)
         if refusals:

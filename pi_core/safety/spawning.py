@@ -71,7 +71,7 @@ class Launch:
         self._refusals = Refusals()
         self._gate = NetworkGate(self._permissions, self._command, self._refusals, self._ask, named_hosts)
         self._returned = Interrupt()
-        self.reports_reads = self._command is not None
+        self.reports_reads = False
         self.is_recorded = False  # by its calls to the system
         self.enclosure: Enclosure | None = None
         self.is_confined = permissions().mode != "full" and (not self._command or self._command.runs_confined)
@@ -111,7 +111,7 @@ class Launch:
             sockets=terms.opened_sockets(permissions),
             gate=None if limits.network == "none" else self._gate,
             denied=terms.denied_paths(permissions),
-            reports_reads=self.reports_reads and not self._reads_only_what_is_open(permissions),
+            reports_reads=self.reports_reads,
             only_checks_out=self._command is not None
             and all(
                 commands.is_read_only(part) or is_checkout(part.core) for part in self._command.script.parts
@@ -120,16 +120,6 @@ class Launch:
             on_unseen_change=lambda: self._recorder.note(UNSEEN),
             may_steer_git=partial(terms.may_steer_git, permissions),
         )
-
-    def _reads_only_what_is_open(self, permissions: Permissions) -> bool:
-        """As a search of the project does, which opens too many files to watch for nothing."""
-        script = self._command.script if self._command else None
-        if not (script and commands.changes_nothing(script)):
-            return False
-        paths = {path for part in script.parts for path in part.paths([*part.words[1:], *part.inputs, "."])}
-        places = permissions.places
-        reals = (os.path.realpath(path) for path in paths if os.path.exists(path))
-        return not any(permissions.layout.is_closed(path) or places.holds_private(path) for path in reals)
 
     def _before_change(self, call: FileCall) -> bool:
         """On a watcher's thread. One answer holds for the whole call."""

@@ -80,7 +80,7 @@ class FileWatch:
     def _judge_outside(self, call: FileCall, path: str) -> Ruling:
         exists = os.path.lexists(path)
         fails_anyway = exists if call.action in CREATING else not (exists or call.action in ("write", "move"))
-        if fails_anyway and path == call.path:
+        if (fails_anyway and path == call.path) or not os.path.isdir(os.path.dirname(path)):
             return PROCEED
         if call.action == "mkdir" and self._caches and self._caches.make(path, self._paths.entries):
             self._paths = self._paths.opening({path: Right.WRITE})

@@ -3,6 +3,7 @@
 A stand-in is made beside it and granted. When the command makes the path, the stand-in gets its name.
 """
 
+import errno
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -45,6 +46,8 @@ class NewPaths:
         )
 
     def make(self, call: FileCall) -> Ruling:
+        if not os.path.isdir(os.path.dirname(call.path)):
+            return errno.ENOENT
         stand_in = self._stand_ins.pop((call.path, call.action), None)
         os.rename(stand_in, call.path) if stand_in else os.mkdir(call.path)
         return DONE if call.action == "mkdir" else PROCEED

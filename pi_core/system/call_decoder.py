@@ -17,7 +17,10 @@ PATH_MAX, USUAL_PATH = 4096, 256
 AT_FDCWD = -100 & 0xFFFFFFFF
 AT_SYMLINK_NOFOLLOW, AT_SYMLINK_FOLLOW, RENAME_EXCHANGE = 0x100, 0x400, 2
 MESSAGE_BYTES, MAX_MESSAGES = 64, 1024
+OPENAT2, RESOLVE_NO_SYMLINKS = ctypes.c_long(437), 4
+_WITHOUT_LINKS = struct.pack("QQQ", O_PATH | os.O_CLOEXEC, 0, RESOLVE_NO_SYMLINKS), ctypes.c_size_t(24)
 _OWN_FILES = re.compile(r"/(?:proc/(?:thread-)?self|dev(?=/fd/)|dev/std(in|out|err)$)")
+_DETOUR = re.compile(r"/\.{0,2}(/|$)")
 _STREAMS = {None: "", "in": "/fd/0", "out": "/fd/1", "err": "/fd/2"}
 # These keep the interpreter's lock, which a busy thread would not give back for milliseconds.
 _libc = ctypes.PyDLL(None, use_errno=True)
@@ -71,10 +74,10 @@ class CallDecoder:
             source, path = _resolve(names[0], follows), _resolve(names[1], False)
             there, back = FileCall(pid, action, path, source), FileCall(pid, action, source, path)
             return [there, back] if swaps else [there]
-        if not names or names[0].endswith("/."):
-            path = _real(names[0].removesuffix("/.") if names else _absolute(pid, folder, "")[:-2])
-        else:
-            path = _real(names[0]) if action in ("read", "list") and follows else _resolve(names[0], follows)
+        name = names[0] if names else _absolute(pid, folder, "")
+        if action == "mkdir" and not _libc.access(name.encode(errors="surrogateescape"), os.F_OK):
+            return []  # programs make sure of a folder over and over
+        path = _resolve(name, follows, must_exist=action in ("read", "list"))
         return [FileCall(pid, action, path)] if path else []
 
     def socket_calls(
@@ -130,8 +133,16 @@ def _real(path: str) -> str:
         os.close(descriptor)
 
 
-def _resolve(path: str, follows: bool) -> str:
+def _resolve(path: str, follows: bool, must_exist: bool = False) -> str:
     """Like `_real`, for a path that need not exist yet."""
+    if not (path.startswith("/proc/") or _DETOUR.search(path)):
+        # Most paths hold no link, and one call shows that.
+        descriptor = _libc.syscall(OPENAT2, 0, path.encode(errors="surrogateescape"), *_WITHOUT_LINKS)
+        if descriptor >= 0:
+            _libc.close(descriptor)
+            return path
+        if ctypes.get_errno() == errno.ENOENT:
+            return "" if must_exist else path
     folder, _, name = path.rstrip("/").rpartition("/")
     if name in ("", ".", ".."):
         return _real(path.removesuffix("/."))

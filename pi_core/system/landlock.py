@@ -32,6 +32,7 @@ WITH_MOVES, WITH_TRUNCATE, WITH_SCOPES, WITH_SOCKETS = 2, 3, 6, 9  # versions of
 PR_SET_NO_NEW_PRIVS = 38
 SET_FILTER = 1
 NEW_LISTENER, UNINTERRUPTED_ONCE_RECEIVED = 1 << 3, 1 << 5
+FULL_SPEED = 1 << 2  # else some kernels turn off speculation, which they do for no command outside
 CAPABILITY_VERSION = 0x20080522
 EVERYDAY_CAPABILITIES = 0x4FB  # chown, file access, kill, setuid, setgid and low ports
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -136,7 +137,7 @@ def _confine_thread(confinement: Confinement, listener: Listener | None) -> None
     _drop_capabilities()
     code = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
-    flags = NEW_LISTENER | UNINTERRUPTED_ONCE_RECEIVED if listener else 0
+    flags = FULL_SPEED | (NEW_LISTENER | UNINTERRUPTED_ONCE_RECEIVED if listener else 0)
     descriptor = _call(_libc.syscall, syscalls()["seccomp"].number, SET_FILTER, flags, header)
     if listener:
         listener.attach(descriptor)

@@ -17,6 +17,7 @@ from pi_core.undo.rebuildable import BYTECODE_FOLDER, Rebuildable, is_bytecode
 from pi_core.undo.states import UNKNOWN, PathChange, relative, status_of
 from pi_core.undo.steps import GitSaved, Record, Saved, Settled
 
+LIKELY_BUILT = (b"/node_modules", b"/.venv")
 KEEPING: dict[FileAction, Keeping] = {"remove": "link", "mode": "nothing"}
 
 
@@ -107,6 +108,8 @@ class Tracker:
         above = Zone() if folder in self.tops else folder and self._zone(folder.rpartition(b"/")[0])
         if not above:
             return None
+        if is_new and folder.endswith(LIKELY_BUILT):
+            return None  # following each file would slow an install; `settle` looks for its marker
         if is_new and not folder.endswith(BYTECODE_FOLDER):
             return Zone(above.repository, is_new=True)
         if is_repository(folder):
@@ -236,6 +239,9 @@ class Tracker:
         """Logs what has come of the calls so far. What a job is still writing waits."""
         before, finished = self._before, self._finished
         waiting = {path: before.files.pop(path) for path in before.files.keys() & open_files}
+        for folder in [path for path, old in before.files.items() if not old and path.endswith(LIKELY_BUILT)]:
+            if not os.path.islink(folder):
+                before.files = dict.fromkeys(self._covered_in(folder)) | before.files
         comparison = Comparison(
             self._root, self._objects, before, lambda path: path in finished and finished[path] != _mark(path)
         )

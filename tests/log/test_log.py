@@ -135,7 +135,7 @@ async def test_a_file_deleted_in_mid_session_is_written_again_whole(start, saved
 
 async def test_branching_keeps_both_branches_and_outlasts_a_restart(start, saved):
     session = start(Script(), resume=True)
-    _, _, answer, prompt, _ = (e for e in session.log.branch() if isinstance(e, MessageEntry))
+    _, _, answer, _, _ = (e for e in session.log.branch() if isinstance(e, MessageEntry))
     session.branch(answer.id)
     await session.close()
     script = Script("ok")

@@ -299,3 +299,11 @@ async def test_a_repository_on_path_or_named_by_a_submodule_stays_closed(
     assert not await agent.succeeds("cat ~/work/data/dump") and not await agent.succeeds(
         "cat ~/work/.git/HEAD"
     )
+
+
+@on_linux
+async def test_a_builds_refused_read_is_told_by_its_message_or_else_on_its_next_run(agent, home, project):
+    put(home / "a")
+    put(project / "gradlew", "cat ~/a 2> $1")
+    assert "read(~/a)" in (await agent.bash("sh gradlew /dev/stdout")).text
+    assert ["read(~/a)" in (await agent.bash("sh gradlew /dev/null")).text for _ in range(2)] == [False, True]

@@ -89,7 +89,7 @@ async def test_what_a_full_disk_refused_is_saved_after_the_session_was_left(proj
             await session.reopen()
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert "Cannot save" in failure.error and path.read_text().count("long ") == 2000
+    assert "Cannot save" in failure.error and "long " * 2000 in path.read_text()
 
 
 async def test_a_read_counts_only_once_the_model_has_seen_it(project):

@@ -39,6 +39,7 @@ from pi_core.sandbox.environment import with_environment
 from pi_core.sandbox.sandbox import Sandbox
 from pi_core.system.path_table import Right
 from pi_core.undo.recorder import Recorder
+from pi_core.undo.scanning import Scanning
 from pi_core.undo.tracker import Unsavable
 
 
@@ -60,6 +61,7 @@ class Guard:
         self._sandbox = Sandbox(layout)
         self._launches = Launches(self._sandbox, bus)
         self._recorder = Recorder(self._places, bus, self._sandbox.open_files)
+        self._scanning = Scanning(self._places, bus, self._recorder)
         self._asker = Asker(approver, self.state.grants, self.may_read, bus)
         self._named_hosts: set[str] = set()  # by the model, in files that package managers read
         self._surveyed = False  # for secret files, during this prompt
@@ -160,7 +162,7 @@ class Guard:
         permissions = self._permissions()
         confined = permissions.mode != "full" and self._sandbox.problem(command_limits(permissions)) is None
         # In plan mode no deletion is made good by a snapshot, and in full mode none is questioned.
-        unsaved = self._recorder.unsaved_paths if permissions.mode in ("ask", "auto") else lambda: None
+        unsaved = self._scanning.unsaved_paths if permissions.mode in ("ask", "auto") else lambda: None
         if permissions.mode != "plan" and confined and not runs.unsandboxed and self._sandbox.is_watched:
             unsaved = list  # each file is saved as it goes, or else the user is asked then
         command = examine(runs, self._places, confined, unsaved)
@@ -258,7 +260,7 @@ class Guard:
             async with self._recorder.watching(set(written) - set(self._places.local_remotes), pushes):
                 yield
         else:
-            async with self._recorder.scanning(pushes):
+            async with self._scanning.recording(pushes):
                 yield
 
     async def _save_file(self, call: PendingCall, path: str, context: ToolContext) -> None:

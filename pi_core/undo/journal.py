@@ -15,7 +15,8 @@ from pi_core.system.files import DRAFT_NAME, make_private_dir, replacing
 from pi_core.system.locks import is_locked, lock_within
 from pi_core.undo.objects import Objects, blob_id
 from pi_core.undo.recovery import KILLED, settle_after_kill, written_after
-from pi_core.undo.scans import CallRecord, Scanner
+from pi_core.undo.scans import CallRecord, ScanComparer
+from pi_core.undo.snapshot import Snapshot
 from pi_core.undo.states import UNKNOWN, Changes, FileState, PathChange
 from pi_core.undo.steps import Saved, Step, apply, read_log
 
@@ -46,7 +47,7 @@ class Journal:
         self.root = os.fsencode(root)
         self.folder = data_dir() / "checkpoints" / blob_id(self.root).decode()[:20]
         self.objects = Objects(self.folder, Path(root))
-        self.scanner = Scanner(self.root, self.objects)
+        self.comparer = ScanComparer(self.root, self.objects)
 
     def _lock(self, name: str, seconds: float, shared: bool = False) -> BinaryIO:
         """It lasts until the file is closed."""
@@ -117,6 +118,9 @@ class Journal:
                     self._recover_from(path, path.stat().st_mtime)
                     path.unlink()
                     path.with_suffix(".news").unlink(missing_ok=True)
+        bases = list(self.folder.glob("*.base"))
+        for path in [] if any(self.folder.glob("*.log")) else bases:  # no prompt is running
+            path.unlink(missing_ok=True)
 
     def _recover_from(self, path: Path, last_alive: float) -> None:
         if path.suffix == ".log" and (found := read_log(path)):
@@ -126,8 +130,13 @@ class Journal:
             step = load(self._path(call.step), Step) or msgspec.structs.replace(
                 call.step, changes={}, notes=[]
             )
+            if call.base:
+                if not (base := load(self.folder / call.base, Snapshot)):
+                    return
+                base.absorb(call.before)
+                call.before = base
             others = self.changes_since(call.before.taken, step)
-            settled = self.scanner.compare(call.before, others, written_after(last_alive))
+            settled = self.comparer.compare(call.before, others, written_after(last_alive))
         else:
             return
         apply(settled, step)

@@ -9,19 +9,17 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from pi_core.agent.event_bus import EventBus
 from pi_core.config.places import Places
 from pi_core.events import FilesChanged, FileTally
-from pi_core.system.locks import lock
-from pi_core.system.paths import within
 from pi_core.system.watcher import FileCall
 from pi_core.undo.checkpoints import Checkpoints
-from pi_core.undo.journal import Journal, load, store
+from pi_core.undo.journal import Journal
 from pi_core.undo.objects import LARGE_BYTES
-from pi_core.undo.recovery import HEARTBEAT_SECONDS, written_between
-from pi_core.undo.scans import CallRecord
-from pi_core.undo.snapshot import Snapshot
-from pi_core.undo.states import FileState, show, status_of
+from pi_core.undo.recovery import HEARTBEAT_SECONDS
+from pi_core.undo.states import status_of
 from pi_core.undo.steps import Record, Settled, Step, StepLog, apply
 from pi_core.undo.tracker import Tracker, Unsavable
 
@@ -46,12 +44,12 @@ class Recorder:
         self._problem = ""
 
     @cached_property
-    def _journal(self) -> Journal:
+    def journal(self) -> Journal:
         return Journal(self._places.root)
 
     @cached_property
     def _tracker(self) -> Tracker:
-        return Tracker(self._journal.root, self._journal.objects, self._append)
+        return Tracker(self.journal.root, self.journal.objects, self._append)
 
     def begin_prompt(self, session_id: str, prompt_id: str, text: str) -> None:
         """One that steers a run is undone with it, unless the user goes back to it in the tree."""
@@ -71,7 +69,7 @@ class Recorder:
         self._has_recorded, files = False, []
         with suppress(OSError):  # the next prompt tries again
             files = Checkpoints(Path(self._places.cwd)).tally(self._run)
-            self._journal.prune()
+            self.journal.prune()
         return files
 
     def flush(self) -> None:
@@ -85,7 +83,7 @@ class Recorder:
                 still_open = self._tracker.unsettled().intersection(self._open_files())
                 self._tracker.settle()
                 with suppress(OSError):  # the log stays, and is taken up when there is room
-                    self._journal.save(step)
+                    self.journal.save(step)
                     log.path.unlink()
                 self._held.close()
                 self._run.append(step)
@@ -113,8 +111,8 @@ class Recorder:
     def _open_log(self, step: Step) -> StepLog:
         if not self._log:
             with ExitStack() as held:
-                held.enter_context(self._journal.start_recording())
-                self._log = StepLog(self._journal.folder, step)
+                held.enter_context(self.journal.start_recording())
+                self._log = StepLog(self.journal.folder, step)
                 held.callback(self._log.close)
                 self._held = held.pop_all()
         return self._log
@@ -168,7 +166,7 @@ class Recorder:
                 self._tracker.settle(self._open_files())
         with suppress(OSError):  # another pi's snapshot may need to know what this one wrote
             if file and (status := status_of(file)) and status.st_size <= LARGE_BYTES:
-                self._journal.objects.state_of(file, status, "copy")
+                self.journal.objects.state_of(file, status, "copy")
 
     def _keep_ticking(self) -> None:
         if not (self._is_ticking or self._tracker.is_idle):
@@ -192,100 +190,18 @@ class Recorder:
 
     # Calls whose changes it has to look for
 
-    def _covers_scans(self) -> bool:
-        places = self._places
-        if is_wide := places.holds_home or any(within(own, places.root) for own in places.own):
-            self._bus.warn_once(
-                "Undo does not cover commands in a folder that holds your home or pi's files."
-            )
-        return not is_wide
-
-    def unsaved_paths(self) -> list[str] | None:
-        """What a snapshot could not bring back; `None` if it could bring back nothing. It blocks."""
-        try:
-            unsaved = self._snapshot().unsaved if self._covers_scans() else None
-        except OSError:
-            return None
-        return (
-            None
-            if unsaved is None
-            else [os.path.join(self._places.root, os.fsdecode(path)) for path in unsaved]
-        )
-
-    def _snapshot(self) -> Snapshot:
-        journal, places = self._journal, self._places
-        others = [each for each in (*places.added, *places.git_folders[-1:]) if not within(each, places.root)]
-        with journal.start_recording():
-            known = load(journal.folder / "known", dict[bytes, FileState]) or {}
-            snapshot = journal.scanner.snapshot(list(map(os.fsencode, others)), known)
-            if snapshot.entries != known:
-                store(journal.folder / "known", snapshot.entries)
-        return snapshot
-
-    @asynccontextmanager
-    async def scanning(self, pushes: bool = False) -> AsyncIterator[None]:
-        with ExitStack() as held:
-            record = await self._begin_scan(held)
-            absences: list[tuple[float, float]] = []
-            heartbeat = asyncio.create_task(_beat(record[1], absences)) if record else None
-            try:
-                yield
-            finally:
-                if record and heartbeat:
-                    heartbeat.cancel()
-                    await asyncio.wait([heartbeat])
-                    await asyncio.shield(asyncio.to_thread(self._end_scan, *record, absences, pushes))
-
-    async def _begin_scan(self, held: ExitStack) -> tuple[CallRecord, str] | None:
-        if not ((step := self._step) and self._covers_scans()):
-            return None
-
-        def begin() -> tuple[CallRecord, str]:
-            with self._lock:
+    def hold_until_step_ends(self, release: Callable[[], None]) -> Step | None:
+        """No content is dropped meanwhile. Returns the step, without its changes. It blocks."""
+        with self._lock:
+            if step := self._step:
+                self._has_recorded = True
                 self._open_log(step)
-            record = CallRecord(
-                Step(step.started, step.session_id, step.prompt_id, step.prompt, run=step.run),
-                self._snapshot(),
-            )
-            draft = self._journal.folder / f"{time.time_ns()}.new"
-            store(draft, record)
-            lock(held.enter_context(draft.open("rb")), wait=True)
-            return record, str(draft.rename(draft.with_suffix(".call")))
+                self._held.callback(release)
+            return step and replace(step, changes={}, notes=[])
 
-        self._has_recorded = True
-        try:
-            record, path = await asyncio.to_thread(begin)
-        except OSError as error:
-            self._bus.warn_once(f"Undo does not cover commands here: {error}.")
-            return None
-        if names := sorted(show(name) or "." for name in record.before.unsaved):
-            more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-            self._bus.warn_once(f"Too large for undo to cover: {', '.join(names[:3])}{more}.")
-        return record, path
-
-    def _end_scan(
-        self, record: CallRecord, path: str, absences: list[tuple[float, float]], pushes: bool
-    ) -> None:
-        with suppress(OSError):  # the call's file stays, and is taken up when there is room
-            others = self._journal.changes_since(record.before.taken, record.step)
-            settled = self._journal.scanner.compare(record.before, others, written_between(absences), pushes)
-            if absences and settled.changes:
-                settled.notes.append("Files changed while pi was suspended are left as they are.")
-            with self._lock:
-                if self._step:
-                    apply(settled, self._step)
-                    self._open_log(self._step).append(settled)
-            os.unlink(path)
-
-
-async def _beat(path: str, absences: list[tuple[float, float]]) -> None:
-    """Shows that pi lives, and notes when it was suspended."""
-    while True:
-        last = time.time()
-        try:
-            await asyncio.sleep(HEARTBEAT_SECONDS)
-        finally:
-            if time.time() - last > QUIET_SECONDS:
-                absences.append((last + 2 * HEARTBEAT_SECONDS, time.time() - HEARTBEAT_SECONDS / 2))
-        with suppress(OSError):
-            os.utime(path)
+    def add(self, settled: Settled) -> None:
+        """Raises `OSError` if it is not on disk."""
+        with self._lock:
+            if self._step:
+                apply(settled, self._step)
+                self._open_log(self._step).append(settled)

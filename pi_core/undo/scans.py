@@ -1,21 +1,20 @@
 """Finds a call's changes by a snapshot before it and a look afterwards, whoever made them."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from pi_core.undo.git_state import Part, Repository, is_key
+from pi_core.undo.git_state import Repository, is_key
 from pi_core.undo.objects import Objects
-from pi_core.undo.outcome import Before, Comparison, is_repository
+from pi_core.undo.outcome import Before, Comparison
 from pi_core.undo.snapshot import Scan, Snapshot
-from pi_core.undo.states import Changes, FileState, folders_above, is_file, same, show, status_of
+from pi_core.undo.states import Changes, folders_above, is_file, same, show, status_of
 from pi_core.undo.steps import GitSaved, Settled, Step
 
 LONG_CALL_NS = 10 * 10**9
-PARTS: tuple[Part, ...] = ("refs", "index")
 
 
 class CallRecord(Struct):
@@ -23,35 +22,12 @@ class CallRecord(Struct):
 
     step: Step
     before: Snapshot
+    base: str = ""  # the file of the snapshot that `before` is a newer part of
 
 
-class Scanner:
+class ScanComparer:
     def __init__(self, root: bytes, objects: Objects) -> None:
         self._root, self._objects = root, objects
-        self._git: dict[
-            bytes, tuple[list[bytes], list[GitSaved]]
-        ] = {}  # with the blobs that it was read from
-
-    def snapshot(self, others: Sequence[bytes], known: dict[bytes, FileState]) -> Snapshot:
-        snapshot = Scan(self._root, others, known).saved(self._objects)
-        for folder in self._repositories(snapshot):
-            inside = folder + b"/"
-            blobs = [path + state.blob for path, state in snapshot.entries.items() if path.startswith(inside)]
-            if folder not in self._git or self._git[folder][0] != blobs:
-                self._git[folder] = blobs, list(self._read_git(folder))
-            snapshot.git += self._git[folder][1]
-        return snapshot
-
-    def _repositories(self, snapshot: Snapshot) -> list[bytes]:
-        folders = (os.path.dirname(path) for path in snapshot.entries if path.endswith(b"/HEAD"))
-        return [folder for folder in folders if is_repository(self._full(folder))]
-
-    def _read_git(self, folder: bytes) -> Iterator[GitSaved]:
-        for part in PARTS:
-            with suppress(OSError):
-                yield GitSaved(
-                    folder, part, Repository(self._full(folder), Path(os.fsdecode(self._root))).read(part)
-                )
 
     def _full(self, path: bytes) -> bytes:
         return os.path.join(self._root, path)
@@ -59,7 +35,7 @@ class Scanner:
     def compare(
         self, before: Snapshot, concurrent: Changes, is_foreign: Callable[[bytes], bool], pushed: bool = False
     ) -> Settled:
-        """`concurrent` is what other pis have changed meanwhile."""
+        """`before` may be just the part that can differ. `concurrent` is what other pis changed meanwhile."""
         notes: list[str] = []
         paths = before.only or list(self._differing(before, notes))
         theirs = {path: change for path, change in concurrent.items() if not is_key(path)}
@@ -93,7 +69,7 @@ class Scanner:
 
     def _differing(self, before: Snapshot, notes: list[str]) -> Iterator[bytes]:
         """Those that undo can safely take back. The others become notes."""
-        after = Scan(self._root, before.others, before.entries).glanced()
+        after = Scan(self._root, before.others, before.entries, before.tops).glanced()
         vanished = [path for path in before.unsaved if not os.path.lexists(self._full(path))]
         for path, stamp in before.unsaved.items():
             if path in vanished or (stamp and after.unsaved.get(path) != stamp):

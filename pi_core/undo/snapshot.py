@@ -3,14 +3,23 @@
 import os
 import stat
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
 
 from pi_core.undo.objects import LARGE_BYTES, Objects, blob_id
 from pi_core.undo.rebuildable import Rebuildable
-from pi_core.undo.states import UNKNOWN, FileState, folders_above, read, stamp_of
+from pi_core.undo.states import (
+    UNKNOWN,
+    FileState,
+    folders_above,
+    is_file,
+    is_folder,
+    read,
+    stamp_of,
+    status_of,
+)
 from pi_core.undo.steps import GitSaved
 
 MAX_FILE_BYTES = 100 << 20
@@ -28,10 +37,39 @@ class Snapshot(Struct):
     unsaved: dict[bytes, int] = field(default_factory=dict)  # too large or unreadable, with their stamps
     others: list[bytes] = field(default_factory=list)  # folders that were looked at beside the root
     git: list[GitSaved] = field(default_factory=list)
+    tops: list[bytes] | None = None  # if it is a part: it holds all that lies in these
 
     @property
     def taken(self) -> int:
         return self.settled + CLOCK_TICK_NS
+
+    def part(self, tops: list[bytes]) -> "Snapshot":
+        named = set(tops)
+        folders = tuple(top + b"/" for top in tops if not is_file(self.entries.get(top)))
+        # Only a folder that was there makes it look through all entries.
+        below = (path for path in self.entries if path.startswith(folders))
+        paths = [
+            *named & self.entries.keys(),
+            *(below if any(is_folder(self.entries.get(top)) for top in tops) else ()),
+        ]
+        built = {path for path in self.built if path in named or path.startswith(folders)}
+        unsaved = {
+            path: stamp for path, stamp in self.unsaved.items() if path in named or path.startswith(folders)
+        }
+        entries = {path: self.entries[path] for path in paths}
+        return Snapshot(self.settled, entries, None, built, unsaved, self.others, self.git, tops)
+
+    def absorb(self, newer: "Snapshot") -> None:
+        """Take over a part."""
+        old = self.part(newer.tops or [])
+        for path in old.entries:
+            del self.entries[path]
+        self.entries |= newer.entries
+        self.built = self.built - old.built | newer.built
+        self.unsaved = {
+            path: self.unsaved[path] for path in self.unsaved.keys() - old.unsaved
+        } | newer.unsaved
+        self.settled = newer.settled
 
     def covers(self, path: bytes) -> bool:
         """Whether a missing entry means that there was no such file."""
@@ -41,13 +79,21 @@ class Snapshot(Struct):
 class Scan:
     """Takes one snapshot, nearest files first. Only those that differ from the `known` ones are read."""
 
-    def __init__(self, root: bytes, others: Sequence[bytes], known: dict[bytes, FileState]) -> None:
+    def __init__(
+        self,
+        root: bytes,
+        others: Sequence[bytes],
+        known: dict[bytes, FileState],
+        tops: list[bytes] | None = None,
+        before_listing: Callable[[bytes], None] = lambda folder: None,
+    ) -> None:
+        self._before_listing = before_listing
         self._root = root
         self._known = known
         self._rebuildable = Rebuildable(Path(os.fsdecode(root)))
         self._unread: list[tuple[bytes, os.stat_result]] = []
         self._bytes = 0
-        self._snapshot = Snapshot(time.time_ns() - CLOCK_TICK_NS, others=list(others))
+        self._snapshot = Snapshot(time.time_ns() - CLOCK_TICK_NS, others=list(others), tops=tops)
 
     def saved(self, objects: Objects) -> Snapshot:
         self._walk()
@@ -61,7 +107,12 @@ class Scan:
         return self._snapshot
 
     def _walk(self) -> None:
-        folders = [b"", *self._snapshot.others]
+        tops = self._snapshot.tops
+        folders = [b"", *self._snapshot.others] if tops is None else []
+        for top in tops or ():
+            if status := status_of(os.path.join(self._root, top)):
+                self._add(top, status)
+                folders += [top] if stat.S_ISDIR(status.st_mode) else []
         for folder in folders:
             try:
                 folders += self._list(folder)
@@ -72,6 +123,7 @@ class Scan:
         """Add what is in the folder, and yield the folders to go on with."""
         snapshot, prefix = self._snapshot, folder + b"/" if folder else b""
         full = os.path.join(self._root, folder)
+        self._before_listing(full)
         with os.scandir(full) as listing:
             items = list(listing)
         is_top = not folder or folder in snapshot.others

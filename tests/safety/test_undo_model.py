@@ -11,7 +11,7 @@ from unittest import mock
 
 import pytest
 
-from pi_core.undo.recorder import Recorder
+from pi_core.undo.scanning import Scanning
 from pi_core.undo.tracker import Tracker
 from tests.support.machine import on_linux
 
@@ -106,7 +106,7 @@ class Trial:
             await self.agent.bash(self.script())
             self.edit_by_hand()
         if killed:  # nothing more is written, and its locks go
-            with mock.patch.object(Tracker, "settle"), mock.patch.object(Recorder, "_end_scan"):
+            with mock.patch.object(Tracker, "settle"), mock.patch.object(Scanning, "_end"):
                 await self.agent.bash(self.script())
             recorder = self.agent.guard._recorder
             with recorder._lock:

@@ -229,3 +229,22 @@ async def test_a_session_and_a_store_written_by_0_1_open_and_undo(project, tmp_p
         assert (await session.redo()).prompt == "third" and texts(project)["e.txt"] == "undone\n"
         assert [(await session.undo()).prompt for _ in range(3)] == ["third", "second", "first"]
     assert texts(project) == {"a.txt": "one\n", "b.txt": "gone\n"}
+
+
+@on_linux
+@pytest.mark.parametrize("is_reported", [True, False])
+async def test_outside_the_sandbox_later_commands_look_only_where_something_happened(
+    start, project, monkeypatch, is_reported
+):
+    if not is_reported:
+        monkeypatch.setattr("pi_core.system.inotify.LOCAL_DISKS", ())
+    put(project, **{"quiet/a": "old", "busy/a": "old"})
+    agent, listed = start(mode="full"), []
+    await agent.bash("echo 1 > busy/b")
+    put(project, **{"busy/a": "mine"})
+    scandir = os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: listed.append(os.fsdecode(path)) or scandir(path))
+    await agent.bash("echo 2 > busy/a; mv busy moved")
+    assert (f"{project}/quiet" in listed) != is_reported
+    agent.undo()
+    assert texts(project) == {"quiet/a": "old", "busy/a": "mine"}

@@ -218,20 +218,20 @@ class Guard:
                 if context.interrupt.is_set():
                     raise Interrupted
                 self._masks.refresh()
-                with self._launches.following(launch, subject) as refusals:
-                    result = await tool.execute(call.args, narrowed)
+                has_job = False
+                try:
+                    with self._launches.following(launch, subject) as refusals:
+                        result = await tool.execute(call.args, narrowed)
+                    has_job = bool((details := result.details_as(CommandDetails)) and details.job)
+                finally:
+                    launch.author.is_live = has_job
         finally:
             self._masks.refresh()
         hints = [self._launches.note(launch, subject, refusals, result)]
         if isinstance(subject, Command):
             missing = [name for name in variables.withheld(os.environ) if name not in granted]
             hints.append(withheld_hint(missing, [part.text for part in subject.script.parts], result.text))
-            if (
-                (details := result.details_as(CommandDetails))
-                and details.job
-                and changes_things(subject)
-                and not launch.is_recorded
-            ):
+            if has_job and changes_things(subject) and not launch.is_recorded:
                 self._bus.warn_once("Undo does not cover what a background job changes from here on.")
         result.content = [*result.content, *map(Text, filter(None, hints))]
         return result
@@ -251,7 +251,7 @@ class Guard:
             yield
         elif isinstance(subject, File):
             async with self._recorder.watching(file=subject.real):
-                await self._save_file(call, subject.real, context)
+                await self._save_file(call, subject.real, launch, context)
                 yield
         elif command and launch.is_confined and self._sandbox.is_watched:
             launch.is_recorded = True
@@ -263,9 +263,9 @@ class Guard:
             async with self._scanning.recording(pushes):
                 yield
 
-    async def _save_file(self, call: PendingCall, path: str, context: ToolContext) -> None:
+    async def _save_file(self, call: PendingCall, path: str, launch: Launch, context: ToolContext) -> None:
         try:
-            await asyncio.to_thread(self._recorder.save_file, path)
+            await asyncio.to_thread(self._recorder.save_file, path, launch.author)
         except Unsavable as problem:
             question = loss_question(self._places.show(path), problem.cause)
             if self.mode == "full":

@@ -67,7 +67,7 @@ class Launches:
 
     def close(self) -> None:
         for enclosure in self._background:
-            enclosure.settle()
+            enclosure.settle(is_last=True)
         self._background = []
 
     def note(

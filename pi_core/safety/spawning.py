@@ -30,7 +30,7 @@ from pi_core.system.path_table import Right
 from pi_core.system.paths import within
 from pi_core.system.watcher import FileCall
 from pi_core.undo.recorder import Recorder
-from pi_core.undo.tracker import Unsavable
+from pi_core.undo.tracker import Author, Unsavable
 
 UNSEEN = "A process that pi may not look into changed files, which stay as they are."
 
@@ -72,6 +72,7 @@ class Launch:
         self._gate = NetworkGate(self._permissions, self._command, self._refusals, self._ask, named_hosts)
         self._returned = Interrupt()
         self.reports_reads = False
+        self.author = Author()
         self.is_recorded = False  # by its calls to the system
         self.enclosure: Enclosure | None = None
         self.is_confined = permissions().mode != "full" and (not self._command or self._command.runs_confined)
@@ -125,7 +126,7 @@ class Launch:
         """On a watcher's thread. One answer holds for the whole call."""
         if self.is_recorded:
             try:
-                self._recorder.before_change(call)
+                self._recorder.before_change(call, self.author)
             except Unsavable as problem:
                 name = self._permissions().places.show(problem.path)
                 if self._accepts_loss is None:

@@ -73,11 +73,11 @@ class Enclosure:
             watch.note_session(os.getsid(0))
         return process
 
-    def settle(self) -> list[Refusal]:
+    def settle(self, is_last: bool = False) -> list[Refusal]:
         """Put back what git must not obey, and return what was refused since the last time. It blocks."""
         for change, kept in self._put_back():
             self._note_git_change(change, f"; your version was moved to {self._places.show(kept)}")
-        if not self.is_running:
+        if is_last or not self.is_running:
             self._new_paths.clean_up()
             if self._watches and self._token:
                 self._proxy.dismiss(self._token)

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import re
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from urllib.parse import urlsplit
@@ -72,9 +73,19 @@ class Exchange:
                 head = h11.Request(method=request.method, target=target, headers=kept)
                 sending = asyncio.create_task(self._forward(head, streams))
             try:
+                if not is_tunnel:
+                    await self._relay_head(streams[0])
                 await copy(streams[0], self._writer)
             finally:
                 sending.cancel()
+
+    async def _relay_head(self, server: asyncio.StreamReader) -> None:
+        """The client must learn that this connection serves no second request."""
+        with suppress(EOFError, asyncio.LimitOverrunError):
+            while re.match(rb"HTTP/\S+ 1", head := await server.readuntil(b"\r\n\r\n")):
+                self._writer.write(head)
+            head = re.sub(rb"(?im)^(connection|proxy-connection|keep-alive):.*\n", b"", head)
+            self._writer.write(head.removesuffix(b"\r\n") + b"Connection: close\r\n\r\n")
 
     async def _forward(self, head: h11.Request, streams: Streams) -> None:
         """Just this request. Another one on the connection could be for a host that nobody has judged."""

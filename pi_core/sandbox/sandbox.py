@@ -96,8 +96,10 @@ class Sandbox:
         gpus = (name for name in os.listdir("/dev") if name.startswith(GPU_PREFIXES))
         return [f"/dev/{name}" for name in (*DEVICES, *gpus)]
 
-    def open_files(self) -> set[bytes]:
-        return procfs.open_files({session for watch in list(self.running) for session in watch.sessions})
+    def open_files(self) -> dict[bytes, bool]:
+        return procfs.files_being_written(
+            {session for watch in list(self.running) for session in watch.sessions}
+        )
 
     def rest(self) -> None:
         """An editor keeps many sessions open, and one with no process should hold no thread."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -96,14 +97,22 @@ def is_bound(abstract_name: str) -> bool:
     return re.search(rf"(?m) {re.escape(abstract_name)}@*$", _read("/proc/net/unix")) is not None
 
 
-def open_files(sessions: Collection[int]) -> set[bytes]:
-    """Those that the processes of these sessions have open, or mapped for writing."""
-    files: set[bytes] = set()
+def files_being_written(sessions: Collection[int]) -> dict[bytes, bool]:
+    """Those that these sessions' processes have open or mapped for that, and whether each is a log."""
+    files: dict[bytes, bool] = {}
     for pid in filter(str.isdigit, os.listdir("/proc") if sessions else ()):
         with suppress(OSError):
             if os.getsid(int(pid)) in sessions and int(pid) != os.getpid():
                 for number in os.listdir(f"/proc/{pid}/fd"):
+                    link = f"/proc/{pid}/fd/{number}".encode()
                     with suppress(OSError):
-                        files.add(os.readlink(f"/proc/{pid}/fd/{number}".encode()))
-                files.update(re.findall(rb" rw.s [^/\n]*(.*)", Path(f"/proc/{pid}/maps").read_bytes()))
+                        if os.lstat(link).st_mode & stat.S_IWUSR:
+                            files[os.readlink(link)] = number in ("1", "2") or _appends(pid, number)
+                mapped = re.findall(rb" rw.s [^/\n]*(.*)", Path(f"/proc/{pid}/maps").read_bytes())
+                files |= dict.fromkeys(mapped, False)
     return files
+
+
+def _appends(pid: str, descriptor: str) -> bool:
+    flags = re.search(r"flags:\s*(\d+)", _read(f"/proc/{pid}/fdinfo/{descriptor}"))
+    return bool(flags and int(flags[1], 8) & os.O_APPEND)

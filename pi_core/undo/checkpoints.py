@@ -31,6 +31,10 @@ MAX_DIFF_FILES = 1000
 Test = Callable[[bytes], bool]
 
 
+def _cause(error: OSError) -> str:
+    return f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error).rstrip(".")
+
+
 def _everything(path: bytes) -> bool:
     return True
 
@@ -53,8 +57,9 @@ class Checkpoints:
             with self._journal.locked():
                 yield Present(self._root, self._journal.objects)
         except OSError as error:
-            cause = f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else error
-            raise UndoError(f"Cannot use the checkpoints: {cause}. Put that right and try again.") from None
+            raise UndoError(
+                f"Cannot use the checkpoints: {_cause(error)}. Put that right and try again."
+            ) from None
 
     def plan_undo(
         self, paths: Collection[str] = (), force: bool = False, session_id: str = ""
@@ -93,7 +98,9 @@ class Checkpoints:
         ):
             group = list(members)
             is_forced = self._test_for(paths or ["/"]) if force else _nothing
-            plan = self._plan(present, direction, group, is_chosen, is_forced)
+            plan = self._plan(present, direction, group, _with_other_names(is_chosen, group), is_forced)
+            if force and not plan.moves:  # git has moved on, which nothing forces
+                plan = self._plan(present, direction, group, is_forced, is_forced)
             if plan.moves or paths or not all(step.passed for step in group):
                 return plan
             passed_over = passed_over or (plan if plan.conflicts else None)
@@ -214,6 +221,10 @@ class Checkpoints:
                 )
             try:
                 carry_out(present, self._journal.objects, plan.moves)
+            except OSError as error:
+                raise UndoError(
+                    f"Stopped halfway: {_cause(error)}. Put that right and {plan.direction} again."
+                ) from None
             finally:
                 self._journal.objects.release(
                     move.after.blob for move in plan.moves.values() if move.after and move.after.mode
@@ -232,7 +243,8 @@ class Checkpoints:
             )
             if not same(now, move.before):
                 name = "Git's state" if is_key(path) else show(path)
-                raise UndoError(f"{name} changed after the preview. Nothing was done; try again.")
+                advice = "If a job keeps writing it, stop the job or leave the file out"
+                raise UndoError(f"{name} changed after the preview. Nothing was done; try again. {advice}.")
         for path, move in moves.items():
             if not is_key(path) and (status := present.status(path)):
                 is_relabelled = move.before and move.after and move.before.blob == move.after.blob
@@ -310,6 +322,25 @@ class Checkpoints:
                 patches[path] = unified_diff(show(old), show(new), show(path))
                 room -= len(patches[path])
         return patches
+
+
+def _with_other_names(is_chosen: Test, steps: list[Step]) -> Test:
+    """A file that was renamed is taken by both its names."""
+    if is_chosen is _everything:
+        return is_chosen
+    changes = [
+        (path, change) for step in steps for path, change in step.changes.items() if not _is_gits(path, ())
+    ]
+    gone = {
+        (each.before.inode, each.before.blob): path
+        for path, each in changes
+        if each.before and each.before.blob and not each.after
+    }
+    pairs = [(path, gone.get((each.after.inode, each.after.blob))) for path, each in changes if each.after]
+    others = {
+        name for pair in pairs if pair[1] and (is_chosen(pair[0]) or is_chosen(pair[1])) for name in pair
+    }
+    return lambda path: is_chosen(path) or path in others
 
 
 def _small_content(present: Present, path: bytes) -> bytes | None:

@@ -4,18 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from pi_core.undo import git_state
-from pi_core.undo.git_state import BRANCHES, HEAD, INDEX, STASH, SYMBOLIC, TRACKING, Repository
+from pi_core.undo.git_state import BRANCHES, HEAD, INDEX, OPERATIONS, STASH, SYMBOLIC, TRACKING, Repository
 from pi_core.undo.present import Present
 from pi_core.undo.states import Changes, FileState, show
-
-OPERATIONS = {
-    b"MERGE_HEAD": "merge",
-    b"rebase-merge": "rebase",
-    b"rebase-apply": "rebase",
-    b"CHERRY_PICK_HEAD": "cherry-pick",
-    b"REVERT_HEAD": "revert",
-    b"BISECT_LOG": "bisection",
-}
 
 
 def _counted(count: int, noun: str) -> str:
@@ -65,9 +56,7 @@ def _refs(repository: Repository, moves: Changes) -> Iterator[tuple[str, bool]]:
         elif name == STASH:
             more = len(goal.splitlines()) - len(now.splitlines())
             yield (
-                f"{'restore' if more >= 0 else 'drop'} {_counted(abs(more) or 1, 'stash')}".replace(
-                    "stashs", "stashes"
-                ),
+                f"{'restore' if more >= 0 else 'drop'} {_counted(abs(more) or 1, 'stashed change')}",
                 False,
             )
         elif not name.startswith((INDEX, TRACKING)):

@@ -20,6 +20,14 @@ Part = Literal["refs", "index"]
 Listing = dict[bytes, bytes]  # values by name: `HEAD`, a ref's, or `index/` and a path
 HEAD, STASH, INDEX, BRANCHES, TRACKING = b"HEAD", b"refs/stash", b"index/", b"refs/heads/", b"refs/remotes/"
 SYMBOLIC = b"ref: "
+OPERATIONS = {
+    b"MERGE_HEAD": "merge",
+    b"rebase-merge": "rebase",
+    b"rebase-apply": "rebase",
+    b"CHERRY_PICK_HEAD": "cherry-pick",
+    b"REVERT_HEAD": "revert",
+    b"BISECT_LOG": "bisection",
+}
 ENTRY_MODE = 0  # no file has it
 _REF_FILES = rb"(HEAD|packed-refs|(refs|logs|reftable)(/.*)?)(\.lock|\.new)?"
 _INDEX_FILES = rb"(shared)?index([._].*)?"
@@ -125,14 +133,16 @@ class Repository:
         )
 
     def write(self, goals: dict[bytes, bytes | None]) -> None:
+        if STASH in goals:  # first, since the files may hold the only other copy
+            self._write_stash((goals[STASH] or b"").splitlines()[::-1])
         self._write_index(
             {name[len(INDEX) :]: goal for name, goal in goals.items() if name.startswith(INDEX)}
         )
-        refs = {name: goal for name, goal in goals.items() if not name.startswith(INDEX)}
+        refs = {name: goal for name, goal in goals.items() if not name.startswith(INDEX) and name != STASH}
         symbolic = {name: goal for name, goal in refs.items() if goal and goal.startswith(SYMBOLIC)}
         # `a/b` can only be made once `a` is gone, and git refuses HEAD and its branch in one go.
-        deleted = [b"delete " + name for name, goal in refs.items() if goal is None or name == STASH]
-        plain = {name: goal for name, goal in refs.items() if goal and name not in (*symbolic, STASH)}
+        deleted = [b"delete " + name for name, goal in refs.items() if goal is None and name != HEAD]
+        plain = {name: goal for name, goal in refs.items() if goal and name not in symbolic}
         head = [b"update HEAD " + plain.pop(HEAD)] if HEAD in plain else []
         for orders in (deleted, [b"update %b %b" % pair for pair in plain.items()], head):
             if orders:
@@ -141,9 +151,23 @@ class Repository:
                 )
         for name, goal in symbolic.items():
             self.git.run("symbolic-ref", "-m", REASON, name, goal.removeprefix(SYMBOLIC))
-        for line in reversed((refs.get(STASH) or b"").splitlines()):
-            commit, _, message = line.partition(b" ")
+
+    def _write_stash(self, goal: list[bytes]) -> None:
+        """Oldest first. Entries are added before any is dropped, so that a failure loses none."""
+        now = self._refs().get(STASH, b"").splitlines()[::-1]
+        missing, extra = list(goal), []
+        for position, line in enumerate(now):
+            if missing[:1] == [line]:
+                del missing[0]
+            else:
+                extra.append(position)
+        for commit, _, message in (line.partition(b" ") for line in missing):
             self.git.run("update-ref", "--create-reflog", "-m", message or REASON, STASH, commit)
+        if not goal:
+            self.git.run("update-ref", "-d", STASH)
+        for position in extra if goal else ():  # the oldest first, so that the others keep their numbers
+            number = len(now) + len(missing) - 1 - position
+            self.git.run("reflog", "delete", "--updateref", "--rewrite", b"%b@{%d}" % (STASH, number))
 
     def _write_index(self, goals: dict[bytes, bytes | None]) -> None:
         if not goals:

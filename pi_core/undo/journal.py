@@ -75,6 +75,9 @@ class Journal:
         """The finished ones, oldest first."""
         return [step for path in sorted(self.folder.glob("*.step")) if (step := load(path, Step))]
 
+    def step(self, started: int) -> Step | None:
+        return load(self.folder / f"{started}.step", Step)
+
     def running_steps(self) -> list[Step]:
         return [found[0] for path in sorted(self.folder.glob("*.log")) if (found := read_log(path))]
 

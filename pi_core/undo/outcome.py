@@ -31,6 +31,7 @@ class Before(Struct):
 
     files: dict[bytes, FileState | None] = field(default_factory=dict)
     git: dict[tuple[bytes, Part], Listing] = field(default_factory=dict)
+    git_left: dict[tuple[bytes, Part], Listing] = field(default_factory=dict)  # as pi's git left them
     repositories: set[bytes] = field(default_factory=set)  # the git folders that hold any of the files
     dissolved: set[bytes] = field(default_factory=set)  # of those, the ones that were deleted or moved
 
@@ -63,8 +64,13 @@ class Comparison:
         changes = dict(self._files()) | self._git(pushed)
         return {relative(path, self._root): change for path, change in changes.items()}
 
+    def leaves_out(self, path: bytes) -> bool:
+        return self._is_left_out(path.rpartition(b"/")[0])
+
     def _read(self, folder: bytes, part: Part) -> None:
-        if is_repository(folder):
+        if (folder, part) in self._before.git_left and is_repository(folder):
+            self._after[folder, part] = self._before.git_left[folder, part]
+        elif is_repository(folder):
             with suppress(OSError):  # it is broken, so its files are put back one by one
                 self._after[folder, part] = Repository(folder, self._project).read(part)
 
@@ -101,7 +107,7 @@ class Comparison:
             return True
         if not os.path.isdir(folder) or os.path.islink(folder):
             return False
-        if is_repository(folder):
+        if is_repository(folder) and folder not in self._before.dissolved:
             self._read(folder, "refs")
             return True
         return self._rebuildable.is_folder(folder)

@@ -50,8 +50,13 @@ class Route:
         self._walk(
             _with_folders({path for step in steps for path in step.changes}, steps, is_chosen), is_forced
         )
+        # Commits made since may count on any object, so none is deleted but with its whole repository.
+        self.moves = {
+            path: move for path, move in self.moves.items() if move.after or b".git/objects/" not in path
+        }
         self._take_whole_repositories()
         self._drop_impossible()
+        self._keep_databases_whole()
         self._hold_back_for_git()
 
     def _walk(self, paths: set[bytes], is_forced: Callable[[bytes], bool]) -> None:
@@ -132,7 +137,7 @@ class Route:
         )
         for path, move in sorted(files.items()):  # folders come before what is in them
             if move.after and move.after.blob in lost:
-                self.notes.append(f"The saved copy of {show(path)} is gone.")
+                self.notes.append(f"{show(path)} cannot come back, as pi has no copy of it.")
                 self._refuse(path)
             elif self._is_obstructed(path, move) or (move.before and same(move.before, UNKNOWN)):
                 self._refuse(path)
@@ -155,6 +160,40 @@ class Route:
                 return True
         return False
 
+    def _keep_databases_whole(self) -> None:
+        """SQLite would apply a later log to the earlier file, and ruin it."""
+        for path in [path for path in self.moves if not is_key(path)]:
+            logs = [path + ending for ending in (b"-wal", b"-journal")]
+            if any(
+                log not in self.moves and (status := self._present.status(log)) and status.st_size
+                for log in logs
+            ):
+                self.notes.append(f"The database {show(path)} has later changes in its log.")
+                self._refuse(path)
+        for path in [path + ending for path in self.conflicts for ending in (b"-wal", b"-journal", b"-shm")]:
+            if path in self.moves:
+                self._refuse(path)
+
+    def _uses_of_branches(self) -> Iterator[str]:
+        """What the user has begun since, on a branch that would go or move."""
+        for folder, names in git_state.by_repository(self.moves).items():
+            head = self._present.listing(folder, "refs").get(HEAD, b"").removeprefix(git_state.SYMBOLIC)
+            if head in names and HEAD not in names and not self.moves[git_state.key(folder, head)].after:
+                is_first_commit = any(git_state.key(folder, HEAD) in step.changes for step in self._steps)
+                if not is_first_commit:
+                    yield f"You are now on the branch {show(head.removeprefix(BRANCHES))}"
+            for file, operation in git_state.OPERATIONS.items() if {HEAD, head}.intersection(names) else ():
+                path = b"%b/%b" % (folder, file)
+                is_own = any(each.startswith(path) for step in self._steps for each in step.changes)
+                if not is_own and self._began_later(path):
+                    yield f"A {operation} is under way"
+
+    def _began_later(self, path: bytes) -> bool:
+        status = self._present.status(path)
+        return status is not None and status.st_mtime_ns > max(
+            max(each.started, each.undone) for each in self._steps
+        )
+
     def _hold_back_for_git(self) -> None:
         """Files, HEAD, branches and the stash belong together, so they go back together or not at all."""
         names = sorted({split_key(path)[1] for path in self.conflicts if is_key(path)})
@@ -163,13 +202,16 @@ class Route:
             for name in names
             if name in (HEAD, STASH) or name.startswith(BRANCHES)
         ]
-        reason = f"Git has moved on since ({', '.join(moved)})" if moved else next(self._lost_in_git(), "")
+        reason = (
+            f"Git has moved on since ({', '.join(moved)})" if moved else next(self._obstacles_in_git(), "")
+        )
         if reason:
             self.notes.append(f"{reason}, so nothing goes back by itself. You can still choose single files.")
             for path in [*self.moves, *(path for taken in self.taken.values() for path in taken)]:
                 self._refuse(path)
 
-    def _lost_in_git(self) -> Iterator[str]:
+    def _obstacles_in_git(self) -> Iterator[str]:
+        yield from self._uses_of_branches()
         for folder, names in git_state.by_repository(self.moves).items():
             goals = {
                 name: goal.blob for name in names if (goal := self.moves[git_state.key(folder, name)].after)

@@ -17,6 +17,7 @@ MARKERS = PACKAGE_MARKERS | {b"CACHEDIR.TAG", b"pyvenv.cfg", b"next-server.js.nf
 ENVIRONMENT_NAMES = frozenset(
     b"pyvenv.cfg CACHEDIR.TAG .gitignore .lock bin etc include lib lib64 man share".split()
 )
+TAGGING_SECONDS = 2
 BYTECODE_FOLDER = b"__pycache__"
 PLAIN_INDEX_VERSIONS = (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3")
 
@@ -31,7 +32,11 @@ def _is_marked(folder: bytes, names: Collection[bytes]) -> bool:
         return set(os.listdir(folder)) <= ENVIRONMENT_NAMES
     if b"CACHEDIR.TAG" in names:
         with open(folder + b"/CACHEDIR.TAG", "rb") as tag:
-            return tag.read(len(CACHE_SIGNATURE)) == CACHE_SIGNATURE
+            # A tool tags its folder as it makes it. Files that were there before are somebody's.
+            tagged = os.fstat(tag.fileno()).st_ctime - TAGGING_SECONDS
+            with os.scandir(folder) as listing:
+                holds_older = any(each.is_file() and each.stat().st_ctime < tagged for each in listing)
+            return tag.read(len(CACHE_SIGNATURE)) == CACHE_SIGNATURE and not holds_older
     return True
 
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -21,16 +21,16 @@ from pi_core.undo.objects import LARGE_BYTES
 from pi_core.undo.recovery import HEARTBEAT_SECONDS
 from pi_core.undo.states import status_of
 from pi_core.undo.steps import Record, Settled, Step, StepLog, apply
-from pi_core.undo.tracker import Tracker, Unsavable
+from pi_core.undo.tracker import Author, Tracker
 
 MAX_PROMPT_CHARACTERS = 200
 QUIET_SECONDS = 1
 
 
 class Recorder:
-    """`open_files` gives those that the session's processes hold."""
+    """`open_files` gives those that the session's processes are writing, and whether each is a log."""
 
-    def __init__(self, places: Places, bus: EventBus, open_files: Callable[[], Collection[bytes]]) -> None:
+    def __init__(self, places: Places, bus: EventBus, open_files: Callable[[], Mapping[bytes, bool]]) -> None:
         self._places = places
         self._bus = bus
         self._open_files = open_files
@@ -40,6 +40,8 @@ class Recorder:
         self._log: StepLog | None = None
         self._held = ExitStack()  # while there is a log
         self._calls = 0
+        self._last_group = self._jobs_step = 0
+        self._has_own_changes = self._is_past_run = False
         self._is_ticking = self._is_between_prompts = self._has_recorded = False
         self._problem = ""
 
@@ -51,11 +53,17 @@ class Recorder:
     def _tracker(self) -> Tracker:
         return Tracker(self.journal.root, self.journal.objects, self._append)
 
+    @property
+    def dissolved(self) -> set[bytes]:
+        return self._tracker.dissolved
+
     def begin_prompt(self, session_id: str, prompt_id: str, text: str) -> None:
         """One that steers a run is undone with it, unless the user goes back to it in the tree."""
         run = self._step.group if self._step and not self._is_between_prompts else 0
-        self._finish_step(Step(time.time_ns(), session_id, prompt_id, text[:MAX_PROMPT_CHARACTERS], run=run))
+        step = Step(time.time_ns(), session_id, prompt_id, text[:MAX_PROMPT_CHARACTERS], run=run)
+        self._finish_step(step, is_new_prompt=True)
         self._is_between_prompts, self._run = False, self._run if run else []
+        self._has_own_changes, self._is_past_run = self._has_own_changes and bool(run), False
 
     async def end_prompt(self) -> None:
         self._is_between_prompts = True
@@ -63,6 +71,7 @@ class Recorder:
             if files := await asyncio.to_thread(self._end_prompt):
                 self._bus.emit(FilesChanged(files))
             self._report_problem()
+        self._is_past_run = True
 
     def _end_prompt(self) -> list[FileTally]:
         self.flush()
@@ -76,22 +85,37 @@ class Recorder:
         """Make all that is recorded ready for undo. It blocks."""
         self._finish_step(self._step and self._step.sequel())
 
-    def _finish_step(self, following: Step | None) -> None:
+    def _finish_step(self, following: Step | None, is_new_prompt: bool = False) -> None:
         with self._lock:
-            step, log, still_open = self._step, self._log, set[bytes]()
-            if step and log:
-                still_open = self._tracker.unsettled().intersection(self._open_files())
-                self._tracker.settle()
+            step, has_tracker = self._step, "_tracker" in self.__dict__
+            open_files = self._open_files() if step and has_tracker and not self._tracker.is_idle else None
+            if open_files is not None:
+                self._tracker.settle(open_files)
+            if step and self._log:
                 with suppress(OSError):  # the log stays, and is taken up when there is room
-                    self.journal.save(step)
-                    log.path.unlink()
+                    self._store(step)
+                    self._log.path.unlink()
                 self._held.close()
-                self._run.append(step)
             self._step, self._log = following, None
-            for path in still_open if following else ():
-                with suppress(Unsavable):
-                    self._tracker.before_tool(path)
-                self._keep_ticking()
+            if has_tracker and following:
+                logs = {path for path, is_log in (open_files or {}).items() if is_log}
+                self._tracker.begin_step(logs if is_new_prompt else None)
+
+    def _store(self, step: Step) -> None:
+        """What only jobs have changed joins the last prompt that changed something, as one step."""
+        if not self._has_own_changes and self._last_group:
+            step.run = self._last_group
+        earlier = self._is_past_run and self.journal.step(self._jobs_step)
+        if earlier and earlier.prompt_id == step.prompt_id and not earlier.undone:
+            apply(Settled(step.changes, step.notes), earlier)
+            step = earlier
+        self.journal.save(step)
+        if step.matters:
+            self._last_group = step.group
+        if self._is_past_run:
+            self._jobs_step = step.started
+        else:
+            self._run.append(step)
 
     def close(self) -> None:
         self._finish_step(None)
@@ -124,23 +148,25 @@ class Recorder:
 
     # Calls whose changes pi sees
 
-    def before_change(self, call: FileCall) -> None:
+    def before_change(self, call: FileCall, author: Author) -> None:
         """From a command's watcher. Raises `Unsavable`."""
         with self._lock:
             if self._step:
+                self._tracker.author = author
                 self._tracker.before_call(call.action, os.fsencode(call.path), os.fsencode(call.source))
                 self._keep_ticking()
 
-    def save_file(self, path: str) -> None:
+    def save_file(self, path: str, author: Author) -> None:
         """Before a file tool changes it. It blocks, and raises `Unsavable`."""
         with self._lock:
             if self._step:
+                self._tracker.author = author
                 self._tracker.before_tool(os.fsencode(path))
 
     def note(self, text: str) -> None:
         with self._lock:
             if self._step:
-                self._append(Settled({}, [text], None))
+                self._append(Settled({}, [text], is_partial=True))
 
     @asynccontextmanager
     async def watching(
@@ -151,7 +177,7 @@ class Recorder:
         tops = (*places.folders(), *places.git_folders, *map(os.path.normpath, opened))
         self._tracker.tops |= set(map(os.fsencode, tops))
         self._tracker.pushed |= pushes
-        self._calls += 1
+        self._calls, self._has_own_changes = self._calls + 1, True
         try:
             yield
         finally:
@@ -194,7 +220,7 @@ class Recorder:
         """No content is dropped meanwhile. Returns the step, without its changes. It blocks."""
         with self._lock:
             if step := self._step:
-                self._has_recorded = True
+                self._has_recorded = self._has_own_changes = True
                 self._open_log(step)
                 self._held.callback(release)
             return step and replace(step, changes={}, notes=[])
@@ -203,5 +229,11 @@ class Recorder:
         """Raises `OSError` if it is not on disk."""
         with self._lock:
             if self._step:
+                gone = (
+                    path
+                    for path, change in settled.changes.items()
+                    if path.endswith(b"/HEAD") and not change.after
+                )
+                self.dissolved.update(os.path.join(self.journal.root, os.path.dirname(path)) for path in gone)
                 apply(settled, self._step)
                 self._open_log(self._step).append(settled)

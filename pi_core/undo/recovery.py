@@ -54,5 +54,5 @@ def settle_after_kill(
         each: None for path in new for each in contents_of(path) if not is_foreign(each)
     } | before.files
     above = {folder for path in before.files for folder in folders_above(path)}
-    before.repositories = {folder for folder in above - before.files.keys() if is_repository(folder)}
-    return Settled(Comparison(root, objects, before, is_foreign).changes(), [], None)
+    before.repositories = {folder for folder in above.difference(new) if is_repository(folder)}
+    return Settled(Comparison(root, objects, before, is_foreign).changes(), [])

@@ -31,10 +31,11 @@ def carry_out(present: Present, objects: Objects, moves: Changes) -> None:
 def _move_files(objects: Objects, moves: Changes) -> None:
     """Folders get their modes last, since a read-only one would stop the work inside it."""
     modes = {}
-    for folder in {*map(os.path.dirname, moves)}:
-        if _is_real_folder(folder) and not os.access(folder, os.W_OK):
+    parents = {*map(os.path.dirname, moves)}
+    for folder in sorted(parents | {path for path, move in moves.items() if is_folder(move.before)}):
+        if _is_real_folder(folder) and not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
             modes[folder] = os.stat(folder).st_mode
-            os.chmod(folder, modes[folder] | stat.S_IWUSR)
+            os.chmod(folder, modes[folder] | stat.S_IRWXU)
     try:
         for path, move in sorted(moves.items(), reverse=True):
             _clear(path, move)

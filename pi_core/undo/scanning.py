@@ -125,7 +125,9 @@ class Scanning:
         with suppress(OSError):  # the call's file stays, and is taken up when there is room
             before = call.mirror.changeable()
             others = journal.changes_since(before.taken, call.step)
-            settled = journal.comparer.compare(before, others, written_between(absences), pushes)
+            settled = journal.comparer.compare(
+                before, others, written_between(absences), pushes, self._recorder.dissolved
+            )
             if absences and settled.changes:
                 settled.notes.append("Files changed while pi was suspended are left as they are.")
             self._recorder.add(settled)

@@ -1,7 +1,7 @@
 """Finds a call's changes by a snapshot before it and a look afterwards, whoever made them."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,7 +33,12 @@ class ScanComparer:
         return os.path.join(self._root, path)
 
     def compare(
-        self, before: Snapshot, concurrent: Changes, is_foreign: Callable[[bytes], bool], pushed: bool = False
+        self,
+        before: Snapshot,
+        concurrent: Changes,
+        is_foreign: Callable[[bytes], bool],
+        pushed: bool = False,
+        dissolved: Collection[bytes] = (),
     ) -> Settled:
         """`before` may be just the part that can differ. `concurrent` is what other pis changed meanwhile."""
         notes: list[str] = []
@@ -46,18 +51,20 @@ class ScanComparer:
             if same(old[path], theirs[path].before)
         }
         touched = {folder for path in old for folder in folders_above(path)}
-        saved = [each for each in before.git if each.folder in touched]
+        saved = [
+            each for each in before.git if each.folder in touched and self._full(each.folder) not in dissolved
+        ]
         state = Before(
             {self._full(path): entry for path, entry in old.items()},
             {(self._full(each.folder), each.part): each.listing for each in saved},
-            {self._full(each.folder) for each in saved},
-            {self._full(each.folder) for each in saved if self._was_replaced(each)},
+            repositories={self._full(each.folder) for each in saved},
+            dissolved={*dissolved, *(self._full(each.folder) for each in saved if self._was_replaced(each))},
         )
         changes = Comparison(self._root, self._objects, state, is_foreign).changes(pushed)
         return Settled(
             {key: each for key, each in changes.items() if not (is_key(key) and key in concurrent)},
             notes,
-            None,
+            is_partial=True,
         )
 
     def _was_replaced(self, saved: GitSaved) -> bool:

@@ -3,9 +3,13 @@
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import TypeVar
 
 from msgspec import Struct
+
+T = TypeVar("T")
 
 
 class FileState(Struct, array_like=True, gc=False):
@@ -39,10 +43,26 @@ def is_file(state: FileState | None) -> bool:
     return state is not None and not stat.S_ISDIR(state.mode)
 
 
+def _despite_modes(path: bytes, action: Callable[[], T], needed: int = 0) -> T:
+    """As after `chmod -R 644`. The owner may open the way for a moment."""
+    try:
+        return action()
+    except PermissionError:
+        with ExitStack() as restoring:
+            for each, bits in (
+                *((folder, stat.S_IXUSR) for folder in reversed([*folders_above(path)])),
+                (path, needed),
+            ):
+                if bits and (status := os.stat(each)).st_uid == os.geteuid() and not status.st_mode & bits:
+                    os.chmod(each, status.st_mode | bits)
+                    restoring.callback(os.chmod, each, status.st_mode)
+            return action()
+
+
 def status_of(path: bytes) -> os.stat_result | None:
     """`None` unless it is a file, a link or a folder."""
     try:
-        status = os.lstat(path)
+        status = _despite_modes(path, lambda: os.lstat(path))
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
             return None
@@ -62,8 +82,9 @@ def stamp_of(status: os.stat_result) -> int:
 
 def read(path: bytes, mode: int) -> bytes:
     if stat.S_ISLNK(mode):
-        return os.readlink(path)
-    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        return _despite_modes(path, lambda: os.readlink(path))
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    with open(_despite_modes(path, lambda: os.open(path, flags), stat.S_IRUSR), "rb") as file:
         return file.read()
 
 

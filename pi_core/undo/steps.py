@@ -82,7 +82,7 @@ class Settled(Struct, tag=True, array_like=True):
 
     changes: Changes
     notes: list[str]
-    open: list[bytes] | None  # all others are settled; with `None`, only those of `changes` are
+    is_partial: bool = False  # other paths that were saved are still to be settled
 
 
 Record = Saved | GitSaved | Settled
@@ -134,17 +134,11 @@ def read_log(path: Path) -> tuple[Step, list[Saved | GitSaved]] | None:
                 step = msgspec.msgpack.decode(body, type=Step)
             elif isinstance(record := msgspec.msgpack.decode(body, type=Record), Settled):
                 apply(record, step)
-                unsettled = _left_by(record, unsettled)
+                others = (each for each in unsettled if getattr(each, "path", None) not in record.changes)
+                unsettled = list(others) if record.is_partial else []
             else:
                 unsettled.append(record)
     return (step, unsettled) if step else None
-
-
-def _left_by(settled: Settled, saved: list[Saved | GitSaved]) -> list[Saved | GitSaved]:
-    if settled.open is None:
-        return [each for each in saved if not (isinstance(each, Saved) and each.path in settled.changes)]
-    still = set(settled.open)
-    return [each for each in saved if isinstance(each, Saved) and each.path in still]
 
 
 def apply(settled: Settled, step: Step) -> None:

@@ -3,18 +3,17 @@
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from pi_core.system.watcher import FileAction
-from pi_core.undo import git_state
-from pi_core.undo.git_state import Repository
+from pi_core.undo.git_tracker import GitTracker
 from pi_core.undo.objects import LARGE_BYTES, Keeping, Objects
 from pi_core.undo.outcome import Before, Comparison, is_repository
 from pi_core.undo.rebuildable import BYTECODE_FOLDER, Rebuildable, is_bytecode
-from pi_core.undo.states import UNKNOWN, PathChange, relative, status_of
+from pi_core.undo.states import UNKNOWN, Changes, PathChange, relative, status_of
 from pi_core.undo.steps import GitSaved, Record, Saved, Settled
 
 LIKELY_BUILT = (b"/node_modules", b"/.venv")
@@ -24,6 +23,12 @@ KEEPING: dict[FileAction, Keeping] = {"remove": "link", "mode": "nothing"}
 class Unsavable(Exception):
     def __init__(self, path: bytes, cause: OSError) -> None:
         self.path, self.cause = os.fsdecode(path), cause.strerror or str(cause)
+
+
+class Author:
+    """One call. It is live until it returns, and for good if it leaves a job."""
+
+    is_live = True
 
 
 class Zone(NamedTuple):
@@ -53,7 +58,13 @@ class Tracker:
         self._project = Path(os.fsdecode(root))
         self.tops: set[bytes] = set()  # all that is covered lies in these
         self.pushed = False
-        self._before = Before()
+        self.author = Author()  # of the call that is being reported
+        self.dissolved: set[bytes] = set()  # git folders that were deleted or moved during this step
+        self._before = Before(dissolved=self.dissolved)
+        self._git = GitTracker(
+            self._project, lambda place, listing: log(GitSaved(relative(place[0], root), place[1], listing))
+        )
+        self._authors: dict[bytes, Author] = {}
         self._recent: set[bytes] = set()
         self._aging: set[bytes] = set()
         self._finished: dict[bytes, object] = {}  # the marks of those that pi's processes have closed
@@ -146,10 +157,8 @@ class Tracker:
         self, path: bytes, zone: Zone, keeping: Keeping, in_place: bool = False, is_leaving: bool = False
     ) -> None:
         try:
-            if zone.repository and not is_leaving and self._is_left_to_git(path, zone.repository, in_place):
+            if zone.repository and self._is_left_to_git(path, zone.repository, in_place, is_leaving):
                 return
-            if is_leaving and path == zone.repository + b"/HEAD":  # another may take its place
-                self._before.dissolved.add(zone.repository)
             self._reopen(path)
             is_known = path in self._before.files
             if is_known and not (self._owed or in_place):
@@ -181,7 +190,7 @@ class Tracker:
             with suppress(OSError):
                 self._log(Saved(relative(path, self._root), None))
         self._before.files[path] = state
-        self._recent.add(path)
+        self._reopen(path)
         if self._zones.get(path) and not state:
             del self._zones[path]
 
@@ -197,34 +206,29 @@ class Tracker:
             if path not in self._before.files:
                 self._save(path, status_of(path), "copy", Zone())
 
-    def _is_left_to_git(self, path: bytes, repository: bytes, in_place: bool) -> bool:
-        """Git takes a lock before it changes a ref or the index: the moment to ask what they hold."""
+    def _is_left_to_git(self, path: bytes, repository: bytes, in_place: bool, is_leaving: bool) -> bool:
         name = path[len(repository) + 1 :]
-        part = git_state.part_stored_in(name)
-        if repository in self._before.dissolved:
-            return False
-        if part and (repository, part) not in self._before.git:
-            with suppress(OSError):
-                listing = self._before.git[repository, part] = Repository(repository, self._project).read(
-                    part
-                )
-                self._log(GitSaved(relative(repository, self._root), part, listing))
-        return name == b"index" and not in_place and (repository, part) in self._before.git
+        is_listed = self._git.touch(self._before, repository, name, may_begin=not is_leaving)
+        if is_leaving and name == b"HEAD":  # another may take its place
+            self.dissolved.add(repository)
+        return is_listed and name == b"index" and not (in_place or is_leaving)
 
     def _reopen(self, path: bytes) -> None:
         """If someone else has saved the file since pi closed it, their version is where undo stops."""
         if path in self._finished and self._finished.pop(path) != _mark(path):
             change = PathChange(self._before.files.pop(path), UNKNOWN)
-            self._log(Settled({relative(path, self._root): change}, [], open=None))
+            self._log(Settled({relative(path, self._root): change}, [], is_partial=True))
         if path in self._before.files:
             self._aging.discard(path)
             self._recent.add(path)
+            self._authors[path] = self.author
 
     def tick(self, open_files: Callable[[], Collection[bytes]]) -> bool:
         """Notes the files that pi's processes are done with. Returns whether any was asked for lately.
 
         Such a one may not be open yet, so it waits for the next tick.
         """
+        self._git.tick(self._before)
         still = self._aging.intersection(open_files()) if self._aging else set()
         self._finished |= {path: _mark(path) for path in self._aging - still}
         is_active = bool(self._recent)
@@ -236,9 +240,8 @@ class Tracker:
         return bool(self._finished or self._before.git)
 
     def settle(self, open_files: Collection[bytes] = ()) -> None:
-        """Logs what has come of the calls so far. What a job is still writing waits."""
+        """Logs what has come of the calls so far. Files that a live process may yet write stay followed."""
         before, finished = self._before, self._finished
-        waiting = {path: before.files.pop(path) for path in before.files.keys() & open_files}
         for folder in [path for path, old in before.files.items() if not old and path.endswith(LIKELY_BUILT)]:
             if not os.path.islink(folder):
                 before.files = dict.fromkeys(self._covered_in(folder)) | before.files
@@ -246,10 +249,42 @@ class Tracker:
             self._root, self._objects, before, lambda path: path in finished and finished[path] != _mark(path)
         )
         changes = comparison.changes(self.pushed)
-        self._before, self._finished = Before(waiting, {}, before.repositories if waiting else set()), {}
-        self._recent, self._aging, self._owed, self.pushed = set(), set(waiting), set(), False
+        self._pay_debts(changes)
+        live = {
+            path for path in self._recent | self._aging if self._authors[path].is_live or path in open_files
+        }
+        live = {path for path in live if b"/.git/" not in path and not comparison.leaves_out(path)}
+        states = {path: changes.get(relative(path, self._root)) for path in live}
+        followed = {path: change.after if change else before.files[path] for path, change in states.items()}
+        self._before, self._finished = Before(followed, dissolved=self.dissolved), {}
+        self._recent, self._aging, self._owed, self.pushed = (
+            self._recent & live,
+            self._aging & live,
+            set(),
+            False,
+        )
+        self._authors = {path: self._authors[path] for path in live}
         self._forget_folders()
-        self._log(Settled(changes, [], [relative(path, self._root) for path in waiting]))
+        self._log(Settled(changes, []))
 
-    def unsettled(self) -> set[bytes]:
-        return set(self._before.files)
+    def _pay_debts(self, changes: Changes) -> None:
+        """A large file that was moved is its own copy, unless it went where undo does not look."""
+        owed = self._owed - {change.after.inode for change in changes.values() if change.after}
+        for path in self._before.files if owed else ():
+            with suppress(OSError):
+                if (status := status_of(path)) and status.st_ino in owed:
+                    self._objects.state_of(path, status, "copy")
+
+    def begin_step(self, logs: Container[bytes] | None) -> None:
+        """After `settle`. For a new prompt, what is still followed is saved anew, but for `logs`."""
+        self.dissolved.clear()
+        if logs is None:
+            return
+        for path in list(self._before.files):
+            del self._before.files[path]
+            self._recent.discard(path)
+            self._aging.discard(path)
+            if path not in logs:
+                self.author = self._authors[path]
+                with suppress(Unsavable):
+                    self._touch(path, Zone(), "copy")

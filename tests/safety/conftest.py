@@ -8,6 +8,7 @@ import pytest
 from pi_core.agent.event_bus import EventBus
 from pi_core.agent.tool import ToolContext
 from pi_core.config.settings import PermissionSettings
+from pi_core.events import Notice
 from pi_core.safety.approval import Answer, Approver
 from pi_core.safety.guard import Guard
 from pi_core.safety.permission_state import PermissionConfig
@@ -25,7 +26,7 @@ class Agent:
         self.cwd, self.toolbox = cwd, Toolbox()
         self.notices, self.questions, self.answers = [], [], []
         bus = EventBus()
-        bus.subscribe(lambda notice: self.notices.append(notice.text))
+        bus.subscribe(lambda event: isinstance(event, Notice) and self.notices.append(event.text))
         config = PermissionConfig.parse(PermissionSettings(**settings))
         self.approver, self.checkpoints = Approver(self._answer), Checkpoints(cwd)
         provider_keys = ProviderKeys(lambda: set(keys), lambda: {"ACME_API_KEY"})

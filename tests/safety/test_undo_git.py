@@ -1,8 +1,12 @@
 """Git's state is part of a step, and nothing that the user did since is dropped."""
 
+import asyncio
 import subprocess
 
 import pytest
+
+from pi_core.errors import UndoError
+from tests.support.machine import on_linux
 
 FEATURE = "git checkout -qb feat; echo f > f; git add .; git commit -qm f; git checkout -q main"
 CLASH = "git switch -qc feat; echo f > a; git commit -qam f; git switch -q -; echo m > a; git commit -qam m"
@@ -35,7 +39,11 @@ def by_hand(git, project):
         (FEATURE, "git switch -q feat", "back to branch main"),
         ("", "git switch -qc new; echo 2 > a; git commit -qam 2", "delete branch new, 1 commit"),
         ("echo 2 > a; git commit -qam 2", "git reset -q --hard HEAD~", "branch main forward 1 commit"),
-        ("echo 2 > a; git stash -q; echo 3 > a; git stash -q", "git stash pop -q", "restore 1 stash"),
+        (
+            "echo 2 > a; git stash -q; echo 3 > a; git stash -q",
+            "git stash pop -q",
+            "restore 1 stashed change",
+        ),
         ("echo 2 > a; git add a; echo 3 > a", "git reset -q --hard", "restore 1 file in the index"),
         (CLASH, "git merge feat", "end the merge"),
         (CLASH, "git rebase feat", "end the rebase"),
@@ -101,3 +109,43 @@ async def test_a_fetch_or_housekeeping_is_no_step(agent, by_hand, temp):
     by_hand(f"git clone -q --bare . {temp}/r.git; git remote add origin {temp}/r.git")
     await agent.bash("git fetch -q; git gc -q; touch a; git status; git add a")
     assert agent.undo() is None
+
+
+@on_linux
+@pytest.mark.parametrize("agent", ["auto"], indirect=True)
+@pytest.mark.parametrize(("command", "left"), [("git switch -qc feat", "feat"), ("git tag t", "main")])
+async def test_a_commit_that_the_user_makes_while_the_command_runs_on_stays(
+    agent, by_hand, temp, command, left
+):
+    wait = "until [ -e $TMPDIR/{} ]; do sleep 0.01; done"
+    running = asyncio.create_task(agent.bash(f"{command}; sleep 0.8; : > $TMPDIR/a; {wait.format('b')}"))
+    await asyncio.to_thread(
+        by_hand, f"{wait.format('a')}; git commit -q --allow-empty -m mine; : > $TMPDIR/b"
+    )
+    await running
+    agent.undo()
+    assert by_hand(f"git log -1 --format=%s {left}; git tag") == "mine\n"
+
+
+async def test_an_undo_that_git_refuses_loses_no_stash_and_can_be_finished(agent, by_hand, project):
+    by_hand("for n in 2 3 4; do echo $n > a; git stash -q; done")
+    before = by_hand(STATE)
+    agent.answers = ["once"]
+    await agent.bash(
+        "git stash drop -q stash@{1}; git stash pop -q; git commit -qam 4; echo 5 > a; git stash -q"
+    )
+    (lock := project / ".git/refs/heads/main.lock").touch()
+    with pytest.raises(UndoError, match="halfway"):
+        agent.undo()
+    assert by_hand("git stash list").count("\n") == 3
+    lock.unlink()
+    assert not agent.undo().conflicts and by_hand(STATE) == before
+
+
+async def test_a_branch_that_the_user_has_switched_to_stays(agent, by_hand):
+    await agent.bash("git branch feat")
+    by_hand("git switch -q feat")
+    assert (
+        "You are now on the branch feat" in agent.undo().notes[0]
+        and by_hand("git log --format=%s") == "one\n"
+    )

@@ -88,7 +88,7 @@ async def test_what_cannot_be_saved_is_not_destroyed_unasked(agent, project, sma
 async def test_a_file_saved_by_hand_during_a_command_stays_even_if_the_command_wrote_it(agent, project, temp):
     put(project, both="old", essay="old", log="old")
     wait = f"sleep 0.7; touch {temp}/began; until [ -e {temp}/go ]; do sleep 0.01; done"
-    command = asyncio.create_task(agent.bash(f"echo pi > both; exec 3> log; {wait}; echo late >&3"))
+    command = asyncio.create_task(agent.bash(f"echo pi > both; exec 3> log 4< both; {wait}; echo late >&3"))
     await appears(temp / "began")
     put(project, both="mine", essay="mine", new="mine")
     (temp / "go").touch()
@@ -98,22 +98,50 @@ async def test_a_file_saved_by_hand_during_a_command_stays_even_if_the_command_w
 
 
 @on_linux
-async def test_a_jobs_changes_belong_to_the_prompt_during_which_they_happen(agent, project, temp):
-    steps = (
-        f"until [ -e {temp}/{name} ]; do sleep 0.01; done; echo job > {name}; : > {temp}/{name}.done"
-        for name in "ab"
-    )
-    await agent.bash("; ".join(steps), background=True)
-    await agent.guard.end_prompt()
-    for name in "ab":
+async def test_a_jobs_changes_go_with_the_last_prompt_that_changed_something(agent, project, temp):
+    wait = f"until [ -e {temp}/$name ]; do sleep 0.01; done"
+    job = f"for name in a b c d; do {wait}; echo job > $name; : > {temp}/$name.done; done"
+    await agent.bash(job, background=True)
+    for name in "abcd":
+        if name == "d":
+            agent.prompt("only a question")
         (temp / name).touch()
         await appears(temp / f"{name}.done")
-        agent.prompt(f"after {name}")
-    assert [(plan.prompt, plan.files[0].path) for plan in (agent.undo(), agent.undo())] == [
-        ("after a", "b"),
-        ("first", "a"),
-    ]
-    assert not texts(project) and not agent.notices
+        await agent.guard.end_prompt()
+    assert len(Journal(str(project)).steps()) == 3
+    assert agent.undo().prompt == "first" and not texts(project) and not agent.notices
+
+
+@on_linux
+async def test_no_write_of_a_job_slips_between_other_calls(agent, project, temp):
+    put(project, **{f"d/{number}": "old" for number in range(400)})
+    await agent.bash(
+        f"sleep 0.3; for f in d/*; do echo new > $f; /bin/true; done; : > {temp}/done", background=True
+    )
+    while not (temp / "done").exists():
+        await agent.bash("touch x")
+    await agent.call("job", id=1, wait=10)
+    assert not agent.undo().conflicts and set(texts(project).values()) == {"old"}
+
+
+async def test_a_database_stays_while_its_log_holds_later_changes(agent, project):
+    put(project, db="old")
+    await agent.bash("echo new > db")
+    put(project, **{"db-wal": "later"})
+    assert agent.undo().conflicts == ["db"]
+
+
+async def test_a_renamed_file_goes_back_by_either_name(agent, project):
+    put(project, a="text")
+    await agent.bash("mv a b; touch c")
+    agent.undo("b")
+    assert texts(project) == {"a": "text", "c": ""}
+
+
+async def test_what_was_made_unreadable_comes_back(agent, project):
+    put(project, **{"a": "old", "d/e/f": "old"})
+    await agent.bash("echo new | tee a d/e/f; chmod 0 a d/e/f; chmod 644 d/e d")
+    assert not agent.undo().conflicts and texts(project) == {"a": "old", "d/e/f": "old"}
 
 
 @pytest.mark.parametrize("mode", ["auto", "full"])

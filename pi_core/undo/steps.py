@@ -149,6 +149,8 @@ def apply(settled: Settled, step: Step) -> None:
         is_inner = path.startswith(born) and path not in step.changes
         if not is_inner or change.after:
             step.add(path, PathChange(None, change.after) if is_inner else change)
+    if gone := tuple(prefix for prefix in born if prefix[:-1] not in step.changes):
+        step.changes = {path: change for path, change in step.changes.items() if not path.startswith(gone)}
     for text in settled.notes:
         step.note(text)
 

@@ -211,7 +211,13 @@ class Tracker:
         is_listed = self._git.touch(self._before, repository, name, may_begin=not is_leaving)
         if is_leaving and name == b"HEAD":  # another may take its place
             self.dissolved.add(repository)
-        return is_listed and name == b"index" and not (in_place or is_leaving)
+        # Copying a large index for each `git add` would serve only if the repository were then deleted.
+        return (
+            is_listed
+            and repository == self._root + b"/.git"
+            and name == b"index"
+            and not (in_place or is_leaving)
+        )
 
     def _reopen(self, path: bytes) -> None:
         """If someone else has saved the file since pi closed it, their version is where undo stops."""

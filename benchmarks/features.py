@@ -122,8 +122,14 @@ def undo(agent: Agent) -> Rows:
     plant_files(agent.project, 20_000, 3000)
     first, *later = tool_ms(agent, *(use("bash", command="date >> changed") for _ in range(6)))
     yield "20,000 files: the first command that may change them", first
-    yield "20,000 files: a later one, with both of its snapshots", statistics.median(later)
+    yield "20,000 files: a later one", statistics.median(later)
     yield "20,000 files: `pi undo`", agent.command("undo", "--yes").ms
+    commands = (use("bash", command="date >> changed") for _ in range(6))
+    first, *later = tool_ms(agent, *commands, options=("--permissions", "full"))
+    yield "20,000 files, no sandbox: the first snapshot", first
+    yield "20,000 files, no sandbox: a later command", statistics.median(later)
+    files = use("bash", command="mkdir many; cd many; seq 5000 | xargs touch; cd ..; rm -r many")
+    yield "making and removing 5,000 files in the sandbox", tool_ms(agent, files)[0]
 
 
 def other_front_ends(agent: Agent) -> Rows:

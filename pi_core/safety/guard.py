@@ -207,7 +207,7 @@ class Guard:
             context,
             spawn=partial(spawn, cwd=context.cwd),
             update=lambda so_far: context.update(self._masks.result(so_far)),
-            may_read=partial(_may_read, permissions=with_call(permissions, subject)),
+            may_read=lambda path: _may_read(path, launch.permissions),
             mask=self._masks.text,
         )
         self._named_hosts.update(hosts_written(subject, call.args))

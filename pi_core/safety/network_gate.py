@@ -3,10 +3,9 @@
 import asyncio
 import re
 import socket
-from collections.abc import Callable, Container, Coroutine
+from collections.abc import Callable, Container
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any
 
 from pi_core.agent.access import Fetches
 from pi_core.safety import commands, downloads
@@ -20,7 +19,7 @@ from pi_core.system import procfs
 from pi_core.system.hosts import is_link_local, is_loopback
 
 # Puts a question to the user while a process waits. `None` is a yes, a text a no, and an empty one no answer.
-AskUser = Callable[[Callable[[], Decision]], Coroutine[Any, Any, str | None]]
+AskUser = Callable[[Callable[[], Decision]], Future[str | None]]
 UNKNOWN_HOST = "\0"
 LOOKUP = "fetch(HOST) [a program that ignores the proxy could not look up its host]"
 
@@ -43,7 +42,6 @@ class NetworkGate:
         self._refusals = refusals
         self._ask = ask
         self._named_hosts = named_hosts
-        self._loop = asyncio.get_running_loop()
         self._answers: dict[str, Future[str | None]] = {}
         self._text = " ".join(part.text for part in command.script.parts).lower() if command else ""
 
@@ -113,7 +111,7 @@ class NetworkGate:
             return True
         answer: str | None = "the user's permissions forbid it" if isinstance(decision, Deny) else ""
         if not answer and may_ask and what not in self._answers:
-            self._answers[what] = asyncio.run_coroutine_threadsafe(self._ask(decide_now), self._loop)
+            self._answers[what] = self._ask(decide_now)
         if not answer and what in self._answers:
             answer = await asyncio.shield(asyncio.wrap_future(self._answers[what]))
         if answer != "":

@@ -4,7 +4,8 @@ import asyncio
 import os
 import subprocess
 from collections.abc import Callable, Container, Iterator
-from functools import partial
+from concurrent.futures import Future
+from functools import cached_property, partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -69,7 +70,7 @@ class Launch:
         self._accepts_loss: bool | None = None
         self._command = subject if isinstance(subject, Command) else None
         self._refusals = Refusals()
-        self._gate = NetworkGate(self._permissions, self._command, self._refusals, self._ask, named_hosts)
+        self._named_hosts = named_hosts
         self._returned = Interrupt()
         self.reports_reads = False
         self.author = Author()
@@ -78,6 +79,11 @@ class Launch:
         self.is_confined = permissions().mode != "full" and (not self._command or self._command.runs_confined)
         # Any other call was allowed one file, one host or a look, and undo has saved no more than that.
         self.has_free_hand = bool(self._command) or (isinstance(subject, Opaque) and not subject.read_only)
+
+    @cached_property
+    def permissions(self) -> Permissions:
+        """As they were when first asked for."""
+        return self._permissions()
 
     def spawn(self, args: Any, **options: Any) -> "subprocess.Popen[bytes]":
         if not self.is_confined:
@@ -105,12 +111,15 @@ class Launch:
             opened[subject.real] = Right.WRITE
         elif isinstance(subject, File):
             opened |= dict.fromkeys(_hidden_yet_allowed(subject, permissions), Right.READ)
+        gate = NetworkGate(
+            self._permissions, self._command, self._refusals, self._ask_from_thread, self._named_hosts
+        )
         return Terms(
             limits=limits,
             refusals=self._refusals,
             opened=opened,
             sockets=terms.opened_sockets(permissions),
-            gate=None if limits.network == "none" else self._gate,
+            gate=None if limits.network == "none" else gate,
             denied=terms.denied_paths(permissions),
             reports_reads=self.reports_reads,
             only_checks_out=self._command is not None
@@ -130,8 +139,8 @@ class Launch:
             except Unsavable as problem:
                 name = self._permissions().places.show(problem.path)
                 if self._accepts_loss is None:
-                    asking = self._ask(partial(loss_question, name, problem.cause))
-                    self._accepts_loss = asyncio.run_coroutine_threadsafe(asking, self._loop).result() is None
+                    asking = self._ask_from_thread(partial(loss_question, name, problem.cause))
+                    self._accepts_loss = asking.result() is None
                 if not self._accepts_loss:
                     self._refusals.add(
                         Refusal(f"changing {name}, which undo cannot save ({problem.cause})", "none")
@@ -139,6 +148,9 @@ class Launch:
                     return False
                 self._recorder.note(f"{name} could not be saved, so it stays as it is.")
         return True
+
+    def _ask_from_thread(self, decide_now: Callable[[], Decision]) -> Future[str | None]:
+        return asyncio.run_coroutine_threadsafe(self._ask(decide_now), self._loop)
 
     async def _ask(self, decide_now: Callable[[], Decision]) -> str | None:
         """While a process waits. `None` is a yes, a text a no, and an empty one no answer."""

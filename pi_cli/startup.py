@@ -5,6 +5,8 @@ import os
 import sys
 from collections.abc import Awaitable
 
+from pi_cli import lazy_indexes
+
 # Only these packages' imports are deferred, so extensions and what they use are imported normally.
 _OURS = ("pi_cli", "pi_core")
 _LIBRARIES = (
@@ -17,12 +19,14 @@ _LAZY = frozenset((*_OURS, *_LIBRARIES.split()))
 
 
 def defer_imports() -> None:
-    """Python 3.15's lazy imports remove most of the cost of starting. Earlier versions go without."""
+    """Python 3.15's lazy imports remove most of the cost of starting. Earlier versions get a part of that."""
     if sys.version_info >= (3, 15):
         sys.set_lazy_imports_filter(lambda importer, *_: (importer or "").partition(".")[0] in _LAZY)
         sys.set_lazy_imports("all")
         # A library that looks up its version would load three decompressors to open a missing archive.
         sys.path[:] = [entry for entry in sys.path if not entry.endswith(".zip") or os.path.exists(entry)]
+    else:
+        lazy_indexes.install()
 
 
 def resolve_deferred_imports() -> None:

@@ -13,6 +13,7 @@ from pi_core.system import procfs
 from pi_core.system.imports import importing
 
 T = TypeVar("T")
+LOOKS = 3
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 LOCAL_HOSTS = "localhost,.localhost,127.0.0.1,0.0.0.0,::1"
 
@@ -24,6 +25,7 @@ class Proxy:
         self.port: int = self._socket.getsockname()[1]
         self._gates: dict[str, Gate] = {}  # by the token in a call's proxy URL
         self._clients: dict[int, tuple[Gate, int]] = {}  # by the inode of a socket that is about to connect
+        self._is_told_of_clients = False
         self._loop = asyncio.new_event_loop()
         self._closing = self._loop.create_future()
         threading.Thread(target=self._run, name="sandbox proxy", daemon=True).start()
@@ -43,6 +45,7 @@ class Proxy:
         return lower | {name.upper(): value for name, value in lower.items()} | {"NODE_USE_ENV_PROXY": "1"}
 
     def expect(self, gate: Gate, pid: int, descriptor: int) -> None:
+        self._is_told_of_clients = True
         self._clients[procfs.socket_inode(pid, descriptor)] = (gate, pid)
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
@@ -67,7 +70,11 @@ class Proxy:
         with importing("pi_core.sandbox.exchange"):
             from pi_core.sandbox.exchange import Exchange
 
-        port = writer.get_extra_info("peername")[1]
-        inode = procfs.inode_of_connection(port, self.port) if self._clients else 0
-        known, pid = self._clients.pop(inode, (None, 0))
-        await Exchange(reader, writer, self._cwd).run(self._gates, known, pid)
+        port, known, pid = writer.get_extra_info("peername")[1], None, 0
+        if self._is_told_of_clients:
+            # The kernel's list can skip a row while sockets come and go.
+            inodes = (procfs.inode_of_connection(port, self.port) for _ in range(LOOKS))
+            known, pid = self._clients.pop(next(filter(None, inodes), 0), (None, 0))
+            if not procfs.command_line(pid):  # it has ended, or is no command's
+                return writer.close()
+        return await Exchange(reader, writer, self._cwd).run(self._gates, known, pid)

@@ -60,6 +60,12 @@ def test_a_rule_on_the_command_line_answers_for_a_script(llm, project):
     assert (project / "made").exists()
 
 
+def test_a_folder_to_add_must_be_there_and_hold_no_credentials(llm, project):
+    assert "There is no folder" in pi("run", "--add-dir", "missing", "go").stderr
+    refused = pi("run", "--add-dir", "~", "go")
+    assert refused.returncode == 2 and "Add a folder inside it" in refused.stderr
+
+
 async def test_undo_previews_and_waits_for_a_yes(agent, project):
     await agent.write("a.txt", "text\n")
     assert "still changing" in pi("undo").stderr

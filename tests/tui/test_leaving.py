@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.support.llm import FakeLLM, say, use
 from tests.support.machine import needs_sandbox
 from tests.support.terminal import ENTER, ESC, PI, UP, Terminal, ctrl, wait_for
 from tests.support.wire import say, use
@@ -83,6 +84,25 @@ def test_suspend_gives_the_shell_its_terminal_back(llm, project):
         terminal.expect("› draft", "pi · ")
         terminal.send(ctrl("c") + ctrl("d"))
         terminal.expect_gone("context")
+
+
+@needs_sandbox
+def test_a_command_runs_on_while_the_chat_is_suspended(config, project):
+    command = "touch began; until [ -e go ]; do sleep 0.01; done; touch ended"
+    with FakeLLM(use("bash", command=command), say("Finished.")) as llm:
+        llm.configure(config)
+        with Terminal(["sh", "-i"], env={"PS1": "shell> "}) as terminal:
+            terminal.send(f"{' '.join(PI)} chat go\r")
+            wait_for((project / "began").exists)
+            terminal.send(ctrl("z"))
+            terminal.expect("Stopped")
+            terminal.send("touch go\r")
+            wait_for((project / "ended").exists)
+            assert len(llm.requests) == 1
+            terminal.send("fg\r")
+            terminal.expect("Finished.")
+            terminal.send(ctrl("d"))
+            terminal.expect_gone("context")
 
 
 def with_a_bug(module, name):

@@ -19,7 +19,11 @@ async def ask_approval(dock: Dock, approval: Approval) -> Answer:
         return rows + (wrapped(reveal(approval.note), width, theme.muted) if approval.note else [])
 
     choices = [Item(Answer(choice), reveal(label)) for choice, label in approval.choices().items()]
-    answer = await dock.ask(Question(reveal(approval.title), choices, body, "esc refuses", unasked=True))
+    # Up from the first choice must not land on one that allows something for good.
+    question = Question(
+        reveal(approval.title), choices, body, "esc refuses", unasked=True, above_first=Answer("no")
+    )
+    answer = await dock.ask(question)
     if answer and answer.choice == "no":
         reason = await dock.ask(TextInput("What should pi do instead?", "enter sends · esc just refuses"))
         return Answer("no", reason or "")

@@ -113,9 +113,11 @@ class Question(Dialog[T]):
         unasked: bool = False,
         current: T | None = None,
         quits: bool = False,
+        above_first: T | None = None,
     ) -> None:
         super().__init__(title, f"enter chooses · {escape}")
         self.quits = quits
+        self._above_first = next((n for n, item in enumerate(choices) if item.value == above_first), None)
         selected = next((n for n, item in enumerate(choices) if item.value == current), 0)
         self._picker = Picker(choices, selected, numbered=True)
         self._body = lru_cache(maxsize=1)(body)
@@ -138,6 +140,8 @@ class Question(Dialog[T]):
             self.close(numbered.get(character or "", self._picker.current).value)
         elif action in ("page_up", "page_down"):
             self._top += self._page if action == "page_down" else -self._page
+        elif action == "up" and not self._picker.selected and self._above_first is not None:
+            self._picker.selected = self._above_first
         else:
             self._picker.move(action)
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support.llm import FakeLLM, say, use
+from tests.support.llm import FakeLLM
 from tests.support.machine import needs_sandbox
 from tests.support.terminal import ENTER, ESC, PI, UP, Terminal, ctrl, wait_for
 from tests.support.wire import say, use

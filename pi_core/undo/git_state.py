@@ -6,6 +6,7 @@ index. So git is asked for them, and git puts them back. A merge or rebase under
 
 import os
 import re
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -28,6 +29,7 @@ OPERATIONS = {
     b"REVERT_HEAD": "revert",
     b"BISECT_LOG": "bisection",
 }
+PLAINEST_INDEX, INTENT_TO_ADD = b"DIRC\0\0\0\2", 1 << 29
 ENTRY_MODE = 0  # no file has it
 _REF_FILES = rb"(HEAD|packed-refs|(refs|logs|reftable)(/.*)?)(\.lock|\.new)?"
 _INDEX_FILES = rb"(shared)?index([._].*)?"
@@ -117,7 +119,18 @@ class Repository:
         for line in self.git.run("ls-files", "-z", "--stage", "-v").split(b"\0")[:-1]:
             entry, _, path = line.partition(b"\t")
             entries[INDEX + path] = entries.get(INDEX + path, b"") + entry + b"\n"
+        for path in self._announced():
+            entries[INDEX + path] = b"N" + entries[INDEX + path][1:]
         return entries
+
+    def _announced(self) -> list[bytes]:
+        """The paths of `git add -N`, which the plainest kind of index cannot hold."""
+        with suppress(FileNotFoundError), open(self.folder + b"/index", "rb") as index:
+            if index.read(len(PLAINEST_INDEX)) != PLAINEST_INDEX:
+                details = self.git.run("ls-files", "-z", "--debug")
+                entries = re.findall(rb"([^\0]+)\0(?:  .*\n)*?  .*flags: (\w+)\n", details)
+                return [path for path, flags in entries if int(flags, 16) & INTENT_TO_ADD]
+        return []
 
     def lacks_objects(self, goals: dict[bytes, bytes | None]) -> bool:
         """As it may once git has collected its garbage. A submodule's commit is not expected here."""
@@ -175,11 +188,21 @@ class Repository:
         width = 64 if b"sha256" in self.git.run("rev-parse", "--show-object-format") else 40
         orders = [b"0 %b\t%b\0" % (b"0" * width, path) for path in goals]
         lines = [(path, line) for path, goal in goals.items() for line in (goal or b"").splitlines()]
-        orders += [b"%b\t%b\0" % (line[2:], path) for path, line in lines]
+        orders += [b"%b\t%b\0" % (line[2:], path) for path, line in lines if line[:1] != b"N"]
         self.git.run("update-index", "-z", "--replace", "--index-info", input=b"".join(orders))
         for flags, option in ((b"Ss", "--skip-worktree"), (b"hs", "--assume-unchanged")):
             if paths := [path + b"\0" for path, line in lines if line[0] in flags]:
                 self.git.run("update-index", option, "-z", "--stdin", input=b"".join(paths))
+        if announced := [(path, line) for path, line in lines if line[:1] == b"N"]:
+            self._announce(announced)
+
+    def _announce(self, entries: list[tuple[bytes, bytes]]) -> None:
+        """Only `git add` can, and it wants to see the files."""
+        with tempfile.TemporaryDirectory(prefix="pi-") as folder:
+            for path, line in entries:
+                (file := Path(folder, os.fsdecode(path))).parent.mkdir(parents=True, exist_ok=True)
+                file.touch(0o755 if b" 100755 " in line else 0o644)
+            self.git.run("-C", folder, f"--work-tree={folder}", "add", "-Nf", "--ignore-removal", ".")
 
 
 def by_repository(paths: Iterable[bytes]) -> dict[bytes, list[bytes]]:

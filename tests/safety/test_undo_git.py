@@ -45,6 +45,11 @@ def by_hand(git, project):
             "restore 1 stashed change",
         ),
         ("echo 2 > a; git add a; echo 3 > a", "git reset -q --hard", "restore 1 file in the index"),
+        (
+            "mkdir d; echo n > d/n; git add -N d; echo 2 > a",
+            "git commit -qam 2",
+            "restore 2 files in the index",
+        ),
         (CLASH, "git merge feat", "end the merge"),
         (CLASH, "git rebase feat", "end the rebase"),
         (f"{CLASH}; git rebase feat; echo resolved > a", "git rebase --abort", "resume the rebase"),

@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.skipif(sys.version_info >= (3, 15), reason="Python defers these imports itself")
+
 # Each public name of each index that a plain import loads, with where it is defined.
 LISTING = """
 import sys, types

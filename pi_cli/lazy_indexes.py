@@ -21,7 +21,7 @@ RARELY_USED = {"anthropic": r"_cloud_clients\..+|lib"}
 # All that imports by name, a docstring and a written-out `__all__` compile to.
 _INSTRUCTIONS = """
     CACHE RESUME NOP EXTENDED_ARG LOAD_CONST LOAD_SMALL_INT IMPORT_NAME IMPORT_FROM STORE_NAME POP_TOP
-    BUILD_LIST LIST_EXTEND RETURN_VALUE RETURN_CONST
+    BUILD_LIST LIST_APPEND LIST_EXTEND RETURN_VALUE RETURN_CONST
 """
 _UNDERSTOOD = {opmap[name] for name in _INSTRUCTIONS.split() if name in opmap}
 

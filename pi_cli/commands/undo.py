@@ -3,12 +3,10 @@
 import sys
 from pathlib import Path
 
-from pi_cli.render.plain import counted, one_line, reveal
+from pi_cli.render.plain import abridged, counted, one_line, reveal
 from pi_core.errors import UsageError
 from pi_core.undo.checkpoints import Checkpoints
 from pi_core.undo.plan import RestorePlan
-
-MAX_LINES = 200
 
 
 def undo(paths: list[str], yes: bool, force: bool) -> int:
@@ -49,12 +47,13 @@ def _preview(verb: str, plan: RestorePlan, with_diff: bool) -> str:
     rows += [f"  {file.action:<9}{file.path}" for file in plan.files]
     rows += [f"  {'git':<9}{phrase}" for phrase in plan.git]
     diff = plan.diff.replace("\r\n", "\n").split("\n") if with_diff and plan.diff else []
-    lines = [*_first(diff), f'{verb.title()} "{one_line(plan.prompt)}"', *_first(rows), *_first(plan.notes)]
+    lines = [
+        *abridged(diff),
+        f'{verb.title()} "{one_line(plan.prompt)}"',
+        *abridged(rows),
+        *abridged(plan.notes),
+    ]
     return "\n".join(reveal(line).replace("\n", r"\n") for line in lines)
-
-
-def _first(lines: list[str]) -> list[str]:
-    return lines if len(lines) <= MAX_LINES else [*lines[:MAX_LINES], f"… {len(lines) - MAX_LINES:,} more"]
 
 
 def _confirmed(verb: str) -> bool:

@@ -55,6 +55,10 @@ def bug_report(error: Exception) -> str:
     return f"A bug in pi: {type(error).__name__}: {str(error)[:300]} ({place})"
 
 
+def abridged(lines: list[str], most: int = 200) -> list[str]:
+    return lines if len(lines) <= most else [*lines[:most], f"… {len(lines) - most:,} more"]
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

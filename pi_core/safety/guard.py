@@ -33,7 +33,7 @@ from pi_core.safety.rules import PermissionRule
 from pi_core.safety.sandbox_terms import command_limits, opened_paths, unenforced
 from pi_core.safety.secrets.masks import Masks, refuse_masks
 from pi_core.safety.secrets.variables import ProviderKeys, VariableFilter
-from pi_core.safety.spawning import Launch, loss_question, with_call
+from pi_core.safety.spawning import Launch, loss_question
 from pi_core.safety.subjects import Command, File, Subject, changes_things, examine, files_of
 from pi_core.sandbox.environment import with_environment
 from pi_core.sandbox.sandbox import Sandbox
@@ -255,7 +255,7 @@ class Guard:
                 yield
         elif command and launch.is_confined and self._sandbox.is_watched:
             launch.is_recorded = True
-            opened = opened_paths(with_call(permissions, command), command, writes=True)
+            opened = opened_paths(launch.permissions, command, writes=True)
             written = (path for path, right in opened.items() if right == Right.WRITE)
             async with self._recorder.watching(set(written) - set(self._places.local_remotes), pushes):
                 yield

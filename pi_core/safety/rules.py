@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from pi_core.agent.tool import ToolError
 from pi_core.errors import ConfigError
+from pi_core.safety.shell import expand_home
 from pi_core.system.globs import GlobError, check_glob, matches_path
 
 PATH_KINDS = {"read": "read", "write": "write", "edit": "write", "socket": "socket"}
@@ -63,7 +64,7 @@ def parse_need(text: str, cwd: str) -> PermissionRule:
     """What a command asks for. A path stands for itself, so that the user sees all that a yes would open."""
     match = re.match(r"\s*(read|write|socket|fetch|env)\s*\(\s*([^\0]+?)\s*\)\s*(\[.*)?$", text, re.DOTALL)
     if match and match[1] in PATH_KINDS:
-        path = os.path.expanduser(re.sub(r"^\$(HOME\b|\{HOME\})", "~", match[2])).rstrip("*")
+        path = expand_home(match[2]).rstrip("*")
         return path_rule(match[1], os.path.realpath(os.path.join(cwd, path)), path.endswith("/"))
     if match and re.fullmatch(r"[\w.:*-]+", match[2]):
         pattern = re.sub(r"^([^:]+):\d+$", r"\1", match[2].lower()) if match[1] == "fetch" else match[2]

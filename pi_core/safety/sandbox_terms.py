@@ -59,11 +59,11 @@ def opened_paths(permissions: Permissions, command: Command | None, writes: bool
         opened |= dict.fromkeys(paths, right if writes else Right.READ)
     if command:
         named = (file.real for file in command.files if not file.write)
+        table = permissions.layout.table(writes)
         opened = {
             path_rule("read", path).pattern: Right.READ
             for path in named
-            if permissions.layout.table(writes).right(path) == Right.NONE
-            and not is_passage(path, permissions)
+            if table.right(path) == Right.NONE and not is_passage(path, permissions)
         } | opened
     if command and writes:
         places = permissions.places

@@ -34,6 +34,10 @@ MAX_MATCHES = 1000
 MAX_NESTING = 4
 
 
+def expand_home(word: str) -> str:
+    return os.path.expanduser(re.sub(r"^\$(HOME\b|\{HOME\})", "~", word))
+
+
 class SimpleCommand(Struct, dict=True):
     """One simple command, or one redirection, which has no words."""
 
@@ -68,7 +72,7 @@ class SimpleCommand(Struct, dict=True):
         """The absolute paths that `words` would stand for."""
         found: list[str] = []
         for word in words:
-            word = os.path.expanduser(re.sub(r"^\$(HOME\b|\{HOME\})", "~", word))
+            word = expand_home(word)
             matches = []
             if re.search(r"[*?[]", word):
                 matches = list(islice(glob.iglob(word, root_dir=self.folder), MAX_MATCHES))

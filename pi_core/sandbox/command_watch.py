@@ -57,16 +57,16 @@ class CommandWatch:
 
     def judge_local_socket(self, call: LocalSocketCall) -> Ruling:
         address = call.address
-        is_abstract, exists = address.startswith("@"), os.path.lexists(address)
+        is_abstract = address.startswith("@")
         if call.binds:
-            if not (procfs.is_bound(address) if is_abstract else exists):
+            if not _is_taken(address):
                 self._neighbours.sockets.add(address)
             return PROCEED
         if within_any(address, RESOLVER_SOCKETS):
             return PROCEED if self._may_look_up(call.pid) else errno.ECONNREFUSED
         if self._neighbours.owns_socket(address) or within_any(address, self._sockets):
             return PROCEED
-        if not (procfs.is_bound(address) if is_abstract else exists):
+        if not _is_taken(address):
             return errno.ECONNREFUSED if is_abstract else errno.ENOENT
         is_routine = re.search(ROUTINE_SOCKETS, address) is not None
         if is_abstract:
@@ -123,6 +123,10 @@ class CommandWatch:
 
     def note_unseen_change(self) -> None:
         self._terms.on_unseen_change()
+
+
+def _is_taken(address: str) -> bool:
+    return procfs.is_bound(address) if address.startswith("@") else os.path.lexists(address)
 
 
 def _is_users_proxy(port: int) -> bool:

@@ -104,17 +104,19 @@ class Sandbox:
     def rest(self) -> None:
         """An editor keeps many sessions open, and one with no process should hold no thread."""
         if self._proxy and self.is_watched and not self.running:
+            self._close_proxy()
+            self.neighbours = Neighbours()
+
+    def _close_proxy(self) -> None:
+        if self._proxy:
             self._proxy.close()
             self._proxy = None
-            self.neighbours = Neighbours()
 
     def close(self) -> None:
         self.neighbours.end([session for watch in list(self.running) for session in watch.sessions])
         if caches := self.__dict__.pop("new_caches", None):
             caches.close()
-        if self._proxy:
-            self._proxy.close()
-            self._proxy = None
+        self._close_proxy()
         if scratch := self.__dict__.pop("own_temp", None):
             self._tables = {}
             shutil.rmtree(scratch, ignore_errors=True)

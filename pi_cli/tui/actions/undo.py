@@ -7,7 +7,7 @@ from typing import Literal
 
 from pi_cli.render.diff import diff_lines
 from pi_cli.render.entries import Patch
-from pi_cli.render.plain import counted, one_line, reveal
+from pi_cli.render.plain import abridged, counted, one_line, reveal
 from pi_cli.render.rows import Line
 from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Checklist, Question
@@ -15,7 +15,6 @@ from pi_cli.tui.lines import wrapped
 from pi_cli.tui.picker import Item
 from pi_core.undo.plan import RestorePlan
 
-MAX_LISTED = 200
 GIT = ""  # stands for git's state among the paths
 
 
@@ -30,8 +29,8 @@ async def confirm_restore(
             f"{each.action} {each.path}" for each in plan.files
         ]
         notes = [*plan.notes, *(f"{path} has changed since, and is left alone" for path in plan.conflicts)]
-        rows = [row for note in _first(notes) for row in wrapped(reveal(note), width, theme.warning)]
-        listing = wrapped(reveal("\n".join(_first(files))), width) if files else []
+        rows = [row for note in abridged(notes) for row in wrapped(reveal(note), width, theme.warning)]
+        listing = wrapped(reveal("\n".join(abridged(files))), width) if files else []
         return rows + listing + diff_lines(plan.diff, width, theme)
 
     choices = [Item("yes", yes), Item("no", no)]
@@ -44,10 +43,6 @@ async def confirm_restore(
                     plan, [path for path in chosen if path != GIT], GIT in chosen
                 )
     return None if answer is None else answer == "yes" and plan
-
-
-def _first(lines: list[str]) -> list[str]:
-    return lines if len(lines) <= MAX_LISTED else [*lines[:MAX_LISTED], f"… {len(lines) - MAX_LISTED:,} more"]
 
 
 def _checklist(title: str, plan: RestorePlan) -> Checklist[str]:

@@ -14,6 +14,7 @@ from msgspec import structs
 from pi_cli.acp.thread import INTERNAL_ERROR, Thread
 from pi_core.ai.messages import Content, Text
 from pi_core.config.modes import MODES
+from pi_core.config.secret_values import as_literal
 from pi_core.errors import ConfigError, UsageError
 from pi_core.mcp.settings import McpServerSettings
 from pi_core.session.options import SessionOptions
@@ -130,7 +131,7 @@ def _server_settings(server: object) -> McpServerSettings | None:
 
 def _literal(pairs: list[Any]) -> dict[str, str]:
     """An editor's values are final, so `$` and `!` in them are escaped."""
-    return {pair.name: pair.value.replace("$", "$$").replace("!", "$!") for pair in pairs}
+    return {pair.name: as_literal(pair.value) for pair in pairs}
 
 
 async def _serve(options: SessionOptions) -> int:

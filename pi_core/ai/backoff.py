@@ -32,7 +32,10 @@ class Backoff(Struct):
         return max(asked, delay * random.uniform(0.75, 1))
 
     async def run(
-        self, attempt: Callable[[], Awaitable[T]], may_repeat: Callable[[], bool] = lambda: True
+        self,
+        attempt: Callable[[], Awaitable[T]],
+        may_repeat: Callable[[], bool] = lambda: True,
+        on_wait: Callable[[ProviderError, float], None] = lambda error, delay: None,
     ) -> T:
         """The result of the first attempt that succeeds. Raises the last one's `ProviderError`."""
         while True:
@@ -41,4 +44,5 @@ class Backoff(Struct):
             except ProviderError as error:
                 if not may_repeat() or (delay := self.next_delay(error)) is None:
                     raise
+                on_wait(error, delay)
             await asyncio.sleep(delay)

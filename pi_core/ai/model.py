@@ -33,6 +33,7 @@ class Model(Struct):
     compat: Compat = field(default_factory=Compat)
     sampling: Json = field(default_factory=dict)  # more fields for the body of OpenAI's APIs
     long_cache: bool = False  # ask the provider to keep its prompt cache for longer
+    display_name: str = ""
 
     @property
     def name(self) -> str:

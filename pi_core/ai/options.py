@@ -31,6 +31,7 @@ class Options(Struct, kw_only=True):
     max_retries: int = 0
     retry_delay: float = BASE_DELAY
     max_retry_delay: float = MAX_DELAY
+    idle_timeout: float | None = None  # seconds of silence; 0 is no limit. The default depends on the host
     transform_headers: Callable[[Headers], Headers] | None = None
     on_payload: Callable[[Json], Json | None] | None = None
     on_response: Callable[[int, Headers], None] | None = None

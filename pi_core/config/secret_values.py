@@ -24,6 +24,11 @@ def unset_variables(text: str, env: Mapping[str, str] = os.environ) -> list[str]
     return [name for name in variables_in(text) if not env.get(name)]
 
 
+def as_literal(value: str) -> str:
+    """The text that `resolve_value` reads back as `value`, even with a `$` or `!` in it."""
+    return re.sub(r"\$|^!", r"$\g<0>", value)
+
+
 def resolve_value(text: str, env: Mapping[str, str] = os.environ) -> str:
     """The output of `!command`; else the text with `$NAME`, `${NAME}`, `$$` and `$!` filled in."""
     if text.startswith("!"):

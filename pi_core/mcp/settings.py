@@ -26,10 +26,10 @@ class _File(Record):
     mcp_servers: dict[str, Json] = field(default_factory=dict)
 
 
-def read_servers(folders: list[Path], warnings: list[str]) -> dict[str, McpServerSettings]:
-    """A later folder's entry replaces an earlier one, or adjusts it if it names no server of its own."""
+def read_servers(files: list[Path], warnings: list[str]) -> dict[str, McpServerSettings]:
+    """A later file's entry replaces an earlier one, or adjusts it if it names no server of its own."""
     given: dict[str, tuple[Json, Path]] = {}
-    for path in (folder / "mcp.json" for folder in folders):
+    for path in files:
         try:
             for name, data in validate(read_json(path), _File, path).mcp_servers.items():
                 only_adjusts = name in given and not data.keys() & {"command", "url"}

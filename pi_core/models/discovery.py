@@ -17,6 +17,7 @@ from pi_core.models.providers import CHAT
 from pi_core.system.imports import importing
 
 NAMES = {"ollama": "Ollama", "llama.cpp": "llama.cpp", "lmstudio": "LM Studio", "local": "Local server"}
+FREE = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite"), 0)  # upstream requires all four
 PROBE_SECONDS = 2
 UNLOADED_WINDOW = 4096  # what Ollama and LM Studio give a model unless they are told otherwise
 Fetch = Callable[..., Json]
@@ -67,7 +68,7 @@ def probe(url: str) -> tuple[str, ProviderEntry] | None:
         try:
             kind, models = _identify(ask)
             if kind != "local":  # an unknown kind may be a proxy to a paid service
-                models = [model | {"cost": {"input": 0, "output": 0}} for model in models]
+                models = [model | {"cost": FREE} for model in models]
             base_url = endpoint.address_for(f"{root}/v1")
             entry = {"name": NAMES[kind], "api": CHAT, "baseUrl": base_url, "models": models}
             return (kind, msgspec.convert(entry, ProviderEntry)) if models else None

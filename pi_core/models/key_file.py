@@ -8,6 +8,7 @@ from msgspec import Struct
 from pi_core.ai.messages import Json
 from pi_core.config.files import read_json, update_json
 from pi_core.config.paths import config_dir
+from pi_core.config.secret_values import as_literal
 from pi_core.errors import UsageError
 
 LONGEST_KEY = 4096
@@ -36,8 +37,7 @@ class KeyFile:
         self.tokens = {token for token in tokens if isinstance(token, str)}
 
     def save(self, provider: str, key: str) -> None:
-        """Store the key so that it reads back as it is, even with a `$` or `!` in it."""
-        text = re.sub(r"\$|^!", r"$\g<0>", key)
+        text = as_literal(key)
 
         def store(data: Json) -> None:
             old = data.get(provider)

@@ -6,7 +6,7 @@ from collections import ChainMap
 from collections.abc import Mapping
 
 from pi_core.ai.errors import ProviderError
-from pi_core.config.secret_values import resolve_value, run_command, unset_variables, variables_in
+from pi_core.config.secret_values import as_literal, resolve_value, run_command, unset_variables, variables_in
 from pi_core.errors import ConfigError
 from pi_core.models.key_file import KeyFile
 from pi_core.models.models_file import ProviderEntry
@@ -16,14 +16,19 @@ SHORTEST_SECRET = 12  # shorter keys are placeholders such as "ollama", and mask
 
 
 class Keyring:
-    """A key comes from `auth.json`, else from `models.json`, else from the provider's variables."""
+    """A key is one `given` for this process, else from `auth.json`, `models.json` or the variables."""
 
     def __init__(
-        self, providers: dict[str, Provider], entries: dict[str, ProviderEntry], outputs: dict[str, str]
+        self,
+        providers: dict[str, Provider],
+        entries: dict[str, ProviderEntry],
+        outputs: dict[str, str],
+        given: Mapping[str, str],
     ) -> None:
         self.file = KeyFile()
         self._providers = providers
         self._entries = entries
+        self._given = given
         self._outputs = outputs  # the latest of each command
 
     def source(self, provider: str) -> str | None:
@@ -59,7 +64,8 @@ class Keyring:
         return {name: await self._resolve(provider, text, once=False) for name, text in written.items()}
 
     def secrets(self) -> set[str]:
-        values, variables = {*self._outputs.values(), *self.file.tokens}, self.variables()
+        values = {*self._outputs.values(), *self.file.tokens, *self._given.values()}
+        variables = self.variables()
         plain = [text for text in self._written() if not text.startswith("!")]
         for env in (os.environ, *map(self._env, self.file.variables)):
             values |= {env.get(name, "") for name in variables}
@@ -76,7 +82,9 @@ class Keyring:
 
     def _candidates(self, provider: str) -> list[str]:
         variables = (f"${name}" for name in self._providers[provider].key_variables)
-        return list(filter(None, (self.file.keys.get(provider), self._entries[provider].api_key, *variables)))
+        given = as_literal(self._given.get(provider, ""))
+        written = self.file.keys.get(provider), self._entries[provider].api_key
+        return list(filter(None, (given, *written, *variables)))
 
     def _written(self) -> list[str]:
         """Every key in the two files, and every header that is named like one."""

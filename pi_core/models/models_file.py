@@ -28,6 +28,7 @@ class ModelEntry(Record):
     """What is `None` is left to the model's family and the price list."""
 
     id: str = ""
+    name: str = ""
     type: str = "chat"
     api: str | None = None
     base_url: str | None = None
@@ -96,7 +97,7 @@ def build_model(provider: Provider, entry: ModelEntry, listing: Listing) -> Mode
     api = entry.api or provider.api
     url = checked_url(entry.base_url or provider.base_url, f"The base URL of {provider.id}")
     model = Model(provider.id, entry.id, api, Endpoint(url), provider_name=provider.name)
-    model.sampling = entry.sampling_params
+    model.sampling, model.display_name = entry.sampling_params, entry.name
     family, source = family_of(provider.id, entry.id), Path(f"{models_path()}, model {model.name}")
     model.context_window = listing.window or model.context_window
     if family:
@@ -113,8 +114,10 @@ def build_model(provider: Provider, entry: ModelEntry, listing: Listing) -> Mode
     return model
 
 
-def _price(written: Json, listed: Price | None, source: Path) -> Price:
+def _price(written: Json, listed: Price | None, source: Path) -> Price | None:
     """A cache rate that is left out is not free: it is the listed one, else that of other input."""
+    if any(isinstance(rate, int | float) and rate < 0 for rate in written.values()):
+        return None  # as routers list a price that depends on the model that answers
     rates: Json = msgspec.to_builtins(listed) if listed else {}
     rates |= {"tiers": []} | written  # the listed tiers would overrule the written rates
     rates |= {name: rates.get("input", 0) for name in ("cacheRead", "cacheWrite") if name not in rates}

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import re
+from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 import msgspec
@@ -42,7 +43,9 @@ class ProviderStatus(Struct, frozen=True):
 class Registry:
     """Reads only its two files until it is asked for a model that they do not describe."""
 
-    def __init__(self) -> None:
+    def __init__(self, given_keys: Mapping[str, str] | None = None) -> None:
+        """`given_keys`, by provider, win over all others and are never saved."""
+        self._given_keys = dict(given_keys or {})
         self._added: dict[str, dict[str, Model]] = {}
         self._command_outputs: dict[str, str] = {}
         self._prices = functools.cache(PriceList)
@@ -66,15 +69,34 @@ class Registry:
             raise ConfigError(self._keys.advice(provider))
         return self._build(provider, id)
 
-    def resolve(self, text: str) -> tuple[Model, ThinkingLevel | None]:
+    def knows(self, provider: str) -> bool:
+        """A local server counts, though it may not be running."""
+        return provider in self.providers or provider in self._added or bool(discovery.kind_of(provider))
+
+    def give_key(self, key: str, text: str, provider: str | None = None) -> str:
+        """Use `key` for the provider of the model that `resolve` would choose, and return that provider."""
+        try:
+            chosen = (
+                provider or self._provider_named(text.partition("/")[0]) or self.resolve(text)[0].provider
+            )
+        except ConfigError:  # it may only have lacked this key
+            chosen = Registry(dict.fromkeys(self.providers, key)).resolve(text)[0].provider
+        chosen = self._provider_named(chosen) or chosen
+        self._given_keys[chosen] = key
+        return chosen
+
+    def resolve(self, text: str, within: str | None = None) -> tuple[Model, ThinkingLevel | None]:
         """The model and level for `[provider/]id[:thinking]`, where the id may be a part of one."""
         name, level = split_level(text)
+        if within:
+            within = self._provider_named(within) or self._known(within).id
+            if name not in self._ids(within):
+                name = re.sub(f"(?i)^{re.escape(within)}/", "", name)
+            return self._resolve_within(within, name), level
         if not name.strip("/"):
             raise ConfigError("The model's name is empty. `pi models` lists the choices.")
         prefix, slash, rest = name.partition("/")
-        if slash and prefix not in self.providers and discovery.kind_of(prefix):
-            self._discover_local_servers()
-        provider = next((p for p in (*self.providers, *self._added) if p.lower() == prefix.lower()), None)
+        provider = self._provider_named(prefix) if slash else None
         if slash and provider in self._usable():
             return self._resolve_within(provider, rest), level
         if slash and provider:  # OpenRouter's and Groq's ids begin with a vendor's name too
@@ -171,7 +193,7 @@ class Registry:
         built_in = {provider.id: provider for provider in BUILT_IN}
         entries = dict.fromkeys(built_in, ProviderEntry()) | written
         providers = {name: e.over(built_in.get(name) or Provider(name, name)) for name, e in entries.items()}
-        self._keys = Keyring(providers, entries, self._command_outputs)
+        self._keys = Keyring(providers, entries, self._command_outputs, self._given_keys)
         self._entries = entries
         self.providers: dict[str, Provider] = providers
 
@@ -202,6 +224,11 @@ class Registry:
 
     def _usable(self) -> list[str]:
         return list(dict.fromkeys([*filter(self._is_usable, list(self.providers)), *self._added]))
+
+    def _provider_named(self, name: str) -> str | None:
+        if name not in self.providers and discovery.kind_of(name):
+            self._discover_local_servers()
+        return next((each for each in (*self.providers, *self._added) if each.lower() == name.lower()), None)
 
     def _known(self, provider: str) -> Provider:
         if provider not in self.providers:
@@ -245,10 +272,18 @@ class Registry:
             for provider in providers:
                 if id := exact_match(name, ids_of(provider)):
                     return self.get(provider, id)
+        for provider in providers:
+            if id := self._id_of_display_name(provider, name):
+                return self.get(provider, id)
         for provider in providers if loosely else ():
             if id := loose_match(name, self._ids(provider), self._favourite(provider)):
                 return self.get(provider, id)
         return None
+
+    def _id_of_display_name(self, provider: str, name: str) -> str | None:
+        models = self._entries[provider].models if provider in self._entries else ()
+        ids = {model.name: model.id for model in models if model.name}
+        return ids.get(exact_match(name, list(ids)) or "")
 
     def _resolve_within(self, provider: str, name: str) -> Model:
         if not name:

@@ -33,7 +33,7 @@ class Setup:
         self.registry = Registry()
         self.warnings = self.resources.warnings
         self.rules = load_rules(self.resources.folders, self.warnings)
-        servers = read_servers(self.folders, self.warnings)
+        servers = read_servers([folder / "mcp.json" for folder in self.folders], self.warnings)
         self.mcp = McpServers({**servers, **options.mcp_servers}, options.cwd, bus)
         host = Host(options.cwd, bus.notify, conversation.store, conversation.stored)
         self.extensions = Extensions(self.folders, options.extensions, host, self.warnings)

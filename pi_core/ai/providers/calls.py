@@ -29,7 +29,8 @@ async def http_call(model: Model, options: Options) -> AsyncIterator[HttpCall]:
     """The request that the block makes goes to the model's endpoint. Raises only `ProviderError`."""
     credentials = {name.lower(): value for name, value in (await model.endpoint.auth.headers()).items()}
     headers = _headers_for(model, credentials, options.session_id)
-    call = HttpCall(model.endpoint, headers, list(credentials.values()), options.transform_headers)
+    secrets = list(credentials.values())
+    call = HttpCall(model.endpoint, headers, secrets, options.transform_headers, options.idle_timeout)
     current_call.set(call)
     try:
         yield call

@@ -34,6 +34,7 @@ class HttpCall(Struct):
     headers: Headers
     secrets: list[str]  # the values that its auth supplied
     transform: Callable[[Headers], Headers] | None = None
+    idle_timeout: float | None = None
     response: httpx2.Response | None = None
 
     def redact(self, text: str) -> str:
@@ -75,7 +76,7 @@ def open_client(base_url: str) -> httpx2.AsyncClient:
     with importing("httpx2"):
         import httpx2
 
-    timeout = httpx2.Timeout(None if is_local(base_url) else SILENCE_SECONDS, connect=CONNECT_SECONDS)
+    usual_silence = 0 if is_local(base_url) else SILENCE_SECONDS
     limits = httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS)
     verify = urlsplit(base_url).scheme != "http"  # loading certificates is slow, and plain HTTP uses none
 
@@ -96,7 +97,8 @@ def open_client(base_url: str) -> httpx2.AsyncClient:
             if not (value.isascii() and value.isprintable()):
                 raise ProviderError(f"The key or header for {name!r} holds an invalid character.", "auth")
         request.headers = httpx2.Headers(finished.headers)
-        request.extensions["timeout"] = timeout.as_dict()
+        silence = usual_silence if call.idle_timeout is None else call.idle_timeout
+        request.extensions["timeout"] = httpx2.Timeout(silence or None, connect=CONNECT_SECONDS).as_dict()
 
     async def keep(response: httpx2.Response) -> None:
         current_call.get().response = response

@@ -99,7 +99,11 @@ def test_an_added_server_is_saved_beside_what_the_file_holds(config):
             ]
     saved = json.loads((config / "models.json").read_text())["providers"]
     assert saved["other"] == {"unknown": 1} and saved["llama.cpp"]["models"] == [
-        {"id": "smol", "contextWindow": 8192, "cost": {"input": 0, "output": 0}}
+        {
+            "id": "smol",
+            "contextWindow": 8192,
+            "cost": {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0},
+        }
     ]
     with pytest.raises(ConfigError, match="No model server answers"):
         Registry().add_server(llm.url)

@@ -134,7 +134,7 @@ def test_upstreams_file_works_and_what_pi_cannot_call_is_skipped(config):
         ({"models": [{"id": "a", "contextWindow": "big"}]}, "models.json.*mine.*contextWindow"),
         ({"models": [{"id": "a", "maxTokens": 0}]}, "models.json.*maxTokens"),
         ({"models": [{"id": "a", "cost": {"input": "nan"}}]}, "models.json.*mine/a.*input"),
-        ({"models": [{"id": "a", "cost": {"output": -1}}]}, "models.json.*mine/a.*output"),
+        ({"models": [{"id": "a", "cost": {"output": "dear"}}]}, "models.json.*mine/a.*output"),
         ({"baseUrl": "llm.example"}, "not a valid URL"),
         ({"baseUrl": "http://host:port"}, "not a valid URL"),
         ({"api": "smoke-signals"}, "must be one of"),
@@ -168,3 +168,22 @@ def test_a_second_start_imports_no_price_list_sdk_or_http_library(all_keys):
         "print(*sys.modules.keys() & {'genai_prices', 'anthropic', 'httpx2', 'pydantic'})"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b""
+
+
+def test_a_model_is_found_by_its_name_and_a_negative_cost_is_unknown():
+    entry = {"id": "r-1", "name": "My Router", "cost": {"input": -1, "output": -1}}
+    write_providers(mine={"api": "openai-completions", "baseUrl": "http://127.0.0.1:9/v1", "models": [entry]})
+    model, _ = Registry().resolve("my router")
+    assert (model.name, model.price) == ("mine/r-1", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "provider"), [("sonnet", None), ("anthropic/sonnet", None), ("sonnet", "Anthropic")]
+)
+async def test_a_given_key_serves_only_the_chosen_models_provider(text, provider):
+    registry = Registry()
+    assert registry.give_key("!given-$key-0123", text, provider) == "anthropic"
+    assert await key_sent_by(registry.resolve(text, provider)[0]) == "!given-$key-0123"
+    assert "!given-$key-0123" in registry.secrets()
+    with pytest.raises(ConfigError, match="no key"):
+        registry.get("openai", "gpt-5")

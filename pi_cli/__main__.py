@@ -5,7 +5,7 @@ import io
 import os
 import sys
 
-from pi_cli.startup import defer_imports
+from pi_cli.search_path import set_foreign_paths_aside
 from pi_core.system.support import unsupported_reason
 
 
@@ -24,8 +24,12 @@ def main() -> None:
     if reason := unsupported_reason():
         print(f"pi: {reason}", file=sys.stderr)
         sys.exit(2)
-    defer_imports()
+    set_foreign_paths_aside()
+    os.environ |= {"AI_AGENT": "pi", "PI_CODING_AGENT": "true"}  # programs look for these
     try:
+        from pi_cli.startup import defer_imports
+
+        defer_imports()
         from pi_cli.app import run_command_line
 
         status = run_command_line(sys.argv[1:])

@@ -3,33 +3,36 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
-from typer.core import TyperGroup
 
-from pi_cli.options import QuickCommand, with_session_options
+from pi_cli.options import OutputOptions, with_shared_options
+from pi_cli.parsing import SessionCommand, UpstreamCommand, apply_global_options
 from pi_cli.remedies import with_flag
 from pi_cli.stderr import say
 from pi_core.errors import PiError, UndoError, UsageError
 from pi_core.session.options import SessionOptions
+from pi_core.system.imports import importing
 from pi_core.version import __version__
 
 EXAMPLES = """\b
 Examples:
-  pi                                 chat in this folder
-  pi -c                              go on with the last session
-  pi run "fix the failing test"      one prompt, then exit
-  git diff | pi run "review this"    piped input joins the prompt
-  pi undo                            take back the last prompt's file changes
-  pi demo                            a tour that needs no key"""
+  pi                                 chat in this folder; -c goes on with the last session
+  pi -p "fix the failing test"       one prompt, then exit, as with pi run
+  git diff | pi -p "review this"     piped input joins the prompt
+  pi run --help                      all the options, such as --model and --mode json|rpc"""
 RUN_EXAMPLES = """\b
+Every command also takes -C FOLDER, --agent-dir FOLDER and --offline.
+\b
 Examples:
   pi run "explain this error" @build.log @screenshot.png
   pi run --permissions plan --model sonnet:high "how does login work?"
   pi run --mode json --max-cost 0.50 "update the changelog" > events.jsonl"""
-OWN_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
+OWN_FLAGS = ("-h", "--help", "-v", "--version", "--install-completion", "--show-completion")
+ALIASES = {"uninstall": "remove", "help": "--help"}
+TYPO_LIKENESS = 0.8
 
 Words = Annotated[list[str] | None, Argument(metavar="PROMPT", help="What to ask.", show_default=False)]
 Provider = Annotated[str | None, Argument(metavar="PROVIDER", help="Such as anthropic or openai.")]
@@ -37,62 +40,126 @@ Paths = Annotated[list[str] | None, Argument(metavar="[PATH]...", help="Only the
 Force = Annotated[bool, Option("--force", help="Also files that changed since. Undo can bring those back.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 
-app = typer.Typer(
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
+Pick = Annotated[bool, Option("--resume", "-r", help="Choose a session to continue.")]
+Source = Annotated[str, Argument(metavar="SOURCE", help="A folder, or a git URL with an optional @REF.")]
+Local = Annotated[bool, Option("--local", "-l", help="For this project, not for you.")]
+Approve = Annotated[bool, Option("--approve", "-a", help="Trust the project's settings, this time.")]
+NoApprove = Annotated[bool, Option("--no-approve", "-na", help="Leave the project's settings out.")]
+
+
+def _new_app(add_completion: bool) -> typer.Typer:
+    return typer.Typer(
+        add_completion=add_completion,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+
+
+app, without_command = _new_app(add_completion=True), _new_app(add_completion=False)
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"pi {__version__}")
+        print(__version__)
         raise typer.Exit
 
 
 @app.callback(epilog=EXAMPLES, result_callback=lambda status, **_: sys.exit(status or 0))
 def pi(
-    version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False,
+    version: Annotated[
+        bool, Option("--version", "-v", callback=_show_version, help="Show the version.")
+    ] = False,
 ) -> None:
     """A coding agent for the terminal. With no command, it opens the chat."""
 
 
-@app.command(cls=QuickCommand)
-@with_session_options
+@without_command.command(cls=UpstreamCommand, epilog=RUN_EXAMPLES)
+@with_shared_options
+def start(
+    options: SessionOptions,
+    output: OutputOptions,
+    words: Annotated[list[str] | None, Argument(metavar="MESSAGE...", help="Sent one after another.")] = None,
+    once: Annotated[bool, Option("--print", "-p", help="Answer and exit, as without a terminal.")] = False,
+    pick: Pick = False,
+    list_models: Annotated[bool, Option("--list-models", help="List models. A search may follow.")] = False,
+    source: Annotated[
+        str | None, Option("--export", metavar="SESSION", help="As HTML. A file may follow.")
+    ] = None,
+) -> int:
+    """Open the chat, or answer and exit. @FILE attaches a file."""
+    words = words or []
+    if list_models:
+        from pi_cli.commands.models import list_models_as_upstream
+
+        return list_models_as_upstream(options, " ".join(words))
+    if source is not None:
+        from pi_cli.commands.sessions import export_as_upstream
+
+        return export_as_upstream(options, source, next(iter(words), None))
+    if once or output.mode != "text" or output.file or not _has_terminal():
+        if pick:
+            raise UsageError("--resume needs the chat. Use --continue or --session here.")
+        return _run(options, output, words, joins_words=False)
+    # In the chat, single words are a sentence that was typed without quotes.
+    return _chat(options, words, all(" " not in word for word in words), pick, output.verbose)
+
+
+@app.command(cls=SessionCommand)
+@with_shared_options
 def chat(
     options: SessionOptions,
     words: Words = None,
-    pick: Annotated[bool, Option("--resume", "-r", help="Choose a session to continue.")] = False,
+    pick: Pick = False,
+    verbose: Annotated[
+        bool, Option("--verbose", help="Say what loaded, whatever quietStartup says.")
+    ] = False,
 ) -> int:
     """Work with the agent interactively."""
     _require_terminal()
+    return _chat(options, words or [], True, pick, verbose)
+
+
+@app.command(cls=SessionCommand, epilog=RUN_EXAMPLES)
+@with_shared_options
+def run(
+    options: SessionOptions,
+    output: OutputOptions,
+    words: Words = None,
+    once: Annotated[bool, Option("--print", "-p", hidden=True)] = False,
+) -> int:
+    """Answer one prompt and exit. @FILE attaches a file."""
+    return _run(options, output, words or [], joins_words=True)
+
+
+def _chat(options: SessionOptions, words: list[str], joins_words: bool, pick: bool, verbose: bool) -> int:
+    from pi_cli.run.prompt_input import read_words
     from pi_cli.tui.launch import chat
 
-    prompt = " ".join(words or ())
-    ending = chat(options, prompt, pick)
-    while ending.wants_demo and not ending.status:
-        from pi_cli.demo import demo
+    prompts = read_words(words, joins_words, requires_files=False)
+    if verbose:
+        options.settings["quietStartup"] = False
+    while (ending := chat(options, prompts, pick)).sequel and not ending.status:
+        if ending.sequel == "demo":
+            from pi_cli.demo import demo
 
-        if status := demo():
-            return status
-        ending = chat(options, prompt)
+            if status := demo():
+                return status
+            pick = False
     return ending.status
 
 
-@app.command(cls=QuickCommand, epilog=RUN_EXAMPLES)
-@with_session_options
-def run(
-    options: SessionOptions,
-    words: Words = None,
-    mode: Annotated[Literal["text", "json"], Option(help="Print the answer, or every event.")] = "text",
-    max_turns: Annotated[int | None, Option(min=1, metavar="N", help="Stop after this many replies.")] = None,
-    max_cost: Annotated[float | None, Option(min=0, metavar="USD", help="Stop once this is spent.")] = None,
-) -> int:
-    """Answer one prompt and exit. @FILE attaches a file."""
-    from pi_cli.run.command import run
+def _run(options: SessionOptions, output: OutputOptions, words: list[str], joins_words: bool) -> int:
+    if output.mode == "rpc":
+        if words:
+            raise UsageError("RPC mode takes no prompt or file here. Send it with the `prompt` command.")
+        from pi_cli.rpc.server import serve
 
-    options.max_turns, options.max_cost = max_turns, max_cost
-    return run(options, words or [], as_json=mode == "json")
+        return serve(options)
+    from pi_cli.run.command import run
+    from pi_cli.run.prompt_input import read_prompts
+
+    return run(options, output, read_prompts(words, joins_words))
 
 
 @app.command()
@@ -120,11 +187,15 @@ def logout(provider: Provider = None) -> None:
 
 
 @app.command()
-def sessions() -> None:
+def sessions(
+    everywhere: Annotated[bool, Option("--all", help="Those of every folder.")] = False,
+    as_json: Annotated[bool, Option("--json", help="As one JSON array.")] = False,
+    session_dir: Annotated[Path | None, Option(metavar="FOLDER", help="Where they are kept.")] = None,
+) -> None:
     """List this folder's sessions."""
     from pi_cli.commands.sessions import print_sessions
 
-    print_sessions()
+    print_sessions(SessionOptions(session_dir=session_dir), everywhere, as_json)
 
 
 @app.command()
@@ -155,8 +226,61 @@ def redo(paths: Paths = None, yes: Yes = False, force: Force = False) -> int:
     return redo(paths or [], yes, force)
 
 
-@app.command(cls=QuickCommand)
-@with_session_options
+@app.command()
+def install(
+    source: Source, local: Local = False, approve: Approve = False, no_approve: NoApprove = False
+) -> None:
+    """Add a package of skills, templates or extensions."""
+    from pi_cli.commands.packages import install
+
+    install(source, local)
+
+
+@app.command()
+def remove(
+    source: Source, local: Local = False, approve: Approve = False, no_approve: NoApprove = False
+) -> None:
+    """Remove a package."""
+    from pi_cli.commands.packages import remove
+
+    remove(source, local)
+
+
+@app.command()
+def update(
+    source: Annotated[str | None, Argument(metavar="SOURCE", help="Default: every package.")] = None,
+    extension: Annotated[str | None, Option(hidden=True)] = None,
+    every: Annotated[bool, Option("--extensions", "--all", "--force", hidden=True)] = False,
+    itself: Annotated[bool, Option("--self", hidden=True)] = False,
+    approve: Approve = False,
+    no_approve: NoApprove = False,
+) -> int:
+    """Update the packages."""
+    from pi_cli.commands.packages import update
+
+    if itself or source in ("self", "pi"):
+        raise UsageError("pi does not update itself. Use the tool that installed it, such as pip or uv.")
+    return update(SessionOptions(trust=approve, skip=["project"] if no_approve else []), source or extension)
+
+
+@app.command("list")
+def list_packages(approve: Approve = False, no_approve: NoApprove = False) -> None:
+    """List the packages."""
+    from pi_cli.commands.packages import print_packages
+
+    print_packages(SessionOptions(trust=approve, skip=["project"] if no_approve else []))
+
+
+@app.command(hidden=True, context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def config() -> None:
+    """Upstream's screen for switching resources on and off."""
+    raise UsageError(
+        'There is no `pi config` here. In settings.json, "skills": ["!NAME"] and its like do that.'
+    )
+
+
+@app.command(cls=SessionCommand)
+@with_shared_options
 def acp(options: SessionOptions) -> int:
     """Serve an editor over the Agent Client Protocol."""
     from pi_cli.acp.server import serve
@@ -173,26 +297,48 @@ def demo() -> int:
     return demo()
 
 
+def _has_terminal() -> bool:
+    return os.isatty(0) and os.isatty(1)
+
+
 def _require_terminal() -> None:
-    if not (os.isatty(0) and os.isatty(1)):
+    if not _has_terminal():
         raise UsageError('The chat needs a terminal. In a pipe or a script, use `pi run "PROMPT"`.')
+
+
+def _refuse_typo(word: str, commands: list[str]) -> None:
+    """A mistyped command would otherwise be sent to the model."""
+    with importing("difflib"):
+        from difflib import get_close_matches
+
+    if close := get_close_matches(word, commands, 1, TYPO_LIKENESS):
+        raise UsageError(f"There is no command {word}. Did you mean `pi {close[0]}`? To ask it: pi -- {word}")
+
+
+def _dispatch(args: list[str]) -> None:
+    args = [ALIASES.get(args[0], args[0]), *args[1:]] if args else []
+    commands = {
+        info.name or info.callback.__name__: info for info in app.registered_commands if info.callback
+    }
+    first = args[0] if args else ""
+    if first in OWN_FLAGS or "_PI_COMPLETE" in os.environ:
+        command = typer.main.get_command(app)
+    elif first in commands:
+        app.registered_commands = [commands[first]]  # building the others would only take time
+        command = typer.main.get_command(app)
+        # None of the top-level options is given, and checking their defaults would load pydantic.
+        command.params, command.add_help_option = [], False
+    else:
+        if first.isalpha() and (len(args) == 1 or args[1].startswith("-") or " " in args[1]):
+            _refuse_typo(first, list(commands))
+        command = typer.main.get_command(without_command)
+    command(args, prog_name="pi")
 
 
 def run_command_line(args: list[str]) -> int | str | None:
     """The exit status. Errors reach the user as a line, not a traceback."""
-    if not args or " " in args[0] or (args[0].startswith("-") and args[0] not in OWN_FLAGS):
-        args = ["chat", *args]
-    called = [info for info in app.registered_commands if info.callback and info.callback.__name__ == args[0]]
-    runs_a_command = bool(called) and "_PI_COMPLETE" not in os.environ
-    if runs_a_command:
-        app.registered_commands = called  # building the others would only take time
-    group = typer.main.get_command(app)
-    assert isinstance(group, TyperGroup)
-    if runs_a_command:
-        # None of the top-level options is given, and checking their defaults would load pydantic.
-        group.params, group.add_help_option = [], False
     try:
-        group(args, prog_name="pi")
+        _dispatch(apply_global_options(args))
     except SystemExit as exit:
         return exit.code
     except PiError as error:

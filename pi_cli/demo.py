@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from pi_cli.run.prompt_input import Prompts
 from pi_cli.tui.launch import chat
 from pi_core.ai.messages import Thinking, ToolResultMessage
 from pi_core.ai.model import Request
@@ -79,4 +80,4 @@ def demo() -> int:
             (project / name).write_text(text, encoding="utf-8")
         model = structs.replace(_tour().model, id="scripted demo")
         options = SessionOptions(cwd=project, model=model, save=False, permissions="auto")
-        return chat(options, "Fix the failing discount test", notice=NOTICE).status
+        return chat(options, Prompts("Fix the failing discount test"), notice=NOTICE).status

@@ -39,8 +39,9 @@ from pi_core.ai.reply import Reply
 from pi_core.ai.scripted import Script, call
 from pi_core.ai.stream import ReplyStream, stream
 from pi_core.config.modes import Mode
+from pi_core.dialogs import Inquiry
 from pi_core.errors import ConfigError, PiError, PromptTooLongError, Remedy, UndoError, UsageError
-from pi_core.extensions.api import Extension
+from pi_core.extensions.api import ExtensionApi
 from pi_core.extensions.function_tool import FunctionTool
 from pi_core.log.entries import Entry, MessageEntry
 from pi_core.log.store import SessionInfo, list_sessions
@@ -54,6 +55,8 @@ from pi_core.session.options import SessionOptions
 from pi_core.session.session import Session, open_session
 from pi_core.session.state import JobStatus, SessionState, SlashCommand
 from pi_core.undo.plan import RestorePlan
+
+Extension = ExtensionApi[Session]
 
 __all__ = [
     "Access",
@@ -96,6 +99,7 @@ __all__ = [
     "Headers",
     "HttpRequest",
     "Image",
+    "Inquiry",
     "Interrupt",
     "Interrupted",
     "JobStatus",

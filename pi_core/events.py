@@ -1,6 +1,6 @@
 """Everything that a session tells its subscribers. Where upstream has an event, we use its JSON form."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -13,12 +13,13 @@ from pi_core.agent.events import MessageStart as MessageStart
 from pi_core.agent.events import MessageUpdate as MessageUpdate
 from pi_core.agent.events import Notice as Notice
 from pi_core.agent.events import QueueUpdate as QueueUpdate
+from pi_core.agent.events import RefusedCall as RefusedCall
 from pi_core.agent.events import ToolEnd as ToolEnd
 from pi_core.agent.events import ToolStart as ToolStart
 from pi_core.agent.events import ToolUpdate as ToolUpdate
 from pi_core.agent.events import TurnEnd as TurnEnd
 from pi_core.agent.events import TurnStart as TurnStart
-from pi_core.ai.messages import Record
+from pi_core.ai.messages import Json, Record, Usage
 from pi_core.ai.options import ThinkingLevel
 from pi_core.config.modes import Mode
 
@@ -46,6 +47,8 @@ class CompactionResult(Record):
     first_kept_entry_id: str
     tokens_before: int
     estimated_tokens_after: int
+    usage: Usage
+    details: Json
 
 
 class CompactionStart(Event, tag="compaction_start"):
@@ -58,6 +61,39 @@ class CompactionEnd(Event, tag="compaction_end"):
     will_retry: bool
     result: CompactionResult | None = None
     error_message: str | None = None
+
+
+class SummaryRetryScheduled(Event, tag="summarization_retry_scheduled"):
+    attempt: int
+    max_attempts: int
+    delay_ms: int
+    error_message: str
+
+
+class SummaryRetryStart(Event, tag="summarization_retry_attempt_start"):
+    source: str
+    reason: CompactionReason
+
+
+class SummaryRetryEnd(Event, tag="summarization_retry_finished"):
+    pass
+
+
+class ExtensionFailed(Notice, tag="notice", kw_only=True):
+    extension_path: str
+    event: str  # the name of the function that failed
+
+
+class EntryAppended(Event, tag="entry_appended"):
+    """An extension has stored something."""
+
+    entry: Any
+
+
+class DraftProposed(Event, tag="draft_proposed"):
+    """An extension has text for the user's editor."""
+
+    text: str
 
 
 class StreamCut(Event, tag="stream_cut"):
@@ -126,6 +162,13 @@ class ProvidersChanged(StateChanged, tag="providers_changed"):
 
 class JobsChanged(StateChanged, tag="jobs_changed"):
     """A background job began or ended."""
+
+
+class StatusChanged(StateChanged, tag="status_changed"):
+    """An extension has set its status, or with no text cleared it."""
+
+    key: str
+    text: str
 
 
 class McpChanged(StateChanged, tag="mcp_changed"):

@@ -1,11 +1,13 @@
 """`pi models`, `pi login` and `pi logout`."""
 
 import asyncio
+import contextlib
 import getpass
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import typer
+from msgspec import structs
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -15,6 +17,8 @@ from pi_core.ai.model import Model
 from pi_core.errors import UsageError
 from pi_core.models.key_file import LONGEST_KEY
 from pi_core.models.registry import Registry
+from pi_core.session.options import SessionOptions
+from pi_core.system.imports import importing
 
 UNLIMITED_WIDTH = 10_000
 
@@ -23,8 +27,7 @@ def list_models(search: str) -> None:
     """Print the models that can be used now, and whose names hold every word of `search`."""
     registry = Registry()
     models = registry.available() or [registry.default(None, None)]  # raises, with the ways to connect one
-    chosen = [model for model in models if all(word in model.name.lower() for word in search.lower().split())]
-    if not chosen:
+    if not (chosen := _matching(models, search)):
         raise UsageError(f"No connected model matches {search!r}. `pi models` lists them all.")
     table = Table(box=None, pad_edge=False)
     table.add_column("Model", overflow="fold")
@@ -32,9 +35,49 @@ def list_models(search: str) -> None:
         table.add_column(title, justify="right", no_wrap=True)
     table.add_column("Thinking", no_wrap=True)
     table.add_column("Images", no_wrap=True)
-    for model in chosen:
-        table.add_row(*(Text(clean(cell)) for cell in _cells(model)))
-    Console(width=None if sys.stdout.isatty() else UNLIMITED_WIDTH).print(table)
+    _print(table, map(_cells, chosen), fits_terminal=sys.stdout.isatty())
+
+
+def list_models_as_upstream(options: SessionOptions, search: str) -> int:
+    """In the columns that scripts for upstream read. Extensions' models are among them."""
+    with importing("pi_core.session.session"):
+        from pi_core.session.session import open_session
+
+    async def available() -> list[Model]:
+        session = open_session(structs.replace(options, save=False, model=None, provider=None))
+        async with session:
+            return await session.models()
+
+    with contextlib.redirect_stdout(sys.stderr):
+        models = _matching(asyncio.run(available()), search)
+    rows = [
+        [
+            each.provider,
+            each.id,
+            *(_tokens(count).upper() for count in (each.context_window, each.max_tokens)),
+        ]
+        + ["yes" if has else "no" for has in (each.thinking_levels, each.takes_images)]
+        for each in sorted(models, key=lambda model: model.name)
+    ]
+    if rows:
+        _print(
+            Table("provider", "model", "context", "max-out", "thinking", "images", box=None, pad_edge=False),
+            rows,
+            fits_terminal=False,
+        )
+    else:
+        print("No connected model matches. `pi login` connects a provider.")
+    return 0
+
+
+def _matching(models: list[Model], search: str) -> list[Model]:
+    return [model for model in models if all(word in model.name.lower() for word in search.lower().split())]
+
+
+def _print(table: Table, rows: Iterable[list[str]], fits_terminal: bool) -> None:
+    for row in rows:
+        table.add_row(*(Text(clean(cell)) for cell in row))
+    Console(width=None if fits_terminal else UNLIMITED_WIDTH).print(table)
 
 
 def login(provider: str | None) -> None:

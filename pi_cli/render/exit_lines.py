@@ -4,7 +4,7 @@ import shlex
 
 from pi_cli.render.changes import Changes
 from pi_cli.render.plain import clean
-from pi_core.log.store import sessions_dir
+from pi_core.log.store import sessions_dir, short_id
 from pi_core.session.session import Session
 
 
@@ -16,7 +16,7 @@ def exit_lines(session: Session, changes: Changes) -> list[str]:
     lines = [" · ".join(filter(None, facts))]
     if log.path and log.saved:
         is_listed = log.path.parent == sessions_dir(session.cwd)
-        reference = session.id[:8] if is_listed else str(log.path)
+        reference = short_id(session.id) if is_listed else str(log.path)
         lines.append(f"Resume: pi chat --session {shlex.quote(reference)}")
     return [clean(line) for line in lines if line]
 

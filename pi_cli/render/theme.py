@@ -10,6 +10,7 @@ from rich.color_triplet import ColorTriplet
 from rich.errors import StyleSyntaxError
 from rich.style import Style
 
+from pi_cli.render.upstream_themes import translated
 from pi_core.config.files import read_json, validate
 from pi_core.errors import ConfigError
 
@@ -23,10 +24,6 @@ _TINTS = {
     "removed": (("#f85149", 0.16, 52), ("#f85149", 0.13, 224)),
     "removed_word": (("#f85149", 0.38, 88), ("#f85149", 0.35, 217)),
 }
-
-
-class ForeignThemeError(ConfigError):
-    """The only file of that name is in the TypeScript pi's format."""
 
 
 class Colors(Struct, forbid_unknown_fields=True, rename="camel"):
@@ -122,40 +119,39 @@ def _roles(colors: Colors) -> dict[str, str]:
     }
 
 
-def _files(folders: Sequence[Path]) -> list[Path]:
-    places = [_SHIPPED, *(folder / "themes" for folder in folders)]
-    return [path for place in places for path in sorted(place.glob("*.[jJ][sS][oO][nN]"))]
+def _with_shipped(files: Sequence[Path]) -> list[Path]:
+    return [*sorted(_SHIPPED.glob("*.json")), *files]
 
 
-def theme_names(folders: Sequence[Path] = ()) -> list[str]:
-    """The shipped themes and those in each folder's `themes/`, the default first."""
-    return sorted({path.stem.lower() for path in _files(folders)}, key=lambda name: (name != DEFAULT, name))
+def theme_names(files: Sequence[Path] = ()) -> list[str]:
+    """The shipped themes and those in `files`, the default first."""
+    return sorted(
+        {path.stem.lower() for path in _with_shipped(files)}, key=lambda name: (name != DEFAULT, name)
+    )
 
 
 def theme_or_default(
     name: str | None,
-    folders: Sequence[Path],
+    files: Sequence[Path],
     warn: Callable[[str], None],
     background: ColorTriplet | None = None,
 ) -> Theme:
-    """A theme of the TypeScript pi passes in silence, since the two share the setting and the folder."""
     try:
-        return load_theme(name, folders, background)
+        return load_theme(name, files, background)
     except ConfigError as error:
-        if not isinstance(error, ForeignThemeError):
-            warn(str(error))
+        warn(str(error))
         return load_theme(background=background)
 
 
 def load_theme(
-    name: str | None = None, folders: Sequence[Path] = (), background: ColorTriplet | None = None
+    name: str | None = None, files: Sequence[Path] = (), background: ColorTriplet | None = None
 ) -> Theme:
     """`light/dark` names a theme for each kind of terminal. `background` is the terminal's, if known."""
     for_light, _, for_dark = (name or DEFAULT).lower().partition("/")
     hinted_light = os.environ.get("COLORFGBG", "").endswith((";7", ";15"))
     on_light = _is_light(background) if background else hinted_light
     name = (for_light if on_light or not for_dark else for_dark).strip()
-    file, path = _read(name, folders)
+    file, path = _read(name, files)
     styles = _styles(_tinted(file.colors, background, path), file.styles, path)
     if os.environ.get("NO_COLOR"):
         plain = _styles(_tinted(Colors(), None, path), {}, path)
@@ -163,17 +159,13 @@ def load_theme(
     return Theme(name, highlights=True, **styles)
 
 
-def _read(name: str, folders: Sequence[Path]) -> tuple[_ThemeFile, Path]:
-    """A later folder's file wins. Those of the TypeScript pi, which hold their name, are passed over."""
-    problem = ""
-    for path in reversed(_files(folders)):
+def _read(name: str, files: Sequence[Path]) -> tuple[_ThemeFile, Path]:
+    """A later file wins. Those of the TypeScript pi hold their name."""
+    for path in reversed(_with_shipped(files)):
         if path.stem.lower() == name:
-            if "name" not in (data := read_json(path)):
-                return validate(data, _ThemeFile, path), path
-            problem = f'{path} has a "name", so it is for the TypeScript pi, whose format differs.'
-    if problem:
-        raise ForeignThemeError(problem)
-    raise ConfigError(f"There is no theme {name!r}. Choose one of: {', '.join(theme_names(folders))}.")
+            data = read_json(path)
+            return validate(translated(data, path) if "name" in data else data, _ThemeFile, path), path
+    raise ConfigError(f"There is no theme {name!r}. Choose one of: {', '.join(theme_names(files))}.")
 
 
 def _is_light(color: ColorTriplet) -> bool:

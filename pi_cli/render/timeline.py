@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from pathlib import Path
 
 import pi_core.events as events
 from pi_cli.render.calls import CallView
@@ -82,6 +83,8 @@ class Timeline:
                     self._take_back_reply()
                 sizes = f"{result.tokens_before:,} → {result.estimated_tokens_after:,} tokens"
                 self.add(Aside(f"Compacted {sizes}", result.summary))
+            case events.Notice(text, level="info"):
+                self.add(Note(text, "·"))
             case events.Notice(text):
                 self.add(Note(text, "!", "warning"))
             case events.AgentStart():
@@ -116,6 +119,13 @@ class Timeline:
                 self.add(Aside("Summarised another branch", summary))
             case CustomMessage(display=False) if message.injection.cut:
                 self._take_back_reply()  # all that the log keeps of a `StreamCut`
+            case CustomMessage(display=False) if files := message.injection.files:
+                self.add(
+                    Note(
+                        one_line(f"Loaded {', '.join('/'.join(Path(file).parts[-2:]) for file in files)}"),
+                        "·",
+                    )
+                )
             case CustomMessage(display=True):
                 self.add(Note(one_line(message.custom_type), "·"))
                 self.add(Prose(text_of(message.content)))

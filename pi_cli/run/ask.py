@@ -1,12 +1,14 @@
-"""Approvals for `pi run`, on the controlling terminal."""
+"""Approvals and dialogs for `pi run`, on the controlling terminal."""
 
 import asyncio
 import contextlib
 import os
 import select
+from collections.abc import AsyncIterator
 from typing import TextIO
 
 from pi_cli.render.plain import reveal
+from pi_core.dialogs import Inquiry
 from pi_core.safety.approval import Answer, Approval, Choice
 from pi_core.system.terminal import reading_single_keys
 
@@ -19,12 +21,39 @@ NUMBERS: dict[Choice, int] = {"once": 1, "session": 2, "no": 3, "project": 4, "e
 async def ask_on_terminal(approval: Approval) -> Answer:
     """Without a terminal, or when its input ends, the answer is no."""
     try:
-        with open(os.open("/dev/tty", os.O_RDWR), "w", encoding="utf-8") as terminal:
-            print(_question(approval), file=terminal, flush=True)
-            await _wait_for_quiet(terminal)
+        async with _showing(_question(approval)) as terminal:
             return await _choose(terminal, may_remember="session" in approval.choices())
     except (OSError, EOFError):
         return Answer("no")
+
+
+async def inquire_on_terminal(inquiry: Inquiry) -> str | None:
+    """An empty line declines a choice, and keeps an editor's text."""
+    numbered = {str(number): option for number, option in enumerate(inquiry.options, 1)}
+    lines = [
+        f"\n── {inquiry.title}",
+        inquiry.text,
+        *(f"  {number} {each}" for number, each in numbered.items()),
+    ]
+    try:
+        async with _showing(reveal("\n".join(filter(None, lines)))) as terminal:
+            while True:
+                print("Answer, then press Enter: ", end="", file=terminal, flush=True)
+                typed = await _read(terminal)
+                if not numbered:
+                    return typed or (inquiry.text if inquiry.kind == "editor" else "")
+                if typed in numbered or not typed:
+                    return numbered.get(typed)
+    except (OSError, EOFError):
+        return None
+
+
+@contextlib.asynccontextmanager
+async def _showing(question: str) -> AsyncIterator[TextIO]:
+    with open(os.open("/dev/tty", os.O_RDWR), "w", encoding="utf-8") as terminal:
+        print(question, file=terminal, flush=True)
+        await _wait_for_quiet(terminal)
+        yield terminal
 
 
 def _question(approval: Approval) -> str:

@@ -6,14 +6,18 @@ import os
 import sys
 from collections.abc import Iterator
 
-from pi_cli.remedies import untrusted_notice, with_flag
+from pi_cli.options import OutputOptions
+from pi_cli.remedies import opening_warnings, with_flag
 from pi_cli.render.plain import clean
 from pi_cli.run.json_events import json_line
-from pi_cli.run.prompt_input import read_prompt
+from pi_cli.run.prompt_input import Prompts
 from pi_cli.startup import pause_collector, resume_collector
 from pi_cli.stderr import say
-from pi_core.ai.messages import AssistantMessage, Content
-from pi_core.errors import ConfigError
+from pi_cli.stdout import write_or_stop
+from pi_core.agent.verdicts import Outcome, unfenced
+from pi_core.ai.messages import AssistantMessage
+from pi_core.dialogs import Inquiry
+from pi_core.errors import ConfigError, UsageError
 from pi_core.events import Event, FilesChanged, MessageStart, Notice
 from pi_core.safety.approval import Answer, Approval
 from pi_core.session.options import SessionOptions
@@ -22,49 +26,47 @@ from pi_core.system.imports import importing
 from pi_core.system.signals import StopSignals
 
 
-def run(options: SessionOptions, words: list[str], *, as_json: bool) -> int:
-    text, attachments = read_prompt(words)
+def run(options: SessionOptions, output: OutputOptions, prompts: Prompts) -> int:
+    if (file := output.file) and (
+        file.is_dir() or not os.access(file if file.exists() else file.parent, os.W_OK)
+    ):
+        raise UsageError(f"Cannot write {file}. Give --output a file in a folder that you can write.")
     with contextlib.redirect_stdout(sys.stderr):  # an extension's print() is not the answer
-        return asyncio.run(_run(options, text, attachments, as_json))
+        return asyncio.run(_run(options, output, prompts))
 
 
-async def _run(options: SessionOptions, text: str, attachments: list[Content], as_json: bool) -> int:
+async def _run(options: SessionOptions, output: OutputOptions, prompts: Prompts) -> int:
     pause_collector()  # until the model's SDK has loaded and answered
     session = open_session(options)
     session.subscribe(_resume_collector_on_reply)
     signals = StopSignals(session.abort)
 
     def write(data: bytes) -> None:
-        try:
-            _write_stdout(data)
-        except BrokenPipeError:
-            signals.output_closed()
-        except OSError as error:
-            if not signals.status:
-                signals.status = 1
-                say(f"Cannot write the output: {error.strerror}. Send it somewhere else.")
-                session.abort()
+        write_or_stop(data, signals, session.abort)
 
     def write_event(event: Event) -> None:
         if not isinstance(event, FilesChanged):  # upstream's readers expect nothing between a run's last two
             write(json_line(event))
 
     last_lines: list[str] = []
-    async with session, contextlib.AsyncExitStack() as stack:
+    shows_progress = output.verbose or os.isatty(2)
+    async with session:
         _report_problems(session)
-        if as_json:
-            write(json_line(session.log.header))
-            if signals.status:
-                return signals.status
-            # Ended before the session closes, which may still stop jobs: `agent_settled` is the last line.
-            stack.callback(session.subscribe(write_event))
-        if not os.isatty(2):
+        if not shows_progress:
             session.subscribe(_say_notices)
-        with _live_progress(session, last_lines) if os.isatty(2) else contextlib.nullcontext():
-            outcome = await session.prompt(text, attachments)
-    reply = outcome.message
-    if not as_json and reply and reply.text and reply.stop_reason in ("stop", "length"):
-        write(f"{clean(reply.text) if os.isatty(1) else reply.text}\n".encode())
+        # Ended before the session closes, which may still stop jobs: `agent_settled` is the last line.
+        with contextlib.ExitStack() as stack:
+            if output.mode == "json":
+                write(json_line(session.log.header))
+                stack.callback(session.subscribe(write_event))
+            if shows_progress:
+                stack.enter_context(_progress(session, last_lines))
+            outcome = await _answer(session, prompts, signals)
+
+    if (answer := _text_of(outcome, is_json=options.output_schema is not None)) and output.mode == "text":
+        write(f"{clean(answer) if os.isatty(1) else answer}\n".encode())
+    if output.file and (answer or outcome.status == "done"):
+        output.file.write_text(answer and f"{answer}\n", encoding="utf-8")
     if outcome.error:
         say(with_flag(outcome.error, outcome.remedy))
     with contextlib.suppress(OSError):  # the terminal may be gone
@@ -72,25 +74,33 @@ async def _run(options: SessionOptions, text: str, attachments: list[Content], a
     return signals.status or int(outcome.status != "done")
 
 
+async def _answer(session: Session, prompts: Prompts, signals: StopSignals) -> Outcome:
+    """Each prompt in turn, until one fails."""
+    outcome = Outcome("done")
+    for text, attachments in [(prompts.first, prompts.attachments), *((text, []) for text in prompts.later)]:
+        if outcome.status == "done" and not signals.status:
+            outcome = await session.prompt(text, attachments)
+            if session.busy:  # an extension has started more
+                outcome = await session.wait()
+    return outcome
+
+
+def _text_of(outcome: Outcome, is_json: bool) -> str:
+    """With a schema, only an answer that fits it counts."""
+    if is_json:
+        return unfenced(outcome.text) if outcome.status == "done" else ""
+    return outcome.text if outcome.message and outcome.message.stop_reason in ("stop", "length") else ""
+
+
 def _resume_collector_on_reply(event: Event) -> None:
     if isinstance(event, MessageStart) and isinstance(event.message, AssistantMessage):
         resume_collector()
 
 
-def _write_stdout(data: bytes) -> None:
-    rest = memoryview(data)
-    while rest:
-        try:
-            rest = rest[os.write(1, rest) :]
-        except BlockingIOError:  # some callers hand over a non-blocking pipe
-            os.set_blocking(1, True)
-
-
 def _report_problems(session: Session) -> None:
-    for warning in session.warnings:
+    how_to_trust = "Pass --approve to load them, or trust them in `pi chat`."
+    for warning in opening_warnings(session.warnings, session.state, how_to_trust):
         say(warning)
-    if files := session.state.untrusted_files:
-        say(f"{untrusted_notice(files)} Pass --approve to load them, or trust them in `pi chat`.")
     if session.state.model is None:
         raise ConfigError(session.state.model_problem, "model" if session.messages() else None)
 
@@ -101,10 +111,10 @@ def _say_notices(event: Event) -> None:
 
 
 @contextlib.contextmanager
-def _live_progress(session: Session, last_lines: list[str]) -> Iterator[None]:
+def _progress(session: Session, last_lines: list[str]) -> Iterator[None]:
     """Afterwards, `last_lines` holds what to print below the answer."""
     with importing("pi_cli.run.ask"):
-        from pi_cli.run.ask import ask_on_terminal
+        from pi_cli.run.ask import ask_on_terminal, inquire_on_terminal
     with importing("pi_cli.render.exit_lines"):
         from pi_cli.render.exit_lines import exit_lines
     with importing("pi_cli.run.progress"):
@@ -114,14 +124,19 @@ def _live_progress(session: Session, last_lines: list[str]) -> Iterator[None]:
     with importing("pi_cli.render.theme"):
         from pi_cli.render.theme import theme_or_default
 
-    theme = theme_or_default(session.state.settings.theme, session.state.config_folders, say)
+    theme = theme_or_default(session.state.settings.theme, session.state.loaded.themes, say)
 
     async def ask(approval: Approval) -> Answer:
         with progress.paused():
             return await ask_on_terminal(approval)
 
+    async def show(inquiry: Inquiry) -> str | None:
+        with progress.paused():
+            return await inquire_on_terminal(inquiry)
+
     changes = Changes()
-    session.guard.ask = ask
+    if os.isatty(2):
+        session.guard.ask, session.dialogs.show = ask, show
     with Progress(theme, session.describe_call) as progress:
         session.subscribe(changes.handle)
         session.subscribe(progress.handle)

@@ -9,7 +9,11 @@ from pi_core.events import MessageUpdate
 
 
 def json_line(record: msgspec.Struct) -> bytes:
-    return encode_json(_delta_only(record) if isinstance(record, MessageUpdate) else record) + b"\n"
+    return encode_json(json_form(record)) + b"\n"
+
+
+def json_form(record: msgspec.Struct) -> object:
+    return _delta_only(record) if isinstance(record, MessageUpdate) else record
 
 
 def _delta_only(update: MessageUpdate) -> Json:

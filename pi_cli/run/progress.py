@@ -1,6 +1,7 @@
-"""What `pi run` shows on a terminal's stderr: a row for each finished tool, and one live line."""
+"""What `pi run` shows on stderr: a row for each finished tool, and on a terminal one live line."""
 
 import asyncio
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Self
@@ -19,6 +20,7 @@ from pi_cli.render.rows import Row, clip, wrap
 from pi_cli.render.theme import Theme
 from pi_core.agent.description import Describe
 
+LOG_WIDTH = 200
 _ERASE = "\r\x1b[2K"
 
 
@@ -28,7 +30,10 @@ class Progress:
     def __init__(self, theme: Theme, describe: Describe) -> None:
         self._theme = theme
         self._describe = describe
-        self._console = Console(stderr=True)
+        is_terminal = os.isatty(2)
+        self._console = Console(
+            stderr=True, force_terminal=is_terminal, width=None if is_terminal else LOG_WIDTH
+        )
         self._running: dict[str, CallView] = {}
         self._activity = Activity()
         self._live = ""
@@ -36,7 +41,7 @@ class Progress:
         self._timer: asyncio.TimerHandle | None = None
 
     def __enter__(self) -> Self:
-        self._is_shown = not self._console.is_dumb_terminal
+        self._is_shown = self._console.is_terminal and not self._console.is_dumb_terminal
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -72,6 +77,10 @@ class Progress:
                 if call.state in ("failed", "refused"):
                     rows += folded_rows(call, self._width, self._theme, hint="")
                 self._draw(as_text(rows, self._console))
+            case events.RetryStart() | events.CompactionStart() if not self._console.is_terminal:
+                self._draw(f"… {self._activity.text}\n")
+            case events.StatusChanged(text=text) if text:
+                self._draw(f"· {one_line(text)}\n")
         if self._timer is None:
             self._tick()
 

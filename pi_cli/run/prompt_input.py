@@ -1,10 +1,12 @@
-"""Builds `pi run`'s prompt from its words, its `@files` and piped input."""
+"""Builds prompts from the command line's words, its `@files` and piped input."""
 
 import os
 import select
 import sys
 from pathlib import Path
 from typing import BinaryIO
+
+from msgspec import Struct, field
 
 from pi_cli.stderr import say
 from pi_core.agent.tool import ToolError
@@ -16,20 +18,36 @@ MAX_INPUT_BYTES = 16 * 1024 * 1024
 STDIN_PATIENCE = 2  # seconds
 
 
-def read_prompt(words: list[str]) -> tuple[str, list[Content]]:
-    """The text and its attachments."""
-    text = " ".join(word for word in words if not _names_file(word))
-    attachments = [_attach(Path(os.path.expanduser(word[1:]))) for word in words if _names_file(word)]
-    piped = _read_stdin()
-    if not text.strip():
-        text = piped
+class Prompts(Struct):
+    first: str = ""
+    attachments: list[Content] = field(default_factory=list)  # they go with the first
+    later: list[str] = field(default_factory=list)
+
+
+def read_words(words: list[str], joins: bool, requires_files: bool = True) -> Prompts:
+    """Each word that is no `@file` is a message, unless `joins` makes one of them all."""
+    files = [
+        word
+        for word in words
+        if _names_file(word) and (requires_files or os.path.isfile(os.path.expanduser(word[1:])))
+    ]
+    texts = [word for word in words if word not in files and word.strip()]
+    first, *later = [" ".join(texts)] if joins or not texts else texts
+    return Prompts(first, [_attach(Path(os.path.expanduser(word[1:]))) for word in files], later)
+
+
+def read_prompts(words: list[str], joins: bool) -> Prompts:
+    """With the piped input."""
+    prompts, piped = read_words(words, joins), _read_stdin()
+    if not prompts.first:
+        prompts.first = piped
     elif piped.strip():
-        attachments.insert(0, Text(f"<stdin>\n{piped}\n</stdin>"))
-    if not (text.strip() or attachments):
+        prompts.attachments.insert(0, Text(f"<stdin>\n{piped}\n</stdin>"))
+    if not (prompts.first.strip() or prompts.attachments):
         raise UsageError(
             'There is no prompt. Give one, as in `pi run "explain this project"`, or pipe it in.'
         )
-    return text, attachments
+    return prompts
 
 
 def _names_file(word: str) -> bool:

@@ -1,6 +1,7 @@
 """The Textual app: two widgets, and what only the owner of the terminal can do."""
 
 import asyncio
+import os
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from pi_cli.render.plain import one_line
+from pi_cli.tui.actions.ui import Sequel
 from pi_cli.tui.chat import Chat
 from pi_cli.tui.driver import TerminalDriver
 from pi_cli.tui.external_editor import edit_elsewhere
@@ -52,7 +54,7 @@ class ChatApp(App[None], inherit_css=False):
         super().__init__(TerminalDriver, ansi_color=True)
         self.chat = Chat(self, session)
         self.bug: BaseException | None = None
-        self.wants_demo = False
+        self.sequel: Sequel | None = None
         self._in_editor = False
         self._first_work = on_first_paint
         self._window_title = ""
@@ -123,13 +125,15 @@ class ChatApp(App[None], inherit_css=False):
         self.screen.clear_selection()
         return selected or ""
 
-    def leave(self, for_demo: bool = False) -> None:
-        self.wants_demo = for_demo
+    def leave(self, sequel: Sequel | None = None) -> None:
+        self.sequel = sequel
         self.exit()
 
     async def copy(self, text: str) -> None:
         if await asyncio.to_thread(copy_locally, text, trusted_environment(Path.cwd())):
             self.chat.dock.flash("Copied")
+            if os.environ.get("PI_CLIPBOARD_OSC52") == "1":
+                self.copy_to_clipboard(text)
         else:
             self.copy_to_clipboard(text)
             self.chat.dock.flash("Asked the terminal to copy (OSC 52)")
@@ -143,7 +147,7 @@ class ChatApp(App[None], inherit_css=False):
         with self.suspend():
             try:
                 before = draft.full_text
-                edited = await edit_elsewhere(before)
+                edited = await edit_elsewhere(before, self.chat.session.state.settings.external_editor)
                 returned = draft.full_text.removesuffix(before).strip()  # from the queue, in the meantime
                 draft.set("\n\n".join(filter(None, (returned, edited))), draft.images)
             except (UsageError, OSError) as error:

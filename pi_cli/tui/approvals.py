@@ -1,13 +1,32 @@
-"""Asking before a tool does something that the permissions do not cover."""
+"""Questions that come unasked: approvals, and extensions' dialogs."""
 
 from pi_cli.render.diff import diff_lines
-from pi_cli.render.plain import reveal
+from pi_cli.render.plain import one_line, reveal
 from pi_cli.render.rows import Line
-from pi_cli.tui.dialogs import Question, TextInput
+from pi_cli.tui.dialogs import Menu, Question, TextArea, TextInput
 from pi_cli.tui.dock import Dock
 from pi_cli.tui.lines import wrapped
 from pi_cli.tui.picker import Item
+from pi_core.dialogs import Inquiry
 from pi_core.safety.approval import Answer, Approval
+
+MAX_NUMBERED = 9
+
+
+async def show_inquiry(dock: Dock, inquiry: Inquiry) -> str | None:
+    title, items = inquiry.title, [Item(option, option) for option in inquiry.options]
+    if inquiry.kind == "editor":
+        return await dock.ask(TextArea(title, inquiry.text))
+    if inquiry.kind == "input":
+        return await dock.ask(
+            TextInput(title, " · ".join(filter(None, (one_line(inquiry.text), "enter sends · esc closes"))))
+        )
+    if len(items) > MAX_NUMBERED:
+        return await dock.ask(Menu(title, items))
+    text = reveal(inquiry.text)
+    return await dock.ask(
+        Question(title, items, lambda width: wrapped(text, width) if text else [], unasked=True)
+    )
 
 
 async def ask_approval(dock: Dock, approval: Approval) -> Answer:

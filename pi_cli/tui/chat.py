@@ -3,8 +3,8 @@
 import asyncio
 import re
 import time
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from rich.color_triplet import ColorTriplet
@@ -15,11 +15,12 @@ from pi_cli.render.activity import TICK_SECONDS, WAITING, Activity
 from pi_cli.render.changes import Changes
 from pi_cli.render.plain import bug_report, without_json
 from pi_cli.render.theme import Theme, theme_or_default
+from pi_cli.run.prompt_input import Prompts
 from pi_cli.startup import without_collecting
 from pi_cli.tui.actions.help import completions
 from pi_cli.tui.actions.table import ACTIONS
 from pi_cli.tui.actions.ui import Terminal
-from pi_cli.tui.approvals import ask_approval
+from pi_cli.tui.approvals import ask_approval, show_inquiry
 from pi_cli.tui.attachments import image_paths, load_images
 from pi_cli.tui.dispatch import Dispatcher
 from pi_cli.tui.dock import BUSY_HINT, IDLE_HINT, Dock
@@ -27,13 +28,16 @@ from pi_cli.tui.editor import Editor, is_shell_command
 from pi_cli.tui.history import InputHistory
 from pi_cli.tui.lines import short_path
 from pi_cli.tui.picker import Item
+from pi_cli.tui.start_line import loaded_line
 from pi_cli.tui.tasks import Tasks
 from pi_cli.tui.transcript import Transcript
+from pi_core.agent.interrupt import Interrupted
 from pi_core.agent.tool import ToolError
 from pi_core.agent.verdicts import Outcome
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.messages import Image, UserMessage
 from pi_core.config.paths import data_dir
+from pi_core.dialogs import Inquiry
 from pi_core.errors import PiError, UndoError, UsageError
 from pi_core.safety.approval import Answer, Approval
 from pi_core.session.session import Session
@@ -58,7 +62,7 @@ class Chat:
         self.transcript = Transcript(theme, session.describe_call)
         self.dispatcher = Dispatcher(ACTIONS, self)
         self.changes = Changes()
-        self._has_restored_files = False  # then the tools' results overstate the changes
+        self.opening = Prompts()  # the command line's files and further messages, for the first prompt
         self._can_retry = False
         self._stop_listening: Callable[[], object] = lambda: None
         self._runs = 0
@@ -72,7 +76,7 @@ class Chat:
     def attach(self) -> None:
         """Show the session, and listen to it."""
         self._stop_listening = self.session.subscribe(self._on_event)
-        self.session.guard.ask = self._approve
+        self.session.guard.ask, self.session.dialogs.show = self._approve, self._inquire
         self._show_branch(*self.session.warnings, *self._theme_problems)
 
     async def close(self) -> None:
@@ -101,7 +105,7 @@ class Chat:
         elif work := typed.startswith("/") and self.dispatcher.command_for(text):
             self.editor.take()
             self.tasks.spawn(work)
-        elif text:
+        elif text or self.opening.attachments:
             self.editor.take()
             await self._send(text, typed, later, images)
         elif self._can_retry and not self.session.busy:
@@ -121,12 +125,22 @@ class Chat:
             if self.busy and not session.busy:
                 await asyncio.sleep(0)  # for the run that was spawned a moment ago to begin
             if session.busy:
-                (session.follow_up if later else session.steer)(text, images)
+                self.tasks.spawn(self._queue(text, images, later))
             else:
                 self.run(self._prompt(text, images))
         except Exception:
             self.editor.restore(text, images=kept)
             raise
+
+    async def _queue(self, text: str, images: list[Image], later: bool) -> None:
+        """Extensions see it first. They may ask something, and the run may end meanwhile."""
+        try:
+            if (said := await self.session.intercept(text)) is not None:
+                self.session.send(said, images, steer=not later)
+        except Exception as error:
+            self.editor.restore(text, images=images)
+            if not isinstance(error, Interrupted):
+                raise
 
     async def _prompt(self, text: str, images: list[Image]) -> Outcome:
         """Words that never reached the session come back to the editor."""
@@ -139,14 +153,17 @@ class Chat:
 
         stop_noticing = self.session.subscribe(notice)
         try:
-            outcome = await self.session.prompt(text, images)
+            opening, self.opening = self.opening, Prompts()
+            for more in opening.later:
+                self.session.follow_up(more)
+            outcome = await self.session.prompt(text, [*images, *opening.attachments])
             return outcome
         finally:
             stop_noticing()
             if not (was_taken or (outcome and outcome.status == "done")):
                 self.editor.restore(text, images=images)
 
-    def run(self, work: Coroutine[Any, Any, Outcome | None], phase: str = WAITING) -> None:
+    def run(self, work: Coroutine[Any, Any, object], phase: str = WAITING) -> None:
         if not self._runs:
             self.dock.status.activity, self.dock.status.message = Activity(phase), ""
         self._runs += 1
@@ -154,22 +171,27 @@ class Chat:
         self._keep_ticking()
         self.tasks.spawn(self._run(work))
 
-    async def _run(self, work: Coroutine[Any, Any, Outcome | None]) -> None:
+    async def _run(self, work: Coroutine[Any, Any, object]) -> None:
         started = time.monotonic()
         try:
-            outcome = await work
+            outcome = result if isinstance(result := await work, Outcome) else None
         finally:
             self._runs -= 1
             if not self._runs:
                 self.dock.status.activity = None
         if not self.session.busy:
             self.editor.take_back(self.session.take_queue())
+        self._follow_extensions_work()
         if outcome and outcome.status == "failed":
             self._can_retry = outcome.message is not None
             text = without_json(outcome.error or "The run failed.")
             self.transcript.note(with_command(text, outcome.remedy), "error")
         if time.monotonic() - started >= LONG_RUN_SECONDS and not (outcome and outcome.status == "aborted"):
             self.terminal.alert("pi has finished")
+
+    def _follow_extensions_work(self) -> None:
+        if self.session.busy and not self.busy:
+            self.run(self.session.wait())
 
     def stop(self) -> None:
         if activity := self.dock.status.activity:
@@ -182,7 +204,7 @@ class Chat:
 
     def _usual_theme(self, warn: Callable[[str], None]) -> Theme:
         state = self.session.state
-        return theme_or_default(state.settings.theme, state.config_folders, warn, self.background)
+        return theme_or_default(state.settings.theme, state.loaded.themes, warn, self.background)
 
     def set_theme(self, theme: Theme) -> None:
         self.transcript.set_theme(theme)
@@ -194,6 +216,7 @@ class Chat:
         """Bring the dock and the window's title up to date with the session."""
         session, state, dock = self.session, self.session.state, self.dock
         dock.footer.update(session)
+        dock.status.extensions = list(state.statuses.values())
         dock.status.jobs = sum(job.running for job in state.jobs)
         if session.busy:
             steers_at_once = state.settings.interrupt_mode == "immediate"
@@ -213,6 +236,11 @@ class Chat:
                 self.changes = Changes()
                 self._show_branch(*self.session.warnings)
                 self.tasks.spawn(without_collecting(self.session.warm_up()))
+            case events.AgentStart() | events.CompactionStart():
+                self._follow_extensions_work()
+            case events.DraftProposed(text):
+                self.editor.restore(text)
+                self.dock.update()
             case events.BranchChanged():
                 self._show_branch()
             case events.Reloaded():
@@ -227,8 +255,12 @@ class Chat:
     def _show_branch(self, *warnings: str) -> None:
         messages = self.session.messages()
         self.transcript.load(messages)
-        if not messages:
-            self.transcript.note(f"pi · {short_path(self.session.cwd)}")
+        state, cwd = self.session.state, self.session.cwd
+        quiet = state.settings.quiet_startup
+        if not messages and quiet is not True:
+            self.transcript.note(
+                " · ".join(filter(None, ("pi", short_path(cwd), "" if quiet else loaded_line(state, cwd))))
+            )
         for warning in warnings:
             self.transcript.note(warning, "warning")
         self._can_retry = False
@@ -246,12 +278,21 @@ class Chat:
         self.dock.update()
 
     async def _approve(self, approval: Approval) -> Answer:
+        async with self._waiting_for_user():
+            with self.transcript.holding(approval.call_id):
+                return await ask_approval(self.dock, approval)
+
+    async def _inquire(self, inquiry: Inquiry) -> str | None:
+        async with self._waiting_for_user():
+            return await show_inquiry(self.dock, inquiry)
+
+    @asynccontextmanager
+    async def _waiting_for_user(self) -> AsyncIterator[None]:
         try:
             async with self._asking:
                 self.refresh()
                 self.terminal.alert("pi needs an answer")
-                with self.transcript.holding(approval.call_id):
-                    return await ask_approval(self.dock, approval)
+                yield
         finally:
             self.refresh()
             self._keep_ticking()

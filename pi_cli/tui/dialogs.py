@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from rich.segment import Segment
 
-from pi_cli.render.plain import one_line
+from pi_cli.render.plain import clean, one_line
 from pi_cli.render.rows import Line
 from pi_cli.render.theme import Theme
 from pi_cli.tui.draft import Draft
@@ -215,6 +215,20 @@ class TextInput(Dialog[str]):
             return field_rows(self.draft, theme, width, 3)
         dots = "•" * min(len(self.draft.text), width - 4)
         return [[Segment(MARK, theme.accent), Segment(dots), Segment(" ", CURSOR)]]
+
+
+class TextArea(TextInput):
+    """Several lines."""
+
+    def __init__(self, title: str, text: str) -> None:
+        super().__init__(title, "enter sends · ctrl+j new line · esc closes", clean(text))
+
+    def paste(self, text: str) -> bool:
+        self.draft.insert(clean(text))
+        return True
+
+    def content(self, theme: Theme, width: int, height: int) -> list[Line]:
+        return field_rows(self.draft, theme, width, max(1, height // 2))
 
 
 class Wait(Dialog[T]):

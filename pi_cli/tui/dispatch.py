@@ -6,6 +6,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Coroutine, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pi_cli.tui.actions.action import AnyAction, CommandAction, FieldAction, KeyAction
@@ -13,6 +14,7 @@ from pi_cli.tui.actions.keyboard import EXIT_HINT, interrupt
 from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import TYPING_PAUSE
 from pi_cli.tui.field_keys import FieldKey
+from pi_core.agent.interrupt import Interrupted
 from pi_core.config.resources import split_command
 from pi_core.errors import UsageError
 
@@ -36,7 +38,6 @@ class Dispatcher:
         name, argument = split_command(line)
         added = next((command for command in self._ui.session.commands() if command.name == name), None)
         if added and name not in self._commands:
-            self._check_idle(name, added.needs_idle)
             return None
         if command := self._commands.get(name.lower()) or self._aliases.get(name.lower()):
             self._check_idle(name, command.idle_only)
@@ -53,6 +54,9 @@ class Dispatcher:
 
     async def press(self, key: str, character: str | None, width: int) -> None:
         ui = self._ui
+        if not ui.dock.dialog and key in ui.session.shortcuts():
+            ui.tasks.spawn(self._run_extensions_key(key))
+            return
         action = next(filter(self._applies, self._by_key.get(key, ())), None)
         if ui.dock.status.message == EXIT_HINT and not (
             isinstance(action, KeyAction) and action.run is interrupt
@@ -62,12 +66,18 @@ class Dispatcher:
             case CommandAction():
                 self._start(action)
             case KeyAction() if action.twice and self._is_second_press(action):
-                self._start(self._commands[action.twice])
+                if command := self._commands.get(action.twice(ui)):
+                    self._start(command)
             case KeyAction():
                 if inspect.isawaitable(running := action.run(ui)):
                     await running
             case _:
                 self._edit(action.name if action else None, character, width)
+
+    async def _run_extensions_key(self, key: str) -> None:
+        with suppress(Interrupted):
+            if prompt := await self._ui.session.press(key):
+                self._ui.session.send(prompt)
 
     def _applies(self, action: AnyAction) -> bool:
         works_in_dialogs = isinstance(action, FieldAction) or (

@@ -28,6 +28,12 @@ MODES = (
 ASK_FOR_SYNCHRONIZED_OUTPUT = "\x1b[?2026$p"
 
 
+def _escape_seconds() -> float:
+    """How long a lone Esc waits for the rest of a sequence."""
+    given = os.environ.get("PI_TUI_ESC_TIMEOUT", "")
+    return int(given) / 1000 if given.isdecimal() else ESCAPE_SECONDS
+
+
 class SuspendRequested(Message):
     """Another program sent SIGTSTP. The terminal must be restored before pi stops."""
 
@@ -92,7 +98,9 @@ class TerminalDriver(Driver):
             self._escape_timer.cancel()
         self._deliver(self._keyboard.feed(data))
         if self._keyboard.undecided:
-            self._escape_timer = self._loop.call_later(ESCAPE_SECONDS, self._deliver, self._keyboard.settle())
+            self._escape_timer = self._loop.call_later(
+                _escape_seconds(), self._deliver, self._keyboard.settle()
+            )
 
     def _deliver(self, messages: Iterable[Message]) -> None:
         for message in messages:

@@ -10,9 +10,9 @@ from pi_core.errors import UsageError
 from pi_core.system.terminal import run_in_foreground
 
 
-async def edit_elsewhere(text: str) -> str:
-    """`text` after the user has changed it in `$VISUAL` or `$EDITOR`."""
-    command = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+async def edit_elsewhere(text: str, editor: str | None) -> str:
+    """`text` after the user has changed it in `editor`, `$VISUAL` or `$EDITOR`."""
+    command = editor or os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory(prefix="pi-") as folder:
         path = Path(folder, "message.md")
         path.write_text(text, encoding="utf-8", errors="replace")

@@ -11,13 +11,16 @@ from pi_cli.render.exit_lines import exit_lines
 from pi_cli.render.pieces import parser
 from pi_cli.render.printing import print_exchange
 from pi_cli.render.syntax import lexer_index
+from pi_cli.run.prompt_input import Prompts
 from pi_cli.startup import pause_collector, resolve_deferred_imports, resume_collector, without_collecting
 from pi_cli.tui.actions.models import find_a_model
 from pi_cli.tui.actions.safety import ask_trust
-from pi_cli.tui.actions.sessions import resume
+from pi_cli.tui.actions.sessions import offer_upstream_folder, resume
+from pi_cli.tui.actions.ui import Sequel
 from pi_cli.tui.app import ChatApp
 from pi_cli.tui.chat import Chat
 from pi_core.ai.messages import AssistantMessage, UserMessage, text_of
+from pi_core.config.paths import unclaimed_upstream_folder
 from pi_core.session.options import SessionOptions
 from pi_core.session.session import open_session
 from pi_core.system.signals import StopSignals
@@ -27,30 +30,36 @@ THREAD_TURN_SECONDS = 0.001  # how long a thread that imports or searches can ke
 
 class Ending(Struct):
     status: int
-    wants_demo: bool  # the user chose the tour in place of a model
+    sequel: Sequel | None
 
 
-def chat(options: SessionOptions, prompt: str = "", pick_session: bool = False, notice: str = "") -> Ending:
+def chat(options: SessionOptions, prompts: Prompts, pick_session: bool = False, notice: str = "") -> Ending:
     """Run the interactive app. `notice` is shown at its top."""
     pause_collector()  # until the first screen is up
     sys.setswitchinterval(THREAD_TURN_SECONDS)
-    status, app = asyncio.run(_run(options, prompt, pick_session, notice))
+    status, app = asyncio.run(_run(options, prompts, pick_session, notice))
     if app.bug:
         raise app.bug
-    return Ending(status, app.wants_demo)
+    return Ending(status, app.sequel)
 
 
-async def _run(options: SessionOptions, prompt: str, pick_session: bool, notice: str) -> tuple[int, ChatApp]:
+async def _run(
+    options: SessionOptions, prompts: Prompts, pick_session: bool, notice: str
+) -> tuple[int, ChatApp]:
     async def on_first_paint(chat: Chat) -> None:
         resume_collector()
         if notice:
             chat.transcript.note(notice, "warning")
+        theirs = None if notice else unclaimed_upstream_folder()
+        if theirs and await offer_upstream_folder(chat, theirs):
+            return
         await _ask_first_questions(chat, pick_session)
-        await without_collecting(_warm_up(chat, sends_draft=bool(prompt)))
+        await without_collecting(_warm_up(chat, sends_draft=bool(prompts.first or prompts.attachments)))
 
     session = open_session(options)
     app = ChatApp(session, on_first_paint)
-    app.chat.editor.draft.set(prompt)
+    app.chat.editor.draft.set(prompts.first)
+    app.chat.opening = prompts
     signals = StopSignals(app.exit)
     try:
         await app.run_async()
@@ -80,7 +89,7 @@ def _load_renderers(has_history: bool) -> None:
 
 async def _ask_first_questions(chat: Chat, pick_session: bool) -> None:
     """Those that come before the first prompt. Usually there are none."""
-    if chat.session.state.untrusted_files:
+    if chat.session.state.asks_for_trust:
         await chat.tasks.spawn(ask_trust(chat))
     if pick_session:
         await chat.tasks.spawn(resume(chat, ""))

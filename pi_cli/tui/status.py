@@ -4,13 +4,14 @@ from rich.segment import Segment
 
 import pi_core.events as events
 from pi_cli.render.activity import Activity
-from pi_cli.render.plain import counted, one_line
+from pi_cli.render.plain import clean, counted, one_line
 from pi_cli.render.rows import Line
 from pi_cli.render.theme import Theme
 from pi_cli.tui.lines import INDENT, rule, spread
 from pi_core.config.skills import as_typed
 
 QUEUE_ROWS = 4
+STATUS_ROWS = 6
 
 
 class Status:
@@ -18,6 +19,7 @@ class Status:
         self.activity: Activity | None = None  # None when idle
         self.message = ""  # shown in place of the activity, for a moment
         self.jobs = 0
+        self.extensions: list[str] = []  # their statuses
         self.unseen: int | None = None  # new lines below the view; None while it follows
         self.queued: list[tuple[str, str]] = []
 
@@ -45,4 +47,11 @@ class Status:
         if self.activity and not self.message:
             title = f"{self.activity.text} · esc stops"
             style = theme.warning if self.activity.is_setback else style
-        return [*rows, rule(theme, width, title, style, " · ".join(asides))]
+        return [*rows, *self._extension_rows(theme), rule(theme, width, title, style, " · ".join(asides))]
+
+    def _extension_rows(self, theme: Theme) -> list[Line]:
+        """Statuses of one line share a row."""
+        short = " · ".join(text for text in self.extensions if "\n" not in text)
+        lines = [line for text in self.extensions if "\n" in text for line in text.split("\n")]
+        shown = [*lines[:STATUS_ROWS], short] if short else lines[:STATUS_ROWS]
+        return [[Segment(INDENT + clean(line[:500]).expandtabs(), theme.muted)] for line in shown]

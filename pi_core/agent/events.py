@@ -1,6 +1,7 @@
 """What the loop tells subscribers. `pi_core.events` has these and all the others."""
 
 from collections.abc import Callable
+from typing import Literal
 
 from pi_core.agent.messages import AgentMessage
 from pi_core.agent.result import ToolResult
@@ -25,10 +26,22 @@ class AgentEnd(Event, tag="agent_end"):
     will_retry: bool  # always false: recovery happens inside the run
 
 
+class RefusedCall(Record):
+    """A call that did not run, or part of whose work the sandbox blocked."""
+
+    tool_call_id: str
+    tool_name: str
+    subject: str
+    reason: str
+
+
 class AgentSettled(Event, tag="agent_settled"):
     """The session is idle again."""
 
     aborted: bool
+    reason: str  # "done", "aborted", or the `cause` of a failed `Outcome`
+    refused: list[RefusedCall]
+    error: str | None = None
 
 
 class TurnStart(Event, tag="turn_start"):
@@ -82,7 +95,8 @@ class QueueUpdate(Event, tag="queue_update"):
 
 
 class Notice(Event, tag="notice"):
-    """A warning for the user; the run goes on."""
+    """A line for the user; the run goes on."""
 
     text: str
     remedy: Remedy | None = None
+    level: Literal["info", "warning", "error"] = "warning"

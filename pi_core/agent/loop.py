@@ -21,7 +21,7 @@ from pi_core.agent.repeats import NUDGE, Repeats
 from pi_core.agent.supervisor import Supervisor
 from pi_core.agent.verdicts import Outcome, Proceed, Stop, Verdict
 from pi_core.ai.events import Done, Failed, Start
-from pi_core.ai.messages import AssistantMessage, Text, ToolResultMessage
+from pi_core.ai.messages import AssistantMessage, StopReason, Text, ToolResultMessage
 from pi_core.ai.model import Request
 from pi_core.ai.stream import ReplyStream
 
@@ -43,16 +43,20 @@ class Run:
         self._last_reply: AssistantMessage | None = None
         self._stream: ReplyStream | None = None
         self._batch: Batch | None = None
+        self._is_in_turn = False
 
     async def answer(self, messages: Sequence[AgentMessage]) -> Outcome:
         self._emit(AgentStart())
         try:
             if stop := await self._take_turns(messages):
-                outcome = Outcome("failed", self._last_reply, stop.reason, stop.remedy)
+                outcome = Outcome("failed", self._last_reply, stop.reason, stop.remedy, stop.cause)
             else:
                 outcome = Outcome("done", self._last_reply)
         except Interrupted:
             outcome = Outcome("aborted", self._last_reply)
+        if self._is_in_turn:  # it ended before its request
+            stop_reason: StopReason = "error" if outcome.error else "aborted"
+            self._emit(TurnEnd(AssistantMessage([], stop_reason, error_message=outcome.error), []))
         self._emit(AgentEnd(self._messages, will_retry=False))
         return outcome
 
@@ -61,26 +65,35 @@ class Run:
         aborted = self._aborted.is_set()
         if self._stream and aborted:
             self._stream.abort()
-        if self._batch and (aborted or (self._queue.steering and self.steering_interrupts)):
+        if self._batch and (aborted or (self._queue.has_new_steering and self.steering_interrupts)):
             self._batch.interrupt.set()
 
     async def _take_turns(self, incoming: Sequence[AgentMessage]) -> Stop | None:
+        self._begin_turn()
         while True:
-            self._emit(TurnStart())
             self._add(*incoming, *self._queue.take_asides())
             if stop := await self._supervisor.prepare():
                 return stop
             self._raise_if_aborted()
+            self._begin_turn()
             self._add(*self._queue.take_steering())
-            request = self._supervisor.request()
+            request = await self._supervisor.request()
             verdict = request if isinstance(request, Stop) else await self._take_turn(request)
+            if isinstance(verdict, Proceed) and not (verdict.notes or self._queue.steering):
+                assert self._last_reply
+                if not self._last_reply.calls:
+                    verdict = await self._supervisor.review(self._last_reply)
+                    if isinstance(verdict, Proceed):
+                        return None
             if isinstance(verdict, Stop):
                 return verdict
             incoming = verdict.notes
-            has_calls = self._last_reply and self._last_reply.calls
-            if isinstance(verdict, Proceed) and not (has_calls or incoming or self._queue.steering):
-                return None
             self._raise_if_aborted()
+
+    def _begin_turn(self) -> None:
+        if not self._is_in_turn:
+            self._is_in_turn = True
+            self._emit(TurnStart())
 
     async def _take_turn(self, request: Request) -> Verdict:
         stream = self._stream = ReplyStream(request)
@@ -99,6 +112,7 @@ class Run:
             return verdict
         finally:
             self._stream = self._batch = None
+            self._is_in_turn = False
             self._emit(TurnEnd(reply, results))
 
     async def _follow(self, stream: ReplyStream) -> AssistantMessage:
@@ -131,7 +145,8 @@ class Run:
             if repetition == "stop":
                 stop = Stop(
                     f"Stopped: the same {call.name} call keeps failing the same way. "
-                    "Tell the model how to go on, or try another model."
+                    "Tell the model how to go on, or try another model.",
+                    cause="repetition",
                 )
         return stop
 

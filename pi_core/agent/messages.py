@@ -6,12 +6,15 @@ from msgspec import field, to_builtins
 
 from pi_core.ai.messages import Content, Message, Record, UserMessage, now_ms, read_as
 
+INSTRUCTIONS_NOTE = "instructions"
+
 
 class InjectionDetails(Record):
     """The `details` of a note that a turn hook added."""
 
     rules: list[str] = field(default_factory=list)  # the stream rules that fired
     cut: bool = False  # pi cut the reply before the note, and asked again
+    files: list[str] = field(default_factory=list)  # the instructions that the note holds
 
 
 class CustomMessage(Record, tag_field="role", tag="custom"):
@@ -41,6 +44,7 @@ class ShellMessage(Record, tag_field="role", tag="bashExecution"):
     truncated: bool
     exit_code: int | None = None
     exclude_from_context: bool = False
+    full_output_path: str | None = None
     timestamp: int = field(default_factory=now_ms)
 
 

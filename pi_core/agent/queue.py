@@ -12,10 +12,14 @@ class Queue:
         self.steering: list[UserMessage] = []
         self.follow_ups: list[UserMessage] = []
         self.asides: list[AgentMessage] = []  # context that calls for no answer, such as `!` output
+        self.takes_all_steering = True  # or else one message for each request
+        self.takes_all_follow_ups = False
+        self.has_new_steering = False  # since the last request
         self._emit = emit
 
     def add(self, message: UserMessage, *, steering: bool) -> None:
         (self.steering if steering else self.follow_ups).append(message)
+        self.has_new_steering |= steering
         self._announce()
 
     def take_asides(self) -> list[AgentMessage]:
@@ -23,23 +27,24 @@ class Queue:
         return taken
 
     def take_steering(self) -> list[UserMessage]:
-        taken, self.steering = self.steering, []
-        if taken:
-            self._announce()
-        return taken
+        return self._take(self.steering, self.takes_all_steering)
 
     def take_next(self) -> list[UserMessage]:
-        """What opens the next run: steering that came too late for the last one, else one follow-up."""
-        if self.steering or not self.follow_ups:
-            return self.take_steering()
-        taken = self.follow_ups.pop(0)
-        self._announce()
-        return [taken]
+        """What opens the next run: steering that came too late for the last one, else follow-ups."""
+        return self.take_steering() or self._take(self.follow_ups, self.takes_all_follow_ups)
 
     def take_all(self) -> list[UserMessage]:
         self.steering += self.follow_ups
         self.follow_ups = []
-        return self.take_steering()
+        return self._take(self.steering, whole=True)
+
+    def _take(self, queue: list[UserMessage], whole: bool) -> list[UserMessage]:
+        taken = queue[: None if whole else 1]
+        del queue[: len(taken)]
+        self.has_new_steering = False
+        if taken:
+            self._announce()
+        return taken
 
     def _announce(self) -> None:
         steering, follow_ups = (

@@ -33,6 +33,7 @@ class CommandDetails(Record, omit_defaults=False):
     stopped: bool = False
     truncated: bool = False
     job: int | None = None  # its id, if it runs on in the background
+    full_output_path: str | None = None
 
 
 class ToolResult(Record):

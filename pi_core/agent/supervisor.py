@@ -30,7 +30,7 @@ class Supervisor(ABC):
         """Get ready for a turn. Steering that arrives meanwhile still joins it."""
 
     @abstractmethod
-    def request(self) -> Request | Stop: ...
+    async def request(self) -> Request | Stop: ...
 
     @abstractmethod
     def should_cut(self, event: BlockEvent) -> bool:
@@ -38,6 +38,10 @@ class Supervisor(ABC):
 
     @abstractmethod
     async def judge(self, reply: AssistantMessage, error: ProviderError | None) -> Verdict: ...
+
+    @abstractmethod
+    async def review(self, answer: AssistantMessage) -> Verdict:
+        """The model has finished. `Proceed` ends the run, and `Again` sends the model back."""
 
     @abstractmethod
     async def execute(self, tool: Tool[Any], call: ToolCall, context: ToolContext) -> ToolResult: ...

@@ -8,7 +8,7 @@ from msgspec import Struct
 from pi_core.agent.description import Describe
 from pi_core.agent.messages import AgentMessage
 from pi_core.agent.tool import Tool
-from pi_core.agent.verdicts import Outcome, Stop, Verdict
+from pi_core.agent.verdicts import Again, Outcome, Stop, Verdict
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.events import BlockEvent
 from pi_core.ai.messages import AssistantMessage
@@ -26,7 +26,7 @@ class TurnContext(Struct, frozen=True):
 class TurnHook:
     """One is made for each run, and holds its own counters. Its waits may raise `Interrupted`.
 
-    Hooks are asked in their listed order. In `prepare` and `judge`, the first verdict wins.
+    Hooks are asked in their listed order. In `prepare`, `judge` and `review`, the first verdict wins.
     """
 
     async def prepare(self, turn: TurnContext) -> Stop | None:
@@ -46,6 +46,10 @@ class TurnHook:
     def accept(self, turn: TurnContext, reply: AssistantMessage) -> list[AgentMessage]:
         """No hook objected, so the reply stands. Returns notes to follow the results of its calls."""
         return []
+
+    async def review(self, turn: TurnContext, answer: AssistantMessage) -> Again | Stop | None:
+        """The model has finished, and nothing is waiting. `Again` sends it back to work."""
+        return None
 
     async def finish(self, outcome: Outcome) -> None:
         """When the run has ended, in whatever way."""

@@ -12,7 +12,7 @@ from pi_core.system.paths import within
 class Layout:
     def __init__(self, places: Places) -> None:
         self.places = places
-        self.skills: list[str] = []  # the files and folders of those that are loaded
+        self.shown: list[str] = []  # readable wherever they lie: the loaded skills, and the shell's own files
         self._tables: dict[bool, PathTable] = {}
         self._folders: list[str] = []
 
@@ -54,7 +54,7 @@ class Layout:
         entries = {} if places.home == "/" else {places.home: Right.NONE}
         entries |= {path: Right.READ for path in self._readable if not f"{path}/".startswith(inside)}
         entries |= dict.fromkeys(working, own) | dict.fromkeys(places.private, Right.NONE)
-        shown = (*places.shareable, *self.skills)
+        shown = (*places.shareable, *self.shown)
         return PathTable(entries).opening(
             {path: Right.READ for path in shown if not places.holds_private(path)}
         )

@@ -38,7 +38,7 @@ CREDENTIAL_STORES = """
     Library/Cookies Library/Mail Library/Messages Library/Safari
 """
 # Of pi's own files. Upstream keeps programs such as ripgrep in `bin`.
-SHAREABLE = ("skills", "prompts", "rules", "agents", "extensions", "themes", "bin", "AGENTS.md")
+SHAREABLE = ("skills", "prompts", "rules", "agents", "extensions", "themes", "git", "npm", "bin", "AGENTS.md")
 SECRET_NAMES = frozenset({".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", "credentials.json"})
 HOOK_NAMES = frozenset(
     [

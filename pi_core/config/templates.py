@@ -1,11 +1,11 @@
 """Prompt templates: Markdown files that become slash commands."""
 
 import re
-from pathlib import Path
 
 from msgspec import Struct
 
 from pi_core.config.markdown import read_document, text_field
+from pi_core.config.resource_files import ResourceFile
 
 _ARGUMENT = r"""(["'])((?:\\\1|(?!\1).)*)\1|\S+"""
 _KEY = r"(\d{1,9}|@|ARGUMENTS)"
@@ -16,6 +16,7 @@ class Template(Struct):
     name: str
     description: str
     body: str
+    file: ResourceFile
 
     def expand(self, line: str) -> str:
         """The body with the arguments in `line` filled in, or after it if it has no place for them."""
@@ -38,6 +39,7 @@ class Template(Struct):
         return text if places or not line else f"{text}\n\n{line}"
 
 
-def read_template(path: Path) -> Template:
-    front, body = read_document(path)
-    return Template(path.stem, text_field(front, "description") or body.partition("\n")[0], body)
+def read_template(file: ResourceFile) -> Template:
+    front, body = read_document(file.path)
+    description = text_field(front, "description") or body.partition("\n")[0]
+    return Template(file.name or file.path.stem, description, body, file)

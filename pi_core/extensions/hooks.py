@@ -3,25 +3,33 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from copy import deepcopy
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
-from pi_core.agent.events import Event
+from pi_core.agent.events import Emit, Event
 from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import ToolError
 from pi_core.ai.endpoint import Headers
 from pi_core.ai.errors import ProviderError
-from pi_core.ai.messages import Json, ToolCall
-from pi_core.ai.options import Options
+from pi_core.ai.messages import AssistantMessage, Json, Message, ToolCall
+from pi_core.ai.options import Context, Options
+from pi_core.ai.unicode import scrub
+from pi_core.events import ExtensionFailed
 
 T = TypeVar("T")
 MaybeAwaitable: TypeAlias = T | Awaitable[T]  # hooks may be plain or async
 
 
+Reason = Literal["startup", "new", "resume", "fork", "reload", "quit"]
+
+
 class HookFailed(Exception):
-    pass
+    def __init__(self, source: str, function: str, error: BaseException) -> None:
+        text = f"The extension {source} failed: {type(error).__name__}: {error}"
+        super().__init__(text)
+        self.event = ExtensionFailed(text, extension_path=source, event=function)
 
 
 class Hook(Struct, Generic[T]):
@@ -43,27 +51,89 @@ class Hook(Struct, Generic[T]):
         except (Exception, SystemExit) as error:
             raise self.failure(error) from error
 
+    @property
+    def summary(self) -> str:
+        return (self.function.__doc__ or "").strip().partition("\n")[0]
+
     def failure(self, error: BaseException) -> HookFailed:
-        return HookFailed(f"The extension {self.source} failed: {type(error).__name__}: {error}")
+        return HookFailed(self.source, getattr(self.function, "__name__", ""), error)
 
 
-class Hooks:
-    def __init__(self, notify: Callable[[str], None]) -> None:
-        self.listeners: list[tuple[type[Event], Hook[None]]] = []
-        self.before: list[Hook[Json | None]] = []
-        self.after: list[Hook[ToolResult | None]] = []
-        self.headers: list[Hook[Headers]] = []
-        self.payload: list[Hook[Json | None]] = []
-        self.response: list[Hook[None]] = []
-        self._notify = notify
+class Hooks(Struct):
+    emit: Emit
+    listeners: list[tuple[type[Event], Hook[None]]] = field(default_factory=list)
+    start: list[Hook[None]] = field(default_factory=list)
+    end: list[Hook[None]] = field(default_factory=list)
+    input: list[Hook[str | None]] = field(default_factory=list)
+    run: list[Hook[str | None]] = field(default_factory=list)
+    context: list[Hook[list[Message] | None]] = field(default_factory=list)
+    settle: list[Hook[str | None]] = field(default_factory=list)
+    compact: list[Hook[str | None]] = field(default_factory=list)
+    before: list[Hook[Json | None]] = field(default_factory=list)
+    after: list[Hook[ToolResult | None]] = field(default_factory=list)
+    headers: list[Hook[Headers]] = field(default_factory=list)
+    payload: list[Hook[Json | None]] = field(default_factory=list)
+    response: list[Hook[None]] = field(default_factory=list)
 
     def extend(self, other: "Hooks") -> None:
-        self.listeners += other.listeners
-        self.before += other.before
-        self.after += other.after
-        self.headers += other.headers
-        self.payload += other.payload
-        self.response += other.response
+        for own, more in zip(structs.astuple(self), structs.astuple(other), strict=True):
+            if isinstance(own, list):
+                own += more
+
+    async def attempt(self, hook: Hook[T], interrupt: Interrupt, *args: object) -> T | None:
+        """For a hook whose failure is only reported."""
+        try:
+            return await hook.call(interrupt, *args)
+        except ToolError as error:
+            self.emit(hook.failure(error).event)
+        except HookFailed as failure:
+            self.emit(failure.event)
+        return None
+
+    async def on_input(self, text: str, interrupt: Interrupt) -> str | None:
+        """`None` if a hook has dealt with it. One that fails holds it back, since it may be a filter."""
+        for hook in self.input:
+            changed = await hook.call(interrupt, text)
+            if changed == "":
+                return None
+            text = text if changed is None else str(changed)
+        return text
+
+    async def before_run(self, prompt: str, interrupt: Interrupt) -> list[str]:
+        return [
+            scrub(str(note)) for hook in self.run if (note := await self.attempt(hook, interrupt, prompt))
+        ]
+
+    async def on_context(self, context: Context, interrupt: Interrupt) -> Context:
+        """What one request is to hold. The log's messages stay as they are. Raises `HookFailed`."""
+        if not self.context:
+            return context
+        messages = deepcopy(context.messages)
+        for hook in self.context:
+            try:
+                changed = await hook.call(interrupt, messages)
+                messages = messages if changed is None else changed
+                if not (isinstance(messages, list) and all(isinstance(each, Message) for each in messages)):
+                    raise TypeError("on_context must return a list of messages")
+            except (TypeError, ToolError) as error:
+                raise hook.failure(error) from None
+        return Context(messages)
+
+    async def before_settle(self, answer: AssistantMessage, interrupt: Interrupt) -> str | None:
+        for hook in self.settle:
+            if objection := await self.attempt(hook, interrupt, deepcopy(answer)):
+                return scrub(str(objection))
+        return None
+
+    async def before_compact(self, messages: list[Message], focus: str, interrupt: Interrupt) -> str | None:
+        """A hook's own summary. Its `ToolError`, which calls the compaction off, is passed on."""
+        for hook in self.compact:
+            try:
+                if summary := await hook.call(interrupt, deepcopy(messages), focus):
+                    return str(summary)
+            except HookFailed as failure:
+                self.emit(failure.event)
+        return None
 
     def deliver(self, event: Event) -> None:
         for kind, hook in list(self.listeners):
@@ -72,7 +142,8 @@ class Hooks:
                     hook.call_now(event)
                 except HookFailed as failure:
                     self.listeners = [pair for pair in self.listeners if pair[1] is not hook]
-                    self._notify(f"{failure}. That listener is off until the next reload.")
+                    failure.event.text += ". That listener is off until the next reload."
+                    self.emit(failure.event)
 
     async def before_tool(self, call: ToolCall, interrupt: Interrupt) -> ToolCall:
         """The call as the hooks want it. A hook that fails blocks it, since it may be a guard."""
@@ -81,7 +152,7 @@ class Hooks:
             try:
                 arguments = await hook.call(interrupt, copy)
             except HookFailed as failure:
-                self._notify(str(failure))
+                self.emit(failure.event)
                 raise ToolError(f"Not run. {failure}") from None
             call = copy if arguments is None else structs.replace(copy, arguments=arguments)
         return call
@@ -94,12 +165,12 @@ class Hooks:
                 changed = await hook.call(interrupt, deepcopy(call), draft)
                 changed = changed if isinstance(changed, ToolResult) else draft
                 result = ToolResult(changed.content, changed.details, changed.is_error, result.usage)
-            except TypeError as error:
-                self._notify(str(hook.failure(error)))
+            except (TypeError, ToolError) as error:
+                self.emit(hook.failure(error).event)
             except Interrupted:
                 break
-            except (HookFailed, ToolError) as failure:
-                self._notify(str(failure))
+            except HookFailed as failure:
+                self.emit(failure.event)
         return result if self.after else None
 
     def add_to(self, options: Options) -> Options:

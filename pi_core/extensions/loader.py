@@ -1,5 +1,6 @@
-"""Finds and loads extensions, and gathers what they add."""
+"""Loads extensions, and gathers what they add."""
 
+import asyncio
 import contextlib
 import os
 import sys
@@ -13,33 +14,38 @@ from typing import Any
 from pi_core.agent.interrupt import Interrupt
 from pi_core.agent.tool import Tool, ToolError
 from pi_core.ai.model import Model
-from pi_core.config.markdown import list_folder
+from pi_core.config.resource_files import SCRIPT_SUFFIXES
 from pi_core.config.resources import split_command
-from pi_core.errors import ConfigError, UsageError
-from pi_core.extensions.api import Extension, Host
-from pi_core.extensions.hooks import Hook, HookFailed, Hooks
+from pi_core.errors import UsageError
+from pi_core.events import Notice
+from pi_core.extensions.api import ExtensionApi, Flag, Host
+from pi_core.extensions.hooks import Hook, HookFailed, Hooks, Reason
 from pi_core.system.imports import importing
 
 ENTRY_POINT_GROUP = "pi.extensions"
+MAX_NAMED = 5
+END_SECONDS = 5  # for all the hooks at a session's end
 
 
 class Extensions:
     """An extension that fails to load adds nothing, and becomes one of `warnings`."""
 
-    def __init__(self, folders: list[Path], files: Sequence[Path], host: Host, warnings: list[str]) -> None:
-        self.hooks = Hooks(host.notify)
+    def __init__(self, files: Sequence[Path], installed: bool, host: Host, warnings: list[str]) -> None:
+        """`installed` says whether to load those that Python packages offer too."""
+        self.hooks = Hooks(host.bus.emit)
         self.models: list[Model] = []
         self.tools: list[Tool[Any]] = []
-        self._commands: dict[str, Hook[str | None]] = {}
-        for path in files:
-            if not os.path.isfile(host.cwd / path):
-                raise ConfigError(f"There is no extension file {path}. Give the path of a Python file.")
-        found = [path for folder in folders for path in list_folder(folder / "extensions", ".py")]
-        paths = dict.fromkeys((host.cwd / path).resolve() for path in (*found, *files))
-        sources = list(_installed())
-        sources += [(str(path), partial(_import_file, path)) for path in paths]
-        for source, load in sources:
-            extension = Extension(source, host)
+        self.flags: list[Flag] = []
+        self.commands: dict[str, Hook[str | None]] = {}
+        self.keys: dict[str, Hook[str | None]] = {}
+        self.loaded: list[ExtensionApi[Any]] = []
+        self._starting: asyncio.Task[None] | None = None
+        scripts = [path for path in files if path.suffix.lower() in SCRIPT_SUFFIXES]
+        warnings += _unloadable(scripts)
+        sources = list(_installed()) if installed else []
+        paths = (path.resolve() for path in files if path not in scripts)
+        for source, load in sources + [(str(path), partial(_import_file, path)) for path in paths]:
+            extension = ExtensionApi[Any](source, host)
             try:
                 _set_up(load(), extension)
             except (Exception, SystemExit) as error:
@@ -49,32 +55,83 @@ class Extensions:
             else:
                 self._adopt(extension)
 
-    def commands(self) -> dict[str, str]:
-        """The slash commands, with their descriptions."""
-        return {
-            name: (hook.function.__doc__ or "").strip().partition("\n")[0]
-            for name, hook in self._commands.items()
-        }
+    @property
+    def sections(self) -> dict[str, str]:
+        return {name: text for extension in self.loaded for name, text in extension.sections.items()}
 
-    async def run_command(self, text: str, interrupt: Interrupt) -> str | None:
-        """The prompt to send: `text` itself unless it names a command, which may leave nothing to send."""
-        name, rest = split_command(text)
-        if name not in self._commands:
-            return text
+    @property
+    def statuses(self) -> dict[str, str]:
+        return {key: text for extension in self.loaded for key, text in extension.statuses.items() if text}
+
+    def start(self, reason: Reason) -> "asyncio.Task[None] | None":
+        """Run the start hooks, the first time. Returns their task until that has ended."""
+        if self.hooks.start and self._starting is None:
+            self._starting = asyncio.create_task(self._tell(self.hooks.start, reason))
+        return self._starting if self._starting and not self._starting.done() else None
+
+    async def end(self, reason: Reason) -> None:
+        if self._starting:
+            self._starting.cancel()
+        hooks, self.hooks.end = self.hooks.end, []
         try:
-            prompt = await self._commands[name].call(interrupt, rest)
-        except (HookFailed, ToolError) as failure:
-            raise UsageError(str(failure)) from None
+            async with asyncio.timeout(END_SECONDS):
+                await self._tell(hooks, reason)
+        except TimeoutError:
+            self.hooks.emit(Notice(f"An extension's on_end took over {END_SECONDS} s, and was stopped."))
+        for extension in self.loaded:
+            for key in extension.statuses:
+                extension.status(None, key)
+
+    async def intercept(self, text: str, interrupt: Interrupt) -> str | None:
+        """The prompt to send, once a command or the input hooks have had `text`. Raises `UsageError`."""
+        name, rest = split_command(text)
+        if name in self.commands:
+            return await self.run(self.commands[name], interrupt, rest)
+        with _as_usage_error():
+            return await self.hooks.on_input(text, interrupt)
+
+    async def run(self, hook: Hook[str | None], interrupt: Interrupt, *args: object) -> str | None:
+        """The prompt that a command or a key leaves to send."""
+        with _as_usage_error():
+            prompt = await hook.call(interrupt, *args)
         return str(prompt) if prompt else None
 
-    def _adopt(self, extension: Extension) -> None:
+    async def _tell(self, hooks: list[Hook[None]], reason: Reason) -> None:
+        for hook in hooks:
+            await self.hooks.attempt(hook, Interrupt(), reason)
+
+    def _adopt(self, extension: ExtensionApi[Any]) -> None:
+        extension.is_loaded = True
+        self.loaded.append(extension)
         self.tools += extension.tools
-        self._commands |= extension.commands
+        self.commands |= extension.commands
+        self.keys |= extension.keys
+        self.flags += extension.flags
         self.models += extension.models
         self.hooks.extend(extension.hooks)
 
 
-def _set_up(loaded: Any, extension: Extension) -> None:
+@contextlib.contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except (HookFailed, ToolError) as failure:
+        raise UsageError(str(failure)) from None
+
+
+def _unloadable(scripts: list[Path]) -> list[str]:
+    """One that has a Python file of its name beside it has been ported."""
+    if not (left := [str(path) for path in scripts if not os.path.exists(path.with_suffix(".py"))]):
+        return []
+    names = ", ".join(left[:MAX_NAMED]) + (
+        f" and {len(left) - MAX_NAMED} more" if len(left) > MAX_NAMED else ""
+    )
+    return [
+        f"TypeScript extensions cannot load here, so these are off: {names}. Port each to a .py beside it."
+    ]
+
+
+def _set_up(loaded: Any, extension: ExtensionApi[Any]) -> None:
     setup = getattr(loaded, "setup", loaded)
     if not callable(setup):
         raise TypeError("it must define setup(pi)")

@@ -77,8 +77,9 @@ class Conversation:
         else:
             self.append(MessageEntry(message, **self.log.next_link()))
 
-    def store(self, kind: str, data: object) -> None:
-        self.append(CustomEntry(kind, data, **self.log.next_link()))
+    def store(self, kind: str, data: object) -> CustomEntry:
+        self.append(entry := CustomEntry(kind, data, **self.log.next_link()))
+        return entry
 
     def stored(self, kind: str) -> list[Any]:
         return [e.data for e in self.log.branch() if isinstance(e, CustomEntry) and e.custom_type == kind]

@@ -107,6 +107,13 @@ class SessionName(Entry, tag="session_info"):
     name: str | None = None
 
 
+class LabelEntry(Entry, tag="label"):
+    """Marks another entry in the tree. The latest counts, and one without text clears the mark."""
+
+    target_id: str
+    label: str | None = None
+
+
 KnownEntry = (
     MessageEntry
     | ModelChange
@@ -118,6 +125,7 @@ KnownEntry = (
     | CustomEntry
     | CustomMessageEntry
     | SessionName
+    | LabelEntry
 )
 
 

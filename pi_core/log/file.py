@@ -33,25 +33,38 @@ class SessionLog(EntryTree):
         self._unsaved = bytearray()
 
     @classmethod
-    def create(cls, cwd: Path, folder: Path | None, parent: Path | None = None) -> "SessionLog":
+    def create(
+        cls, cwd: Path, folder: Path | None, parent: Path | None = None, session_id: str | None = None
+    ) -> "SessionLog":
         """A new session in `folder`. With a `parent` file, it records where it came from."""
         origin = scrub(str(parent)) if parent else None
-        header = Header(version=VERSION, id=str(uuid.uuid4()), cwd=scrub(str(cwd)), parent_session=origin)
+        header = Header(
+            version=VERSION, id=session_id or str(uuid.uuid4()), cwd=scrub(str(cwd)), parent_session=origin
+        )
         name = f"{header.timestamp.replace(':', '-').replace('.', '-')}_{header.id}.jsonl"
         log = cls(header, folder and folder / name)
         log._unsaved += msgspec.json.encode(header) + b"\n"
         return log
 
     @classmethod
-    def fork(cls, source: Path, cwd: Path, folder: Path | None) -> "SessionLog":
+    def fork(
+        cls, source: Path, cwd: Path, folder: Path | None, session_id: str | None = None
+    ) -> "SessionLog":
         """A new session that starts as a copy of every line of `source`."""
-        log = cls.create(cwd, folder, source)
+        log = cls.create(cwd, folder, source, session_id)
         lines = io.BytesIO(source.read_bytes())
         version = read_header(lines, source).version
         body = upgrade(lines, version) if version < VERSION else lines.read()
         log._load(io.BytesIO(body))
         if folder:
             log._unsaved += body if body.endswith(b"\n") or not body else body + b"\n"
+        return log
+
+    @classmethod
+    def copy_of(cls, tree: EntryTree, cwd: Path) -> "SessionLog":
+        """A fork of a session that is kept in memory only."""
+        log = cls.create(cwd, None)
+        log.entries, log.leaf_id = dict(tree.entries), tree.leaf_id
         return log
 
     @classmethod

@@ -11,11 +11,13 @@ from pi_core.log.file import SessionLog
 RECENT_ENTRIES = 50
 
 
-def continue_log(path: Path, cwd: Path, folder: Path | None, fork: bool, warnings: list[str]) -> SessionLog:
+def continue_log(
+    path: Path, cwd: Path, folder: Path | None, fork: bool, warnings: list[str], copy_id: str | None = None
+) -> SessionLog:
     """A copy goes into `folder`. Without one it stays in memory, and `path` is left as it is."""
     try:
         log = None if fork or folder is None else _resume(path, warnings)
-        log = log or SessionLog.fork(path, cwd, folder)
+        log = log or SessionLog.fork(path, cwd, folder, copy_id)
     except OSError as error:
         raise ConfigError(f"Cannot open the session {path}: {error.strerror}.") from None
     if log.damaged:

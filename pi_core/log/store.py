@@ -26,6 +26,14 @@ class SessionInfo(Struct):
     name: str | None
     first_prompt: str
     modified: float
+    cwd: str  # the folder in which it began
+
+
+def short_id(session_id: str) -> str:
+    """Enough of a generated id to find it by. One that the user chose stays whole."""
+    if not re.fullmatch(r"[0-9a-f-]{36}", session_id):
+        return session_id
+    return session_id[: 18 if session_id[14] == "7" else 8]  # upstream's begin with the time
 
 
 def sessions_dir(cwd: Path) -> Path:
@@ -36,10 +44,10 @@ def sessions_dir(cwd: Path) -> Path:
     return data_dir() / "sessions" / f"--{os.fsdecode(name)}--"
 
 
-def iter_sessions(cwd: Path, warnings: list[str] | None = None) -> Iterator[SessionInfo]:
-    """The sessions that began in `cwd`, the last used first. `warnings` names those that are passed over."""
+def iter_sessions(folder: Path, cwd: Path | None, warnings: list[str] | None = None) -> Iterator[SessionInfo]:
+    """Those in `folder` that began in `cwd`, or anywhere, the last used first. Broken ones are named."""
     try:
-        with os.scandir(sessions_dir(cwd)) as listing:
+        with os.scandir(folder) as listing:
             files = [
                 (file.stat().st_mtime, file.path)
                 for file in listing
@@ -49,7 +57,7 @@ def iter_sessions(cwd: Path, warnings: list[str] | None = None) -> Iterator[Sess
         return
     for modified, path in sorted(files, reverse=True):
         try:
-            info = _describe(Path(path), modified, scrub(str(cwd)))
+            info = _describe(Path(path), modified, scrub(str(cwd)) if cwd else None)
         except (FileNotFoundError, ValueError):  # gone or empty
             continue
         except (OSError, ConfigError) as error:
@@ -60,15 +68,24 @@ def iter_sessions(cwd: Path, warnings: list[str] | None = None) -> Iterator[Sess
             yield info
 
 
-def list_sessions(cwd: Path) -> list[SessionInfo]:
-    return list(iter_sessions(cwd))
+def list_sessions(cwd: Path, folder: Path | None = None) -> list[SessionInfo]:
+    """The sessions that began in `cwd`, the last used first. `folder` keeps them, if not the usual one."""
+    return list(iter_sessions(folder or sessions_dir(cwd), cwd))
 
 
-def latest_session(cwd: Path, warnings: list[str] | None = None) -> Path | None:
-    return next((info.path for info in iter_sessions(cwd, warnings)), None)
+def list_all_sessions(folder: Path) -> list[SessionInfo]:
+    """Those of every working folder: in the usual places, and in `folder`."""
+    folders = dict.fromkeys([folder, *(data_dir() / "sessions").glob("*")])
+    return sorted(
+        (info for each in folders for info in iter_sessions(each, None)), key=lambda info: -info.modified
+    )
 
 
-def find_session(reference: str, cwd: Path) -> Path:
+def latest_session(cwd: Path, folder: Path, warnings: list[str] | None = None) -> Path | None:
+    return next((info.path for info in iter_sessions(folder, cwd, warnings)), None)
+
+
+def find_session(reference: str, cwd: Path, folder: Path | None = None) -> Path:
     """The file that a path, a name or the start of an id means. An id may be another folder's."""
     if not reference:
         raise ConfigError("The session's id is empty. `pi sessions` lists the ids.")
@@ -76,31 +93,36 @@ def find_session(reference: str, cwd: Path) -> Path:
     if os.path.isfile(path):
         return path
     wanted = reference.casefold()
-    matches = [
-        info.path
-        for info in iter_sessions(cwd)
-        if info.id.casefold().startswith(wanted) or (info.name or "").casefold() == wanted
-    ] or [
-        other
-        for other in (data_dir() / "sessions").glob("*/*.jsonl")
-        if other.stem.partition("_")[2].startswith(wanted)
-    ]
+    here = list_sessions(cwd, folder)
+    matches = (
+        [info.path for info in here if info.id == reference]
+        or [
+            info.path
+            for info in here
+            if info.id.casefold().startswith(wanted) or (info.name or "").casefold() == wanted
+        ]
+        or [
+            other
+            for other in (data_dir() / "sessions").glob("*/*.jsonl")
+            if other.stem.partition("_")[2].startswith(wanted)
+        ]
+    )
     if len(matches) != 1:
         count = f"{len(matches)} sessions match" if matches else "No session matches"
         raise ConfigError(f"{count} {reference!r}. `pi sessions` lists their ids.")
     return matches[0]
 
 
-def _describe(path: Path, modified: float, cwd: str) -> SessionInfo | None:
+def _describe(path: Path, modified: float, cwd: str | None) -> SessionInfo | None:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         lines = iter(data.readline, b"")
         header = read_header(lines, path)
-        if header.cwd not in (cwd, LOST_FOLDER):
+        if cwd and header.cwd not in (cwd, LOST_FOLDER):
             return None
         entries = (parse_entry(line)[0] for line in lines if b'"user"' in line)
         messages = (entry.message for entry in entries if isinstance(entry, MessageEntry))
         prompt = next((text_of(m.content) for m in messages if isinstance(m, UserMessage)), "")
-        return SessionInfo(path, header.id, _latest_name(data), as_typed(prompt)[:500], modified)
+        return SessionInfo(path, header.id, _latest_name(data), as_typed(prompt)[:500], modified, header.cwd)
 
 
 def _latest_name(data: mmap.mmap) -> str | None:

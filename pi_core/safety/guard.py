@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -118,7 +118,13 @@ class Guard:
         """Whether the model may see the file without a question."""
         return _may_read(path, self._permissions())
 
-    async def run(self, tool: Tool[Any], args: Any, context: ToolContext) -> ToolResult:
+    async def run(
+        self,
+        tool: Tool[Any],
+        args: Any,
+        context: ToolContext,
+        on_refusal: Callable[[str], None] = lambda why: None,
+    ) -> ToolResult:
         """The call's result, masked. Refusals and a `ToolError` are results too; `Interrupted` is raised."""
         if not self._masks.surveyed:
             self._surveyed = True
@@ -128,8 +134,9 @@ class Guard:
             call = PendingCall(tool.name, context.call_id, args, tool.access(args, context.cwd))
             subject = await self._subject(call.access, context.cwd)
             await self._authorize(call, subject, context)
-            result = await self._execute(tool, call, subject, context)
+            result = await self._execute(tool, call, subject, context, on_refusal)
         except Refused as refusal:
+            on_refusal(str(refusal))
             result = ToolResult.of(str(refusal), HaltDetails(refused=True), is_error=True)
         except ToolError as error:
             result = ToolResult.of(str(error), is_error=True)
@@ -187,7 +194,12 @@ class Guard:
             await context.interrupt.race(self._asker.require_approval(call, decide_now))
 
     async def _execute(
-        self, tool: Tool[Any], call: PendingCall, subject: Subject, context: ToolContext
+        self,
+        tool: Tool[Any],
+        call: PendingCall,
+        subject: Subject,
+        context: ToolContext,
+        on_refusal: Callable[[str], None],
     ) -> ToolResult:
         permissions = self._permissions()
         launch = Launch(
@@ -228,6 +240,8 @@ class Guard:
         finally:
             self._masks.refresh()
         hints = [self._launches.note(launch, subject, refusals, result)]
+        if hints[0]:
+            on_refusal(hints[0])
         if isinstance(subject, Command):
             missing = [name for name in variables.withheld(os.environ) if name not in granted]
             hints.append(withheld_hint(missing, [part.text for part in subject.script.parts], result.text))

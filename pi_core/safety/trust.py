@@ -4,17 +4,18 @@
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from pi_core.config.discovery import claude_files, files_named_by_project, shared_server_files, shared_skills
 from pi_core.config.files import read_json, update_json
+from pi_core.config.instructions import outward_references
 from pi_core.config.markdown import list_folder, markdown_files
 from pi_core.config.paths import data_dir, project_root
-from pi_core.config.resources import outward_links, project_skill_folders
 from pi_core.config.skills import skill_files
 from pi_core.errors import ConfigError
 from pi_core.system.imports import importing
@@ -24,36 +25,49 @@ from pi_core.tools.paths import printable
 SENSITIVE_NAMES = ("settings.json", "mcp.json", "extensions")
 TEXT_FOLDERS = ("prompts", "rules")
 MAX_FILES = 2000
+TRUSTED, DECLINED = "trusted.json", "declined.json"
 VERSION = {"": "2"}  # an entry without it lists only the sensitive files
+
+NamedFiles = dict[str, Path | None]
 
 
 class Distrust(Struct):
-    files: list[str]  # from the project's root; while any awaits trust, none of the project's texts load
-    covers_settings: bool  # a reworded skill must not cost a project its deny rules
+    files: list[str]  # those that await trust, from the project's root
+    covers_settings: bool  # then nothing of the project's loads; a reworded skill costs only itself
+    links: set[str] | None = field(default_factory=set)  # the trusted ways out of the project; `None` is all
+
+    def admits(self, path: Path, root: Path) -> bool:
+        """Whether a file of the project's may load."""
+        return not self.covers_settings and printable(os.path.relpath(path, root)) not in self.files
+
+    def may_leave(self, source: Path, target: Path, root: Path) -> bool:
+        return self.links is None or _link_name(source, target, root / ".pi") in self.links
 
 
 def distrust(cwd: Path) -> Distrust:
     """What awaits the user's trust: everything at first, later the files that changed."""
     folder = project_root(cwd) / ".pi"
-    texts = _text_files(cwd)
-    if not texts and not os.path.isdir(folder):
+    texts, imported = _text_files(cwd)
+    if not (texts or imported or os.path.isdir(folder)):
         return Distrust([], False)
     trusted = _trusted(folder.parent)
     if trusted is None:
         # `~/.pi/agent` is the TypeScript pi's own folder, not a project's.
         names = {path.name for path in list_folder(folder)} - {"agent", *SENSITIVE_NAMES}
         names.update(islice(_sensitive_files(folder), MAX_FILES))
-        names.update(name for name in texts if name.startswith("../"))
+        names.update(name for name in (*texts, *imported) if name.startswith("../"))
         return Distrust(_from_root(names), bool(names))
     was_sensitive = {name: digest for name, digest in trusted.items() if _is_sensitive(name)}
-    sensitive = {name for name, _ in _sensitive_digests(folder).items() ^ was_sensitive.items()}
-    if not VERSION.items() <= trusted.items():
-        if not sensitive:
-            with suppress(OSError, ConfigError):
-                trust(cwd)  # its texts have been loading all along, so they count from here
-        return Distrust(_from_root(sensitive), bool(sensitive))
-    reworded = {name for name, _ in _text_digests(texts).items() - trusted.items()}
-    return Distrust(_from_root(sensitive | reworded), bool(sensitive))
+    if sensitive := {name for name, _ in _sensitive_digests(folder).items() ^ was_sensitive.items()}:
+        changed = _changed(texts | imported, trusted) if VERSION.items() <= trusted.items() else set()
+        return Distrust(_from_root(sensitive | changed), True)
+    if (
+        not VERSION.items() <= trusted.items()
+    ):  # its texts have been loading all along, so they count from here
+        trusted |= VERSION | _text_digests(texts)
+        with suppress(OSError, ConfigError):
+            _record(TRUSTED, folder.parent, trusted)
+    return Distrust(_from_root(_changed(texts | imported | _named_files(cwd), trusted)), False, set(trusted))
 
 
 def trust(cwd: Path) -> None:
@@ -61,8 +75,35 @@ def trust(cwd: Path) -> None:
     root = project_root(cwd)
     # Those of the project's other folders stay trusted.
     kept = {name: digest for name, digest in (_trusted(root) or {}).items() if name.startswith("../")}
-    digests = VERSION | kept | _text_digests(_text_files(cwd)) | _sensitive_digests(root / ".pi")
-    update_json(data_dir() / "trusted.json", lambda data: data.update({_key(root): digests}))
+    texts, imported = _text_files(cwd)
+    digests = _text_digests(texts | imported | _named_files(cwd)) | _sensitive_digests(root / ".pi")
+    _record(TRUSTED, root, VERSION | kept | digests)
+
+
+@contextmanager
+def keeping_trust(cwd: Path) -> Iterator[None]:
+    """For a change that the user makes through pi. If nothing awaited trust before it, nothing does after."""
+    was_trusted = not distrust(cwd).files
+    yield
+    if was_trusted:
+        trust(cwd)
+
+
+def decline(cwd: Path, files: list[str]) -> None:
+    """The user does not want to be asked about these files again."""
+    _record(DECLINED, project_root(cwd), files)
+
+
+def was_declined(cwd: Path, files: list[str]) -> bool:
+    return set(files) <= set(read_json(data_dir() / DECLINED).get(_key(project_root(cwd))) or ())
+
+
+def _record(name: str, root: Path, value: object) -> None:
+    update_json(data_dir() / name, lambda data: data.update({_key(root): value}))
+
+
+def _changed(files: NamedFiles, trusted: dict[str, str]) -> set[str]:
+    return {name for name, _ in _text_digests(files).items() - trusted.items()}
 
 
 def _key(root: Path) -> str:
@@ -70,7 +111,7 @@ def _key(root: Path) -> str:
 
 
 def _trusted(root: Path) -> dict[str, str] | None:
-    digests = read_json(data_dir() / "trusted.json").get(_key(root))
+    digests = read_json(data_dir() / TRUSTED).get(_key(root))
     return digests if isinstance(digests, dict) else None
 
 
@@ -97,19 +138,38 @@ def _sensitive_digests(folder: Path) -> dict[str, str]:
     return {printable(name): _digest(folder / name) for name in names if (folder / name).is_file()}
 
 
-def _text_files(cwd: Path) -> dict[str, Path | None]:
-    """Those that pi puts before the model, by name. Of a link that leads out, only its target counts."""
+def _text_files(cwd: Path) -> tuple[NamedFiles, NamedFiles]:
+    """pi's own texts; and other agents' files and imports, which an entry without `VERSION` lacks."""
     folder = project_root(cwd) / ".pi"
-    files = [file for name in ("", *TEXT_FOLDERS) for file in markdown_files(folder / name)]
-    files += [file for top in (folder / "skills", *project_skill_folders(cwd)) for file in skill_files(top)]
-    named: dict[str, Path | None] = {os.path.relpath(file, folder): file for file in files}
-    named |= {
-        f"{os.path.relpath(link, folder)} -> {os.path.realpath(link)}": None for link in outward_links(cwd)
-    }
-    return {printable(name): file for name, file in named.items()}
+    own = [file for name in ("", *TEXT_FOLDERS) for file in markdown_files(folder / name)]
+    texts = _named([*own, *skill_files(folder / "skills"), *shared_skills(cwd)], folder)
+    servers = filter(os.path.isfile, shared_server_files(cwd))
+    imported = _named([*(file.path for file in claude_files(cwd)), *servers], folder)
+    for source, target in outward_references(cwd):  # only where each leads counts
+        is_link = os.path.realpath(source) == str(target)
+        (texts if is_link else imported)[_link_name(source, target, folder)] = None
+    return texts, imported
 
 
-def _text_digests(files: dict[str, Path | None]) -> dict[str, str]:
+def _named_files(cwd: Path) -> NamedFiles:
+    """What the project's settings load from elsewhere in it. Only trusted settings may be asked."""
+    folder = project_root(cwd) / ".pi"
+    usual = [folder / name for name in ("extensions", "themes")]
+    try:
+        return _named((file for file in files_named_by_project(cwd) if file.parent not in usual), folder)
+    except ConfigError:  # loading them reports it
+        return {}
+
+
+def _named(files: Iterable[Path], folder: Path) -> NamedFiles:
+    return {printable(os.path.relpath(file, folder)): file for file in files}
+
+
+def _link_name(source: Path, target: Path, folder: Path) -> str:
+    return printable(f"{os.path.relpath(source, folder)} -> {target}")
+
+
+def _text_digests(files: NamedFiles) -> dict[str, str]:
     """One that cannot be read does not load either, and is named in a warning then."""
     return {
         name: _digest(file) if file and os.path.isfile(file) and os.access(file, os.R_OK) else ""

@@ -2,31 +2,40 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from typing import Self
 
 from pi_core.agent.events import AgentSettled
 from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.loop import Run
-from pi_core.agent.messages import AgentMessage
+from pi_core.agent.messages import AgentMessage, CustomMessage, ShellMessage
 from pi_core.agent.queue import Queue
 from pi_core.agent.verdicts import Outcome
+from pi_core.ai.messages import UserMessage, text_of
 from pi_core.ai.stream import warm_up
 from pi_core.session.parts import SessionParts
 from pi_core.session.supervisor import HookSupervisor
 from pi_core.session.turn_hooks import compactor_for
 from pi_core.session.user_command import run_user_command
+from pi_core.tools.jobs import Tee
 from pi_core.turn_hooks.compaction.attempt import Compaction
 
 
 class BusyPeriod:
     """It runs in a task of its own, so that cancelling a caller skips neither saving nor clean-up."""
 
-    def __init__(self, parts: SessionParts, queue: Queue) -> None:
+    def __init__(
+        self, parts: SessionParts, queue: Queue, first: Callable[[Self], Awaitable[Outcome]]
+    ) -> None:
+        """Do `first`, and then whatever is queued meanwhile."""
         self.aborted = Interrupt()
         self.settled = asyncio.Event()
         self._parts = parts
         self._queue = queue
-        self._user_commands: set[asyncio.Task[None]] = set()
+        self._user_commands: dict[asyncio.Task[ShellMessage], Interrupt] = {}
         self._run: Run | None = None
+        self._deadline: asyncio.TimerHandle | None = None
+        self._is_out_of_time = False
+        self.task = asyncio.create_task(self._until_idle(first))
 
     @staticmethod
     async def warm_up(parts: SessionParts) -> None:
@@ -37,19 +46,23 @@ class BusyPeriod:
         for tool in parts.tools.offered.values():
             _ = tool.spec
 
-    async def begin_with(self, first: Callable[[], Awaitable[Outcome]]) -> Outcome:
-        """Do that, and then whatever is queued meanwhile."""
-        task = asyncio.create_task(self._until_idle(first))
+    async def outcome(self) -> Outcome:
+        """Cancelling this wait aborts the period."""
         try:
-            return await asyncio.shield(task)
+            return await asyncio.shield(self.task)
         except asyncio.CancelledError:
             self.abort()
-            await asyncio.wait([task])
+            await asyncio.wait([self.task])
             raise
 
     def abort(self) -> None:
         self.aborted.set()
+        self.stop_user_commands()
         self.notice_interrupts()
+
+    def stop_user_commands(self) -> None:
+        for interrupt in self._user_commands.values():
+            interrupt.set()
 
     def notice_interrupts(self) -> None:
         if self._run:
@@ -59,9 +72,11 @@ class BusyPeriod:
         parts = self._parts
         if parts.choice.model is None:
             return Outcome("failed", error=parts.choice.problem, remedy="model")
-        parts.declare()
         if not parts.is_subagent:
             parts.meter.reset()
+            self._start_clock()
+            messages = [*messages, *await self._extensions_notes(messages)]
+        parts.declare()
         supervisor = HookSupervisor(parts, parts.choice.model, self.aborted)
         self._run = Run(supervisor, self._queue, parts.bus.emit, parts.options.cwd, self.aborted)
         self._run.steering_interrupts = parts.setup.settings.interrupt_mode == "immediate"
@@ -82,40 +97,73 @@ class BusyPeriod:
         )
         return Outcome("failed" if problem else "done", error=problem)
 
-    async def shell(self, command: str, hidden: bool) -> Outcome:
+    async def shell(self, command: str, hidden: bool, tee: Tee | None) -> ShellMessage:
         """The user's command runs beside any other work, and the period lasts until it has ended too."""
+        interrupt = Interrupt()
+        if self.aborted.is_set():
+            interrupt.set()
 
-        async def run_and_queue() -> None:
-            message = await run_user_command(self._parts, command, self.aborted)
+        async def run_and_queue() -> ShellMessage:
+            message = await run_user_command(self._parts, command, interrupt, tee)
             message.exclude_from_context = hidden
             self._queue.asides.append(message)  # so that it never lands between a call and its result
+            return message
 
         task = asyncio.create_task(run_and_queue())
-        self._user_commands.add(task)
-        await asyncio.shield(task)
-        return Outcome("done")
+        self._user_commands[task] = interrupt
+        return await asyncio.shield(task)
 
-    async def _until_idle(self, first: Callable[[], Awaitable[Outcome]]) -> Outcome:
+    async def _extensions_notes(self, messages: Sequence[AgentMessage]) -> list[AgentMessage]:
+        prompt = "\n\n".join(text_of(each.content) for each in messages if isinstance(each, UserMessage))
         try:
-            try:
-                outcome = await first()
-            except Interrupted:
-                outcome = Outcome("aborted")
-            while True:
-                self._parts.record(self._queue.take_asides())
-                may_go_on = (
-                    outcome.status == "done" and self._parts.choice.model and not self.aborted.is_set()
+            notes = (
+                await self._parts.setup.extensions.hooks.before_run(prompt, self.aborted) if messages else []
+            )
+        except Interrupted:  # the run still logs the prompt
+            notes = []
+        return [CustomMessage("extension", note, display=False) for note in notes]
+
+    def _start_clock(self) -> None:
+        def time_out() -> None:
+            self._is_out_of_time = not self.aborted.is_set()
+            self.abort()
+
+        if (seconds := self._parts.options.max_seconds) and self._deadline is None:
+            self._deadline = asyncio.get_running_loop().call_later(seconds, time_out)
+
+    async def _until_idle(self, first: Callable[[Self], Awaitable[Outcome]]) -> Outcome:
+        parts, outcome = self._parts, Outcome("failed")
+        try:
+            outcome = await self._work_off(first)
+            if self._is_out_of_time and outcome.status == "aborted":
+                reason = (
+                    f"Stopped at the limit of {parts.options.max_seconds:g} seconds. Raise it to go further."
                 )
-                if may_go_on and (queued := self._queue.take_next()):
-                    outcome = await self.answer(queued)
-                elif self._user_commands:
-                    done, _ = await asyncio.wait(self._user_commands)
-                    self._user_commands -= done
-                else:
-                    break
-            if problem := self._parts.conversation.save(sync=True):
-                return Outcome("failed", outcome.message, problem, "save")
+                outcome = Outcome("failed", outcome.message, reason, "max_seconds", "time_limit")
+            if problem := parts.conversation.save(sync=True):
+                outcome = Outcome("failed", outcome.message, problem, "save")
             return outcome
         finally:
+            if self._deadline:
+                self._deadline.cancel()
+            refused = list(parts.refused)
+            if not parts.is_subagent:
+                parts.refused.clear()
             self.settled.set()
-            self._parts.bus.emit(AgentSettled(self.aborted.is_set()))
+            parts.bus.emit(AgentSettled(self.aborted.is_set(), outcome.reason, refused, outcome.error))
+
+    async def _work_off(self, first: Callable[[Self], Awaitable[Outcome]]) -> Outcome:
+        try:
+            outcome = await first(self)
+        except Interrupted:
+            outcome = Outcome("aborted")
+        while True:
+            self._parts.record(self._queue.take_asides())
+            may_go_on = outcome.status == "done" and self._parts.choice.model and not self.aborted.is_set()
+            if may_go_on and (queued := self._queue.take_next()):
+                outcome = await self.answer(queued)
+            elif self._user_commands:
+                for task in (await asyncio.wait(self._user_commands))[0]:
+                    del self._user_commands[task]
+            else:
+                return outcome

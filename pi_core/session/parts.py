@@ -1,10 +1,11 @@
 """The parts that one conversation runs on, a sub-agent's or the user's."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pi_core.agent.event_bus import EventBus
-from pi_core.agent.events import MessageEnd, MessageStart
+from pi_core.agent.events import MessageEnd, MessageStart, RefusedCall
 from pi_core.agent.messages import AgentMessage
+from pi_core.ai.options import Options
 from pi_core.log.conversation import Conversation
 from pi_core.safety.guard import Guard
 from pi_core.session.model_choice import ModelChoice
@@ -12,6 +13,7 @@ from pi_core.session.options import SessionOptions
 from pi_core.session.prompt import prompt_sections
 from pi_core.session.setup import Setup
 from pi_core.session.tool_set import ToolSet
+from pi_core.tools.jobs import Shell
 from pi_core.turn_hooks.limits import CostMeter
 
 
@@ -26,18 +28,29 @@ class SessionParts(Struct, kw_only=True):
     guard: Guard
     meter: CostMeter
     bus: EventBus
+    refused: list[RefusedCall] = field(default_factory=list)  # since the user's prompt, by sub-agents too
     is_subagent: bool = False
 
     def refresh_tools(self) -> None:
-        self.tools.refresh([*self.setup.tools, *self.options.extra_tools])
+        setup, log, model = self.setup, self.conversation.log, self.choice.model
+        self.tools.choice.usual = setup.settings.default_tools
+        self.tools.refresh([*setup.tools, *self.options.extra_tools])
+        variables = {
+            "PI_SESSION_ID": log.header.id,
+            "PI_SESSION_FILE": str(log.path or ""),
+            "PI_PROVIDER": model.provider if model else "",
+            "PI_MODEL": model.id if model else "",
+            "PI_REASONING_LEVEL": self.choice.thinking,
+        }
+        prefix = setup.settings.shell_command_prefix or ""
+        self.tools.built_in.jobs.shell = Shell(setup.shell_program, prefix, variables)
 
     def apply_setup(self) -> None:
         state = self.guard.state
-        state.config = self.setup.permissions
-        state.layout.skills = [
-            path for skill in self.setup.resources.skills.values() for path in skill.places
-        ]
+        state.config = self.setup.configuration.permissions
+        state.layout.shown = self.setup.readable_paths()
         state.layout.refresh()
+        self.choice.apply(self.setup.settings)
         self.refresh_tools()
 
     def declare(self) -> None:
@@ -45,9 +58,13 @@ class SessionParts(Struct, kw_only=True):
         self.choice.declare()
         self.refresh_tools()
         sections = prompt_sections(
-            self.options, self.setup.resources, self.guard.mode, self.guard.summary, is_task=self.is_subagent
+            self.options, self.setup, self.guard.mode, self.guard.summary, is_task=self.is_subagent
         )
         self.conversation.declare_prompt(sections, [tool.spec for tool in self.tools.offered.values()])
+
+    def complete_request(self, options: Options) -> Options:
+        """Add what the settings and the extensions ask of every request."""
+        return self.setup.extensions.hooks.add_to(self.setup.settings.apply_to(options))
 
     def record(self, messages: list[AgentMessage]) -> None:
         """Add messages to the conversation outside a run."""

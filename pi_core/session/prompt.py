@@ -6,8 +6,9 @@ from typing import Literal
 
 from pi_core.ai.unicode import scrub
 from pi_core.config.modes import Mode
-from pi_core.config.resources import Resources
 from pi_core.session.options import SessionOptions
+from pi_core.session.setup import Setup
+from pi_core.turn_hooks.output_schema import schema_instructions
 
 
 @cache
@@ -16,9 +17,10 @@ def prompt_text(name: Literal["system", "plan", "task"]) -> str:
 
 
 def prompt_sections(
-    options: SessionOptions, resources: Resources, mode: Mode, sandbox: str, *, is_task: bool
+    options: SessionOptions, setup: Setup, mode: Mode, sandbox: str, *, is_task: bool
 ) -> dict[str, str]:
     """Nothing here changes by itself, as a date would, so the provider's cache holds across resumes."""
+    resources, schema = setup.resources, options.output_schema
     sections = {
         "preamble": options.system_prompt or resources.system_prompt or prompt_text("system"),
         "addendum": options.append_system_prompt or resources.appended_prompt,
@@ -26,6 +28,8 @@ def prompt_sections(
         **resources.sections,
         "cwd": f"Working folder: {options.cwd}",
         "sandbox": sandbox,
+        "output": "" if schema is None else schema_instructions(schema),
         "mode": prompt_text("plan") if mode == "plan" else "",
+        **setup.extensions.sections,
     }
     return {name: scrub(text) for name, text in sections.items() if text}

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING
 
-from pi_core.agent.messages import CustomMessage
+from pi_core.agent.messages import CustomMessage, ShellMessage
 from pi_core.agent.queue import Queue
 from pi_core.agent.verdicts import Outcome
 from pi_core.ai.messages import AssistantMessage, Content, Text, UserMessage
@@ -16,6 +16,7 @@ from pi_core.errors import PiError, PromptTooLongError, UsageError
 from pi_core.session.parts import SessionParts
 from pi_core.session.tool_set import close_tools
 from pi_core.system.imports import importing
+from pi_core.tools.jobs import Tee
 
 if TYPE_CHECKING:
     from pi_core.session.busy_period import BusyPeriod
@@ -31,6 +32,10 @@ def _load_busy_period() -> type[BusyPeriod]:
     return BusyPeriod
 
 
+async def _just(outcome: Outcome) -> Outcome:
+    return outcome
+
+
 class Runner:
     """`Session` documents the methods."""
 
@@ -39,6 +44,7 @@ class Runner:
         self._queue = Queue(parts.bus.emit)
         self._period: BusyPeriod | None = None
         self._closed = False
+        self.apply_settings()
 
     @property
     def busy(self) -> bool:
@@ -57,18 +63,26 @@ class Runner:
 
     async def prompt(self, text: str, attachments: Sequence[Content] = ()) -> Outcome:
         async def answer(period: BusyPeriod) -> Outcome:
-            said: str | None = text
             try:
-                if not self._parts.is_subagent:  # slash commands are the user's alone, not a model's
-                    said = await self._parts.setup.extensions.run_command(text, period.aborted)
-                if said is None:
-                    return Outcome("done")
-                message = self._compose(said, attachments)
+                message = self._compose(text, attachments)
             except PiError as error:
                 return Outcome("failed", error=str(error))
             return await period.answer([message])
 
         return await self._begin(answer)
+
+    async def settle(self, outcome: Outcome) -> Outcome:
+        """End as a prompt would, though nothing went to the model, unless an extension has started work."""
+        if self.busy:
+            return await self.wait() if outcome.status == "done" else outcome
+        return await self._begin(lambda period: _just(outcome))
+
+    async def wait(self) -> Outcome:
+        """That of the latest work, once no more follows it."""
+        outcome, period = Outcome("done"), None
+        while period is not self._period and (period := self._period):
+            outcome = await asyncio.shield(period.task)
+        return outcome
 
     async def retry(self) -> Outcome:
         conversation = self._parts.conversation
@@ -81,13 +95,23 @@ class Runner:
     async def compact(self, instructions: str) -> Outcome:
         return await self._begin(lambda period: period.compact(instructions))
 
-    async def shell(self, command: str, hidden: bool) -> None:
+    async def shell(self, command: str, hidden: bool, tee: Tee | None) -> ShellMessage:
         if self._period and self.busy:
-            outcome = await self._period.shell(command, hidden)
-        else:
-            outcome = await self._begin(lambda period: period.shell(command, hidden))
-        if outcome.error:
-            self._parts.bus.notify(outcome.error, outcome.remedy)
+            return await self._period.shell(command, hidden, tee)
+        self.require_idle()
+        messages: list[ShellMessage] = []
+
+        async def run(period: BusyPeriod) -> Outcome:
+            messages.append(await period.shell(command, hidden, tee))
+            return Outcome("done")
+
+        if (outcome := await self._begin(run)).error:
+            self._parts.bus.notify(outcome.error or "", outcome.remedy)
+        return messages[0]
+
+    def stop_shell(self) -> None:
+        if self._period:
+            self._period.stop_user_commands()
 
     async def do_alone(self, work: Callable[[], Awaitable[None]]) -> None:
         """The session is busy meanwhile, and neither an abort nor a cancellation cuts the work short."""
@@ -99,24 +123,35 @@ class Runner:
         self.require_idle()
         await self._begin(whole)
 
-    def add_note(self, kind: str, text: str) -> None:
-        if self._parts.conversation.last_prompt:
-            self._queue.asides.append(CustomMessage(kind, scrub(text), display=False))
-            if not self.busy:
-                self._parts.record(self._queue.take_asides())
+    def add_note(self, kind: str, text: str, display: bool) -> None:
+        self._queue.asides.append(CustomMessage(kind, scrub(text), display))
+        if not self.busy:
+            self._parts.record(self._queue.take_asides())
 
     def enqueue(self, text: str, attachments: Sequence[Content], *, steering: bool) -> None:
         self._queue.add(self._compose(text, attachments), steering=steering)
         if self._period:
             self._period.notice_interrupts()
 
+    def send(self, text: str, attachments: Sequence[Content], *, steering: bool) -> None:
+        if self.busy:
+            return self.enqueue(text, attachments, steering=steering)
+        self.require_idle()
+        message = self._compose(text, attachments)
+        self._period = _load_busy_period()(self._parts, self._queue, lambda period: period.answer([message]))
+        return None
+
+    def apply_settings(self) -> None:
+        settings = self._parts.setup.settings
+        self._queue.takes_all_steering = settings.steering_mode == "all"
+        self._queue.takes_all_follow_ups = settings.follow_up_mode == "all"
+
     def take_queue(self) -> list[UserMessage]:
         return self._queue.take_all()
 
-    def abort(self) -> list[UserMessage]:
+    def abort(self) -> None:
         if self._period:
             self._period.abort()
-        return self.take_queue()
 
     async def close(self) -> None:
         """Stop the work and the built-in tools' processes."""
@@ -133,11 +168,12 @@ class Runner:
         if self._closed:
             return Outcome("failed", error=CLOSED)
         self.require_idle()
-        period = self._period = _load_busy_period()(self._parts, self._queue)
-        return await period.begin_with(lambda: first(period))
+        self._period = _load_busy_period()(self._parts, self._queue, first)
+        return await self._period.outcome()
 
     def _compose(self, text: str, attachments: Sequence[Content]) -> UserMessage:
         parts, model = self._parts, self._parts.choice.model
+        # Slash commands are the user's alone, not a model's.
         blocks = [Text(text if parts.is_subagent else parts.setup.resources.expand(text)), *attachments]
         message = UserMessage([Text(scrub(b.text)) if isinstance(b, Text) else b for b in blocks])
         if model and (size := estimate_tokens(message)) > model.context_window:

@@ -1,35 +1,44 @@
 """The facade: every verb that a front end or a program needs, and an event for every change."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
+from msgspec import structs
+
 import pi_core.events as events
 from pi_core.agent.description import CallDescription
-from pi_core.agent.event_bus import EventBus
-from pi_core.agent.messages import AgentMessage
+from pi_core.agent.interrupt import Interrupted
+from pi_core.agent.messages import AgentMessage, ShellMessage
 from pi_core.agent.verdicts import Outcome
 from pi_core.ai.messages import Content, Json, UserMessage
 from pi_core.ai.model import Model
 from pi_core.ai.options import ThinkingLevel
 from pi_core.config.modes import MODES, Mode
-from pi_core.errors import UsageError
-from pi_core.log.conversation import Conversation, prompt_ids
-from pi_core.log.store import find_session
+from pi_core.errors import PiError, UsageError
+from pi_core.extensions.hooks import Reason
+from pi_core.log.conversation import prompt_ids
+from pi_core.log.file import SessionLog
+from pi_core.log.store import SessionInfo, find_session, list_sessions
 from pi_core.log.totals import Totals
 from pi_core.log.tree import EntryTree
 from pi_core.models.key_file import SavedKey
 from pi_core.models.registry import ProviderStatus
-from pi_core.safety.approval import Approver, Grant
-from pi_core.safety.trust import trust
+from pi_core.safety.approval import Grant
+from pi_core.safety.trust import decline, trust
+from pi_core.session.interception import Interception
+from pi_core.session.model_choice import enabled_models
 from pi_core.session.options import SessionOptions
+from pi_core.session.retired import Retired
 from pi_core.session.runner import Runner
 from pi_core.session.state import JobStatus, SessionState, SlashCommand
+from pi_core.session.surroundings import Surroundings
 from pi_core.session.tool_set import close_tools
 from pi_core.session.wiring import open_parts, reload_parts, successor_options
+from pi_core.tools.jobs import Tee
 from pi_core.undo.checkpoints import Checkpoints
 from pi_core.undo.plan import Direction, RestorePlan
 
@@ -40,15 +49,15 @@ def open_session(options: SessionOptions | None = None) -> "Session":
 
 
 class Session:
-    """A conversation with a model, its tools and its log. Subscribers and `guard` outlast `reopen`."""
+    """A conversation and all that it runs on. Subscribers, `guard` and `dialogs` outlast `reopen`."""
 
     def __init__(self, options: SessionOptions) -> None:
-        self.guard = Approver()
-        self._bus = EventBus()
+        self._around = Surroundings(self)
+        self.guard, self.dialogs, self._bus = self._around.approver, self._around.dialogs, self._around.bus
         self._given = options
-        self._left: list[Conversation] = []  # no longer in use, but not yet released
-        self._closing: set[asyncio.Task[None]] = set()
-        self._parts, self.warnings = open_parts(options, self.guard, self._bus)  # later ones are `Notice`s
+        self._retired = Retired()
+        self._interception = Interception()
+        self._parts, self.warnings = open_parts(options, self._around)  # later ones are `Notice`s
         self._runner = Runner(self._parts)
         self.subscribe(lambda event: self._parts.setup.extensions.hooks.deliver(event))
 
@@ -90,7 +99,7 @@ class Session:
 
     @property
     def state(self) -> SessionState:
-        parts = self._parts
+        parts, configuration = self._parts, self._parts.setup.configuration
         return SessionState(
             name=parts.conversation.name,
             model=parts.choice.model,
@@ -100,8 +109,12 @@ class Session:
             protection=parts.guard.label,
             added_folders=list(parts.options.add_dirs),
             settings=parts.setup.settings,
-            config_folders=parts.setup.folders,
-            untrusted_files=parts.setup.untrusted,
+            config_folders=configuration.folders,
+            loaded=parts.setup.loaded,
+            tools=list(parts.tools.offered),
+            statuses=parts.setup.extensions.statuses,
+            untrusted_files=configuration.untrusted,
+            asks_for_trust=configuration.asks_for_trust,
             jobs=list(map(JobStatus.of, parts.tools.built_in.jobs.all())),
             mcp_servers=parts.setup.mcp.statuses(),
         )
@@ -113,7 +126,11 @@ class Session:
         return self._parts.conversation.context_parts()
 
     def commands(self) -> list[SlashCommand]:
-        return self._parts.setup.commands()
+        return self._parts.setup.commands
+
+    def shortcuts(self) -> dict[str, str]:
+        """The keys that extensions have bound, each with its description."""
+        return {key: hook.summary for key, hook in self._parts.setup.extensions.keys.items()}
 
     def describe_call(self, tool: str, arguments: Json) -> CallDescription:
         return self._parts.tools.describe(tool, arguments)
@@ -124,10 +141,41 @@ class Session:
 
     # Working
 
-    async def prompt(self, text: str, attachments: Sequence[Content] = ()) -> Outcome:
+    async def prompt(
+        self, text: str, attachments: Sequence[Content] = (), *, intercept: bool = True
+    ) -> Outcome:
         """Answer `text`, and whatever is queued meanwhile. Cancelling this call aborts cleanly."""
-        self._release_files()
-        return await self._runner.prompt(text, attachments)
+        self._retired.release_files()
+        was_busy = self.busy
+        try:
+            said = await self.intercept(text) if intercept else text
+        except PiError as error:
+            return await self._runner.settle(Outcome("failed", error=str(error)))
+        except Interrupted:
+            return await self._runner.settle(Outcome("aborted"))
+        if said is not None and (was_busy or not self.busy):
+            return await self._runner.prompt(said, attachments)
+        if said is not None:  # an extension has started other work meanwhile
+            self.follow_up(said, attachments)
+        return await self._runner.settle(Outcome("done"))
+
+    async def intercept(self, text: str) -> str | None:
+        """Let extensions have what the user typed, as `prompt` does. Returns what is left to send, if any."""
+        extensions = self._parts.setup.extensions
+        return await self._interception.run(extensions, partial(extensions.intercept, text))
+
+    async def press(self, key: str) -> str | None:
+        """Run what an extension has bound to one of `shortcuts()`. Returns the prompt that it leaves, if any."""
+        extensions = self._parts.setup.extensions
+        return await self._interception.run(extensions, partial(extensions.run, extensions.keys[key]))
+
+    def send(self, text: str, attachments: Sequence[Content] = (), *, steer: bool = False) -> None:
+        """Start on a message, or queue it if the session is busy. `wait` gives the outcome."""
+        self._runner.send(text, attachments, steering=steer)
+
+    async def wait(self) -> Outcome:
+        """The outcome of the latest work, once the session is idle."""
+        return await self._runner.wait()
 
     async def retry(self) -> Outcome:
         """Ask again after a run that failed or was aborted."""
@@ -137,13 +185,17 @@ class Session:
         """Summarise the older part of the conversation now."""
         return await self._runner.compact(instructions)
 
-    async def shell(self, command: str, hidden: bool = False) -> None:
+    async def shell(self, command: str, hidden: bool = False, tee: Tee | None = None) -> ShellMessage:
         """Run the user's own command, at any time. The model sees its output unless `hidden`."""
-        await self._runner.shell(command, hidden)
+        return await self._runner.shell(command, hidden, tee)
 
-    def add_note(self, kind: str, text: str) -> None:
-        """Tell the model of something that happened, unseen by the user and without asking for an answer."""
-        self._runner.add_note(kind, text)
+    def stop_shell(self) -> None:
+        """Stop the user's own commands, and nothing else."""
+        self._runner.stop_shell()
+
+    def add_note(self, kind: str, text: str, display: bool = False) -> None:
+        """Tell the model of something, without asking for an answer. The user sees it only with `display`."""
+        self._runner.add_note(kind, text, display)
 
     def steer(self, text: str, attachments: Sequence[Content] = ()) -> None:
         """Interrupt the tools, and send `text` with the next request. Raises `PromptTooLongError`."""
@@ -156,9 +208,11 @@ class Session:
     def take_queue(self) -> list[UserMessage]:
         return self._runner.take_queue()
 
-    def abort(self) -> list[UserMessage]:
+    def abort(self, keep_queue: bool = False) -> list[UserMessage]:
         """Stop the stream, the tools and any wait, and hand back the queued messages."""
-        return self._runner.abort()
+        self._interception.abort()
+        self._runner.abort()
+        return [] if keep_queue else self.take_queue()
 
     def detach_commands(self) -> bool:
         """Turn the commands that are running into background jobs. False if there are none."""
@@ -180,11 +234,44 @@ class Session:
         with self._announcing():
             self._parts.choice.set_thinking(level)
 
+    async def cycle_model(self) -> Model | None:
+        """Go on to the next of `enabled_models`. `None` if there is no other."""
+        enabled, current = await self.enabled_models(), self.state.model
+        names = [model.name for model, _ in enabled]
+        place = names.index(current.name) if current and current.name in names else -1
+        if len(enabled) < (1 if place < 0 else 2):
+            return None
+        model, level = enabled[(place + 1) % len(enabled)]
+        self.set_model(model)
+        if level:
+            self.set_thinking(level)
+        return model
+
+    def cycle_thinking(self) -> ThinkingLevel | None:
+        """Go on to the model's next level. `None` if it has none."""
+        state = self.state
+        if not (levels := state.thinking_levels):
+            return None
+        self.set_thinking(levels[(levels.index(state.thinking) + 1) % len(levels)])
+        return self.state.thinking
+
     def set_mode(self, mode: Mode) -> None:
         if mode not in MODES:
             raise UsageError(f"There is no permission mode {mode!r}. Choose one of: {', '.join(MODES)}.")
         with self._announcing():
             self._parts.guard.state.mode = self._parts.options.permissions = mode
+
+    def set_tools(self, names: Sequence[str] | None) -> None:
+        """Offer only these, by names or patterns, as far as the options allow. `None` is the usual choice."""
+        self._parts.tools.choice.active = names
+        self._parts.refresh_tools()
+
+    def configure(self, settings: Json) -> None:
+        """Lay settings in their JSON form over those of the files, unsaved. Raises `ConfigError`."""
+        parts = self._parts
+        parts.setup.configuration.override(settings)
+        parts.apply_setup()
+        self._runner.apply_settings()
 
     def grants(self) -> list[Grant]:
         """What earlier approvals still allow here."""
@@ -214,6 +301,10 @@ class Session:
     async def models(self) -> list[Model]:
         """Every model that can be used now."""
         return await asyncio.to_thread(self._parts.setup.registry.available)
+
+    async def enabled_models(self) -> list[tuple[Model, ThinkingLevel | None]]:
+        """Those that `enabledModels` names, each with the level that it gives; without it, all."""
+        return enabled_models(await self.models(), self.state.settings.enabled_models)
 
     async def find_model(self, name: str) -> tuple[Model, ThinkingLevel | None]:
         """By `[provider/]id[:thinking]`. `provider/` alone is that provider's default."""
@@ -279,28 +370,38 @@ class Session:
         self._parts.conversation.move_to(entry_id)
         self._bus.emit(events.BranchChanged())
 
-    async def reopen(self, reference: str | Path | None = None) -> None:
+    def saved_sessions(self) -> list[SessionInfo]:
+        """Those of this working folder, the last used first. It blocks."""
+        return list_sessions(self.cwd, self._parts.setup.configuration.sessions_folder)
+
+    async def reopen(self, reference: str | Path | None = None, parent: Path | None = None) -> None:
         """Go on in the saved session with that path, id or name, or else in a new one. Jobs end."""
         self._runner.require_idle()
-        path = None if reference is None else find_session(str(reference), self.cwd)
+        folder = self._parts.setup.configuration.sessions_folder
+        path = None if reference is None else find_session(str(reference), self.cwd, folder)
         if not (path and self.log.path and self.log.saved and path.resolve() == self.log.path.resolve()):
-            await self._switch(path, fork=False)
+            options = successor_options(self._parts, self._given, path, fork=False)
+            await self._switch(structs.replace(options, parent_session=parent), "resume" if path else "new")
 
     async def fork(self) -> None:
         """Go on in a copy of this session. Jobs end."""
         self._runner.require_idle()
         if problem := self._parts.conversation.save():
             raise UsageError(problem)
-        if not self.log.saved:
-            raise UsageError("Only a saved session can be forked. Send a prompt first, with saving on.")
-        await self._switch(self.log.path, fork=True)
+        if not (self.log.saved or self._parts.conversation.last_prompt):
+            raise UsageError("There is nothing to fork yet. Send a prompt first.")
+        copy = None if self.log.saved else SessionLog.copy_of(self.log, self.cwd)
+        await self._switch(
+            successor_options(self._parts, self._given, self.log.path, fork=True), "fork", copy
+        )
         if problem := self._parts.conversation.keep():
             self._bus.notify(problem)
 
     # Life cycle
 
     async def warm_up(self) -> None:
-        """Do ahead of time what the first request would wait for."""
+        """Start the extensions, and do ahead of time what the first request would wait for."""
+        self._parts.setup.extensions.start(self._interception.reason)
         await self._runner.warm_up()
 
     async def trust(self) -> None:
@@ -309,23 +410,32 @@ class Session:
         trust(self.cwd)
         await self.reload()
 
+    def decline_trust(self) -> None:
+        """Do not ask again about the files that now await trust."""
+        decline(self.cwd, self.state.untrusted_files)
+
     async def reload(self) -> None:
         """Read every configuration file again. On `ConfigError`, nothing has changed."""
         self._runner.require_idle()
         with self._announcing():
-            old = reload_parts(self._parts, keep_model=self._parts.choice.model is self._given.model)
+            keeps_model = self._parts.choice.chosen is self._given.model
+            old = reload_parts(self._parts, self._around, keeps_model)
+        self._runner.apply_settings()
         self._bus.emit(events.Reloaded())
-        await self._retire(lambda: old.close(self._bus))
+        await self._retired.close(lambda: old.extensions.end("reload"), lambda: old.close(self._bus))
         self._parts.setup.mcp.start()
+        self._start_extensions("reload")
 
     async def close(self) -> None:
         """Stop all work and every process, close the tools and release the file."""
+        self._interception.abort()
         await self._runner.close()
-        self._left.append(self._parts.conversation)
-        self._release_files(is_last_try=True)
+        await self._parts.setup.extensions.end("quit")
+        self._retired.add(self._parts.conversation)
+        self._retired.release_files(is_last_try=True)
         tools, self._parts.options.extra_tools = self._parts.options.extra_tools, ()
         await close_tools(tools, self._bus)
-        await asyncio.gather(self._parts.close(), *self._closing)
+        await asyncio.gather(self._parts.close(), *self._retired.closing)
 
     @cached_property
     def _checkpoints(self) -> Checkpoints:
@@ -351,39 +461,22 @@ class Session:
 
     async def _apply(self, plan: RestorePlan) -> None:
         await asyncio.to_thread(self._checkpoints.apply, plan)
-        if plan.files or plan.git:
+        if (plan.files or plan.git) and self._parts.conversation.last_prompt:
             self.add_note("undo", plan.note_for_model())
         self._bus.emit(events.FilesRestored([change.path for change in plan.files]))
 
-    async def _switch(self, path: Path | None, fork: bool) -> None:
+    async def _switch(self, options: SessionOptions, reason: Reason, log: SessionLog | None = None) -> None:
         """If the other conversation cannot be opened, this one goes on."""
-        options = successor_options(self._parts, self._given, path, fork)
         runner, parts = self._runner, self._parts
         with self._announcing():
-            self._parts, self.warnings = open_parts(options, self.guard, self._bus)
+            self._parts, self.warnings = open_parts(options, self._around, log)
             self._runner = Runner(self._parts)
             self._bus.emit(events.SessionChanged(self.id))
-        self._left.append(parts.conversation)
-        await self._retire(runner.close, parts.close)
-        self._release_files()
+        self._retired.add(parts.conversation)
+        await self._retired.close(runner.close, lambda: parts.setup.extensions.end(reason), parts.close)
+        self._retired.release_files()
+        self._start_extensions(reason)
 
-    def _release_files(self, is_last_try: bool = False) -> None:
-        """One that the disk refuses stays open, for another try."""
-        left, self._left = self._left, []
-        for conversation in left:
-            if conversation.save() and not is_last_try:
-                self._left.append(conversation)
-            else:
-                conversation.log.close()
-
-    async def _retire(self, *closers: Callable[[], Awaitable[None]]) -> None:
-        """Closing goes on if the caller is cancelled, or a file would stay locked and servers running."""
-
-        async def close_all() -> None:
-            for close in closers:
-                await close()
-
-        task = asyncio.create_task(close_all())
-        self._closing.add(task)
-        task.add_done_callback(self._closing.discard)
-        await asyncio.shield(task)
+    def _start_extensions(self, reason: Reason) -> None:
+        self._interception.reason = reason
+        self._parts.setup.extensions.start(reason)

@@ -1,54 +1,122 @@
 """Everything that a session loads from the user's and the project's files."""
 
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from pi_core.agent.event_bus import EventBus
 from pi_core.agent.tool import Tool
-from pi_core.config.resources import Resources, config_folders
-from pi_core.config.settings import load_settings
+from pi_core.config.resource_files import Kind, ResourceFile
+from pi_core.config.resources import Resources
+from pi_core.config.settings import Settings
+from pi_core.config.shell import files_of_shell, shell_program
+from pi_core.config.unused_settings import remarks_on
 from pi_core.extensions.api import Host
 from pi_core.extensions.loader import Extensions
 from pi_core.log.conversation import Conversation
 from pi_core.mcp.servers import McpServers
 from pi_core.mcp.settings import read_servers
 from pi_core.models.registry import Registry
-from pi_core.safety.permission_state import PermissionConfig
-from pi_core.safety.trust import Distrust, distrust
+from pi_core.session.configuration import Configuration
 from pi_core.session.options import SessionOptions
-from pi_core.session.state import SlashCommand
+from pi_core.session.state import Loaded, SlashCommand
+from pi_core.session.surroundings import Surroundings
 from pi_core.session.tool_set import close_tools
 from pi_core.turn_hooks.stream_rules.rules import load_rules
 
 
-class Setup:
-    """Raises `ConfigError` for broken settings or models. Other broken files become `warnings`."""
+def load_extensions(
+    options: SessionOptions,
+    files: list[ResourceFile],
+    conversation: Conversation,
+    around: Surroundings,
+    warnings: list[str],
+) -> Extensions:
+    host = Host(
+        options.cwd,
+        around.facade,
+        around.bus,
+        around.dialogs,
+        options.flags,
+        conversation.store,
+        conversation.stored,
+    )
+    return Extensions(_paths(files, "extensions"), "extensions" not in options.skip, host, warnings)
 
-    def __init__(self, options: SessionOptions, conversation: Conversation, bus: EventBus) -> None:
-        awaiting = Distrust([], False) if options.trust else distrust(options.cwd)
-        self.untrusted = awaiting.files
-        self.folders = config_folders(options.cwd, trusted=not awaiting.covers_settings)
-        self.resources = Resources(options.cwd, trusted=not self.untrusted)
-        self.settings = load_settings(self.folders)
-        self.permissions = PermissionConfig.parse(self.settings.permissions, options.allow)
-        self.registry = Registry()
-        self.warnings = self.resources.warnings
-        self.rules = load_rules(self.resources.folders, self.warnings)
-        servers = read_servers([folder / "mcp.json" for folder in self.folders], self.warnings)
-        self.mcp = McpServers({**servers, **options.mcp_servers}, options.cwd, bus)
-        host = Host(options.cwd, bus.notify, conversation.store, conversation.stored)
-        self.extensions = Extensions(self.folders, options.extensions, host, self.warnings)
+
+def _paths(files: list[ResourceFile], kind: Kind) -> list[Path]:
+    return [file.path for file in files if file.kind == kind]
+
+
+class Setup:
+    """Raises `ConfigError` for broken models or options. Other broken files become `warnings`."""
+
+    def __init__(
+        self,
+        options: SessionOptions,
+        configuration: Configuration,
+        conversation: Conversation,
+        around: Surroundings,
+    ) -> None:
+        self.configuration = configuration
+        self.warnings = warnings = configuration.warnings
+        self.registry = Registry(options.api_keys)
+        self._files = files = configuration.resource_files()
+        self.resources = Resources(
+            files, configuration.instructions(), configuration.own_files, warnings.append
+        )
+        self.rules = load_rules(_paths(files, "rules"), warnings)
+        self.shell_program = shell_program(self.settings, options.cwd, warnings.append)
+        servers = read_servers(configuration.server_files(), warnings)
+        self.mcp = McpServers({**servers, **options.mcp_servers}, options.cwd, around.bus)
+        self.extensions = load_extensions(options, files, conversation, around, warnings)
         for model in self.extensions.models:
             self.registry.add(model)
+        for number, file in enumerate(configuration.settings_files):
+            warnings += remarks_on(file, is_users=number == 0)
+        templates = self.resources.templates.values()
+        self.loaded = Loaded(
+            instructions=self.resources.instruction_files,
+            skills=list(self.resources.skills),
+            templates=[each.name for each in templates if each.file.scope != "built-in"],
+            rules=[rule.name for rule in self.rules],
+            extensions=[extension.name for extension in self.extensions.loaded],
+            themes=_paths(files, "themes"),
+        )
+
+    @property
+    def settings(self) -> Settings:
+        return self.configuration.settings
 
     @property
     def tools(self) -> list[Tool[Any]]:
         return self.extensions.tools + self.mcp.tools
 
+    def readable_paths(self) -> list[str]:
+        """What the model and its commands must be able to read, wherever it lies."""
+        skills = [path for skill in self.resources.skills.values() for path in skill.places]
+        return skills + files_of_shell(self.shell_program, self.settings)
+
+    @cached_property
     def commands(self) -> list[SlashCommand]:
         """An extension's command wins over a template of the same name."""
-        prompts = {name: SlashCommand(name, text) for name, text in self.resources.commands().items()}
-        code = {name: SlashCommand(name, text, True) for name, text in self.extensions.commands().items()}
-        return list((prompts | code).values())
+        files = {file.path.resolve(): file for file in self._files if file.kind != "prompts"}
+        skills = self.resources.skills.values() if self.settings.enable_skill_commands else ()
+        listed = [
+            *(
+                SlashCommand(each.name, each.description, "prompt", each.file)
+                for each in self.resources.templates.values()
+            ),
+            *(
+                SlashCommand(f"skill:{each.name}", each.description, "skill", files.get(each.path.resolve()))
+                for each in skills
+            ),
+            *(
+                SlashCommand(name, hook.summary, "extension", files.get(Path(hook.source)))
+                for name, hook in self.extensions.commands.items()
+            ),
+        ]
+        return list({command.name: command for command in listed}.values())
 
     async def close(self, bus: EventBus) -> None:
         tools, self.extensions.tools = self.extensions.tools, []

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
 from pi_core.ai.model import Model
-from pi_core.ai.options import ThinkingLevel
+from pi_core.ai.options import THINKING_LEVELS, ThinkingLevel
 from pi_core.config.modes import Mode
+from pi_core.config.resource_files import ResourceFile
 from pi_core.config.settings import Settings
 from pi_core.events import ModeChanged, ModelChanged, NameChanged, StateChanged, ThinkingChanged
 from pi_core.mcp.servers import McpServerStatus
@@ -35,7 +37,19 @@ class SlashCommand(Struct, frozen=True):
 
     name: str
     description: str
-    needs_idle: bool = False  # it is code, so it cannot be queued as a message can
+    source: Literal["extension", "prompt", "skill"]
+    file: ResourceFile | None  # `None` if it has no file of its own
+
+
+class Loaded(Struct, frozen=True, kw_only=True):
+    """What the session found at its start, or at the last reload."""
+
+    instructions: list[Path]
+    skills: list[str]
+    templates: list[str]
+    rules: list[str]
+    extensions: list[str]
+    themes: list[Path]
 
 
 class SessionState(Struct, frozen=True, kw_only=True):
@@ -50,9 +64,18 @@ class SessionState(Struct, frozen=True, kw_only=True):
     added_folders: list[Path]  # they count as part of the project
     settings: Settings
     config_folders: list[Path]  # the user's, then a trusted project's
+    loaded: Loaded
+    tools: list[str]  # those that the model is offered
+    statuses: dict[str, str]  # what extensions keep in view
     untrusted_files: list[str]  # the project's, which are not loaded until `Session.trust`
+    asks_for_trust: bool  # false if there are none, or the user has declined them
     jobs: list[JobStatus]
     mcp_servers: list[McpServerStatus]
+
+    @property
+    def thinking_levels(self) -> list[ThinkingLevel]:
+        """Those that the model offers, the lowest first."""
+        return [level for level in THINKING_LEVELS if self.model and level in self.model.thinking_levels]
 
     def changes_since(self, before: "SessionState") -> Iterator[StateChanged]:
         if self.model and self.model.name != (before.model and before.model.name):

@@ -13,11 +13,10 @@ from pi_core.agent.verdicts import Outcome
 from pi_core.ai.messages import Record
 from pi_core.log.conversation import Conversation
 from pi_core.log.file import SessionLog
-from pi_core.log.store import sessions_dir
 from pi_core.session.model_choice import ModelChoice
 from pi_core.session.parts import SessionParts
 from pi_core.session.runner import Runner
-from pi_core.session.tool_set import ToolSet
+from pi_core.session.tool_set import ToolChoice, ToolSet
 from pi_core.tools.task import TaskArgs
 from pi_core.tools.toolbox import Toolbox
 
@@ -64,18 +63,23 @@ def _child_of(parent: SessionParts, read_only: bool) -> SessionParts:
     """It shares its parent's configuration and cost limit, and has no sub-agents of its own."""
     cwd, parent_file = parent.options.cwd, parent.conversation.log.path
     # In a folder of their own, so that they are kept but not offered for resuming.
-    folder = sessions_dir(cwd) / "tasks" if parent_file else None
+    folder = parent.setup.configuration.sessions_folder / "tasks" if parent_file else None
     conversation = Conversation(SessionLog.create(cwd, folder, parent_file))
-    choice = ModelChoice(conversation)
+    choice = ModelChoice(conversation, parent.setup.settings)
     choice.set_thinking(parent.choice.thinking)
-    if parent.choice.model:
-        choice.set_model(parent.choice.model)
+    if parent.choice.chosen:
+        choice.set_model(parent.choice.chosen)
     return structs.replace(
         parent,
-        options=structs.replace(parent.options, max_turns=parent.options.max_turns or MAX_TURNS),
+        options=structs.replace(
+            parent.options,
+            max_turns=parent.options.max_turns or MAX_TURNS,
+            max_seconds=None,
+            output_schema=None,
+        ),
         conversation=conversation,
         choice=choice,
-        tools=ToolSet(Toolbox(), cwd, list(parent.tools.offered)),
+        tools=ToolSet(Toolbox(), cwd, ToolChoice(list(parent.tools.offered))),
         guard=parent.guard.child(read_only),
         bus=EventBus(),
         is_subagent=True,

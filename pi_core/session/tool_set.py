@@ -1,41 +1,92 @@
 """All the tools of one conversation, wherever they come from."""
 
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from pi_core.agent.description import CallDescription, describe_plainly
 from pi_core.agent.event_bus import EventBus
 from pi_core.agent.tool import Tool
 from pi_core.ai.messages import Json
+from pi_core.config.settings import only_adjusts
 from pi_core.errors import ConfigError
 from pi_core.mcp.names import is_server_tool, tool_label
 from pi_core.tools.toolbox import Toolbox
 
+UPSTREAM_ONLY = ("codemode", "tool_search", "powershell")  # a script written for it may name them
+
+
+class ToolChoice(Struct):
+    """Which tools the model is offered. Each list holds names, or patterns with `*`."""
+
+    chosen: Sequence[str] | None = None  # the only ones; or, as `+name` and `-name`, changes to `usual`
+    excluded: Sequence[str] = ()
+    usual: Sequence[str] | None = None  # the setting: plain names in it limit only the built-in tools
+    active: Sequence[str] | None = None  # chosen while running, within `chosen` and `excluded`
+
+    def offers(self, name: str, is_built_in: bool) -> bool:
+        changes = self.chosen if only_adjusts(self.chosen or ()) else ()
+        is_limited = self.chosen is not None and not changes
+        if _matches(name, self.excluded) or (is_limited and not _matches(name, self.chosen or ())):
+            return False
+        if self.active is not None:
+            return _matches(name, self.active)
+        if is_limited:
+            return True
+        usual = self.usual or ()
+        for entry in reversed([*usual, *(changes or ())]):
+            if entry in (f"+{name}", f"-{name}"):
+                return entry[0] == "+"
+        return not is_built_in or self.usual is None or only_adjusts(usual) or name in usual
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
 
 class ToolSet:
-    """`chosen` names those that the model is offered; `None` is all."""
-
-    def __init__(self, built_in: Toolbox, cwd: Path, chosen: Sequence[str] | None = None) -> None:
+    def __init__(self, built_in: Toolbox, cwd: Path, choice: ToolChoice | None = None) -> None:
         self.built_in = built_in
+        self.choice = choice or ToolChoice()
         self._cwd = cwd
-        self._chosen = chosen
         self.refresh(())
+
+    @property
+    def available(self) -> list[str]:
+        return [name for name, tool in self._known.items() if tool.available]
 
     def refresh(self, added: Iterable[Tool[Any]]) -> None:
         """Of two tools with one name, the later wins."""
-        self._known = self.built_in.tools | {tool.name: tool for tool in added}
+        own = self.built_in.tools
+        self._known = own | {tool.name: tool for tool in added}
         self.offered = {
             name: tool
             for name, tool in self._known.items()
-            if tool.available and (self._chosen is None or name in self._chosen)
+            if tool.available and self.choice.offers(name, is_built_in=own.get(name) is tool)
         }
 
-    def check_chosen(self) -> None:
-        available = [name for name, tool in self._known.items() if tool.available]
-        for name in self._chosen or ():
-            if name not in available and not is_server_tool(name):  # a server's tools arrive later
-                raise ConfigError(f"There is no tool {name!r}. Choose from: {', '.join(available)}.")
+    def check_choice(self) -> list[str]:
+        """Raises `ConfigError` for a name in the options that is no tool. Returns warnings."""
+        choice, advice = self.choice, f"Choose from: {', '.join(self.available)}."
+        chosen = choice.chosen or ()
+        if not only_adjusts(chosen) and any(name.startswith(("+", "-")) for name in chosen):
+            raise ConfigError("A list of tools holds either plain names, or only +name and -name.")
+        if unknown := self._unknown(chosen):
+            raise ConfigError(f"There is no tool {unknown[0]!r}. {advice}")
+        unknown = self._unknown([*choice.excluded, *(choice.usual or ())])
+        return [f"There is no tool {name!r} to switch on or off. {advice}" for name in unknown]
+
+    def _unknown(self, entries: Sequence[str]) -> list[str]:
+        names = (entry.lstrip("+-") for entry in entries if entry and "*" not in entry)
+        # A server's tools arrive later.
+        return [
+            name
+            for name in names
+            if not (name in self._known or name in UPSTREAM_ONLY or is_server_tool(name))
+        ]
 
     def describe(self, name: str, arguments: Json) -> CallDescription:
         """For any call: a tool may be gone, and its own description may trip over odd arguments."""

@@ -10,12 +10,15 @@ from pi_core.log.entries import new_entry_id
 from pi_core.session.parts import SessionParts
 from pi_core.system.signals import exit_status_after
 from pi_core.tools.bash import BashArgs
+from pi_core.tools.jobs import Tee
 from pi_core.tools.limits import result_bytes
 
 TIME_LIMIT = 24 * 3600  # seconds; the user is there to stop it
 
 
-async def run_user_command(parts: SessionParts, command: str, aborted: Interrupt) -> ShellMessage:
+async def run_user_command(
+    parts: SessionParts, command: str, aborted: Interrupt, tee: Tee | None
+) -> ShellMessage:
     shell, model = parts.tools.built_in.shell, parts.choice.model
     emit, mask = parts.bus.emit, parts.guard.mask
     call_id, args = new_entry_id(), {"command": command}
@@ -29,7 +32,7 @@ async def run_user_command(parts: SessionParts, command: str, aborted: Interrupt
     )
     emit(ToolStart(call_id, shell.name, args, by_user=True))
     try:
-        result = await shell.execute(BashArgs(command, TIME_LIMIT), context)
+        result = await shell.run(BashArgs(command, TIME_LIMIT), context, tee)
     except (ToolError, OSError) as error:
         result = ToolResult.of(str(error), is_error=True)
     emit(ToolEnd(call_id, shell.name, result, result.is_error))
@@ -39,5 +42,6 @@ async def run_user_command(parts: SessionParts, command: str, aborted: Interrupt
         mask(result.text),
         cancelled=result.halt.stopped,
         truncated=details.truncated,
+        full_output_path=details.full_output_path,
         exit_code=exit_status_after(details.signal) if details.signal else details.exit_code,
     )

@@ -4,59 +4,55 @@ from pathlib import Path
 
 from msgspec import structs
 
-from pi_core.agent.event_bus import EventBus
 from pi_core.config.modes import stricter
 from pi_core.errors import ConfigError
 from pi_core.events import JobsChanged
 from pi_core.log.conversation import Conversation
 from pi_core.log.file import SessionLog
-from pi_core.log.opening import continue_log
-from pi_core.log.store import find_session, latest_session, sessions_dir
-from pi_core.safety.approval import Approver
 from pi_core.safety.guard import Guard
 from pi_core.safety.secrets.variables import ProviderKeys
+from pi_core.session.configuration import Configuration
+from pi_core.session.log_choice import open_log
 from pi_core.session.model_choice import ModelChoice
 from pi_core.session.options import SessionOptions
 from pi_core.session.parts import SessionParts
 from pi_core.session.setup import Setup
 from pi_core.session.subagent import run_subagent
-from pi_core.session.tool_set import ToolSet
+from pi_core.session.surroundings import Surroundings
+from pi_core.session.tool_set import ToolChoice, ToolSet
 from pi_core.tools.toolbox import Toolbox
 from pi_core.turn_hooks.limits import CostMeter
+from pi_core.turn_hooks.output_schema import validator_for
 
 
-def open_parts(options: SessionOptions, approver: Approver, bus: EventBus) -> tuple[SessionParts, list[str]]:
+def open_parts(
+    options: SessionOptions, around: Surroundings, log: SessionLog | None = None
+) -> tuple[SessionParts, list[str]]:
     """The parts, and the warnings from opening. Raises `ConfigError` for bad options or files."""
     options = structs.replace(options, cwd=Path(options.cwd).resolve())
     if not options.cwd.is_dir():
         raise ConfigError(f"There is no folder {options.cwd} to work in.")
-    warnings: list[str] = []
-    log = _open_log(options, warnings)
+    configuration = Configuration(options)
+    warnings = configuration.warnings
+    log = log or open_log(options, configuration.sessions_folder, warnings)
     try:
-        parts = _assemble(options, Conversation(log), approver, bus)
-        parts.choice.choose_at_start(options, parts.setup.settings, parts.setup.registry)
-        _check_options(parts)
+        parts = _assemble(options, configuration, Conversation(log), around)
+        _bind_key(options, parts.setup)
+        parts.choice.choose_at_start(options, parts.setup.registry, warnings)
+        parts.refresh_tools()
+        _check_options(parts, warnings)
     except ConfigError:
         log.close()
         raise
-    return parts, warnings + parts.setup.warnings
-
-
-def _open_log(options: SessionOptions, warnings: list[str]) -> SessionLog:
-    cwd = options.cwd
-    folder = sessions_dir(cwd) if options.save else None
-    path = None
-    if options.session is not None:
-        path = find_session(str(options.session), cwd)
-    elif options.resume or options.fork:
-        path = latest_session(cwd, warnings)
-    return continue_log(path, cwd, folder, options.fork, warnings) if path else SessionLog.create(cwd, folder)
+    if options.name:
+        parts.conversation.set_name(options.name)
+    return parts, list(warnings)
 
 
 def _assemble(
-    options: SessionOptions, conversation: Conversation, approver: Approver, bus: EventBus
+    options: SessionOptions, configuration: Configuration, conversation: Conversation, around: Surroundings
 ) -> SessionParts:
-    setup = Setup(options, conversation, bus)
+    setup, bus = Setup(options, configuration, conversation, around), around.bus
     keys = ProviderKeys(lambda: parts.setup.registry.secrets(), lambda: parts.setup.registry.key_variables())
     toolbox = Toolbox(lambda args, context: run_subagent(parts, args, context))
     toolbox.jobs.on_change = lambda: bus.emit(JobsChanged())
@@ -64,9 +60,9 @@ def _assemble(
         options=options,
         conversation=conversation,
         setup=setup,
-        choice=ModelChoice(conversation),
-        tools=ToolSet(toolbox, options.cwd, options.tools),
-        guard=Guard(options.cwd, setup.permissions, keys, approver, bus),
+        choice=ModelChoice(conversation, setup.settings),
+        tools=ToolSet(toolbox, options.cwd, ToolChoice(options.tools, options.exclude_tools)),
+        guard=Guard(options.cwd, configuration.permissions, keys, around.approver, bus),
         meter=CostMeter(conversation.totals),
         bus=bus,
     )
@@ -76,8 +72,21 @@ def _assemble(
     return parts
 
 
-def _check_options(parts: SessionParts) -> None:
-    parts.tools.check_chosen()
+def _bind_key(options: SessionOptions, setup: Setup) -> None:
+    """Once and for all, so that a later change of model cannot take the key to another provider."""
+    if not options.api_key:
+        return
+    name = options.model if isinstance(options.model, str) else next(iter(setup.settings.enabled_models), "")
+    if not (name or options.provider):
+        raise ConfigError("A key needs the model that it is for. Name that too.", "model")
+    provider = setup.registry.give_key(options.api_key, name, options.provider)
+    options.api_keys, options.api_key = {**options.api_keys, provider: options.api_key}, None
+
+
+def _check_options(parts: SessionParts, warnings: list[str]) -> None:
+    warnings += parts.tools.check_choice()
+    if parts.options.output_schema is not None:
+        validator_for(parts.options.output_schema)
     model = parts.choice.model
     if parts.options.max_cost is not None and model and model.price is None:
         raise ConfigError(
@@ -87,9 +96,9 @@ def _check_options(parts: SessionParts) -> None:
         )
 
 
-def reload_parts(parts: SessionParts, keep_model: bool) -> Setup:
+def reload_parts(parts: SessionParts, around: Surroundings, keep_model: bool) -> Setup:
     """Returns the old setup, to be closed. On `ConfigError`, nothing has changed."""
-    old, new = parts.setup, Setup(parts.options, parts.conversation, parts.bus)
+    old, new = parts.setup, Setup(parts.options, Configuration(parts.options), parts.conversation, around)
     parts.setup = new
     parts.apply_setup()
     if (mode := new.settings.permissions.mode) != old.settings.permissions.mode:
@@ -109,11 +118,13 @@ def successor_options(
     parts: SessionParts, given: SessionOptions, path: Path | None, fork: bool
 ) -> SessionOptions:
     """For the conversation that takes this one's place. A new or forked one keeps the model in use."""
-    options = structs.replace(parts.options, resume=False, session=path, fork=fork)
+    options = structs.replace(
+        parts.options, resume=False, session=path, session_id=None, fork=fork, name=None
+    )
     if options.permissions:
         options.permissions = parts.guard.mode
     if fork or path is None:
-        options.model, options.thinking = parts.choice.model, parts.choice.thinking
+        options.model, options.thinking = parts.choice.chosen, parts.choice.thinking
     else:
         options.model, options.thinking = given.model, given.thinking
     return options

@@ -14,7 +14,7 @@ from pi_core.agent.result import CommandDetails, ToolResult
 from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
 from pi_core.ai.messages import Json, Text
 from pi_core.system.signals import EXIT_STATUS_BASE, signal_name
-from pi_core.tools.jobs import Job, Jobs, wait_for_any
+from pi_core.tools.jobs import Job, Jobs, Tee, wait_for_any
 from pi_core.tools.limits import byte_budget, listed
 
 DEFAULT_TIMEOUT = 600
@@ -56,11 +56,12 @@ class Bash(Tool[BashArgs]):
     async def close(self) -> None:
         await self._jobs.close()
 
-    async def run(self, args: BashArgs, context: ToolContext) -> ToolResult:
+    async def run(self, args: BashArgs, context: ToolContext, tee: Tee | None = None) -> ToolResult:
         if context.interrupt.is_set():
             return ToolResult.stopped("Stopped before it began.")
         timeout = args.timeout or (None if args.background else DEFAULT_TIMEOUT)
         job = self._jobs.start(args.command, timeout, context)
+        job.tee = tee or job.tee
         try:
             with _streaming(job, context):
                 seconds = FIRST_OUTPUT_SECONDS if args.background else None
@@ -164,5 +165,6 @@ def _report(job: Job, context: ToolContext, stop_is_failure: bool = True) -> Too
         stopped=job.stopped and stop_is_failure,
         truncated=bool(truncation),
         job=job.id or None,
+        full_output_path=job.output.saved_path if truncation else None,
     )
     return ToolResult([Text(text), *map(Text, notes)], details, stop_is_failure if job.stopped else failed)

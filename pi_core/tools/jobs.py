@@ -7,6 +7,9 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct, field
 
 from pi_core.agent.tool import ToolContext, ToolError
 from pi_core.config.programs import find_program
@@ -29,16 +32,31 @@ NON_INTERACTIVE = {
 }
 
 
+Tee = Callable[[bytes], object]  # it gets all of a command's output, as that comes
+
+
+class Shell(Struct, frozen=True):
+    """How commands are started."""
+
+    path: str | None = None  # by default bash
+    prefix: str = ""  # runs before each command
+    variables: dict[str, str] = field(default_factory=dict)
+
+    def arguments(self, command: str, cwd: Path) -> list[str]:
+        program = self.path or find_program("bash", cwd) or "/bin/sh"
+        return [program, "-c", f"{self.prefix}\n{command}" if self.prefix else command]
+
+
 class Job:
-    def __init__(self, command: str, timeout: float | None, context: ToolContext) -> None:
+    def __init__(self, command: str, timeout: float | None, shell: Shell, context: ToolContext) -> None:
         self._mark = os.urandom(8).hex()
         self._process = context.spawn(
-            [find_program("bash", context.cwd) or "/bin/sh", "-c", command],
+            shell.arguments(command, context.cwd),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             cwd=str(context.cwd),
-            env=os.environ | NON_INTERACTIVE | {MARK: self._mark},
+            env=os.environ | NON_INTERACTIVE | shell.variables | {MARK: self._mark},
             start_new_session=True,  # no controlling terminal, and one handle on all its processes
         )
         self.id = 0  # until it goes to the background
@@ -49,6 +67,7 @@ class Job:
         self.stopped = False
         self.output = Output(context.mask)
         self.on_output: Callable[[], object] = lambda: None
+        self.tee: Tee = lambda chunk: None
         self.released = asyncio.Event()  # its call need wait no longer
         self.pid = self._process.pid
         self._loop = asyncio.get_running_loop()
@@ -93,6 +112,7 @@ class Job:
     def _read(self, pipe: int) -> None:
         if chunk := os.read(pipe, 1 << 20):
             self.output.add(chunk)
+            self.tee(chunk)
             self.on_output()
         else:
             self._loop.remove_reader(pipe)
@@ -135,6 +155,7 @@ async def wait_for_any(*events: asyncio.Event, seconds: float | None = None) -> 
 class Jobs:
     def __init__(self) -> None:
         self.on_change: Callable[[], None] = lambda: None  # a job began or ended
+        self.shell = Shell()
         self._jobs: dict[int, Job] = {}
         self._live: set[Job] = set()
         self._watchdog: Watchdog | None = None
@@ -153,7 +174,7 @@ class Jobs:
     def start(self, command: str, timeout: float | None, context: ToolContext) -> Job:
         try:
             self._watchdog = self._watchdog or Watchdog()
-            job = Job(command, timeout, context)
+            job = Job(command, timeout, self.shell, context)
         except (OSError, ValueError) as error:
             raise ToolError(f"Cannot start the command: {error}") from None
         self._live.add(job)

@@ -62,6 +62,10 @@ class Output:
         has_open_line = self.size > 0 and not self._kept.endswith(b"\n")
         return self._newlines + 1 if has_open_line else self._newlines
 
+    @property
+    def saved_path(self) -> str | None:
+        return str(self._spill) if self._spill and not self._spill_problem else None
+
     def add(self, chunk: bytes) -> None:
         if self._spill or self.size + len(chunk) > KEPT_BYTES:
             self._save(chunk)

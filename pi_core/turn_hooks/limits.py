@@ -32,10 +32,16 @@ class Limits(TurnHook):
     async def prepare(self, turn: TurnContext) -> Stop | None:
         if self._max_turns is not None and self._turns >= self._max_turns:
             return Stop(
-                f"Stopped at the limit of {self._max_turns} turns. Raise it to go further.", "max_turns"
+                f"Stopped at the limit of {self._max_turns} turns. Raise it to go further.",
+                "max_turns",
+                "turn_limit",
             )
         if self._max_cost is not None and self._meter.spent >= self._max_cost:
-            return Stop(f"Stopped at the limit of ${self._max_cost:g}. Raise it to go further.", "max_cost")
+            return Stop(
+                f"Stopped at the limit of ${self._max_cost:g}. Raise it to go further.",
+                "max_cost",
+                "cost_limit",
+            )
         return None
 
     def accept(self, turn: TurnContext, reply: AssistantMessage) -> list[AgentMessage]:

@@ -1,8 +1,8 @@
 import pytest
 
-from pi_core.config.resources import Resources
 from pi_core.config.templates import Template
 from pi_core.errors import ConfigError
+from tests.support.resources import load_resources
 
 SKILL = "---\nname: deploy\ndescription: >\n  Ship it\n  safely\n---\nSKILL BODY\n"
 
@@ -19,7 +19,7 @@ def test_instructions_come_from_the_user_and_then_from_each_folder_downward(conf
     put(project / "CLAUDE.md", "TWIN")
     put(project / "sub/AGENTS.md", "HIDDEN")
     put(project / "sub/AGENTS.override.md", "NEAR")
-    text = Resources(project / "sub", trusted=False).sections["instructions"]
+    text = load_resources(project / "sub", trusted=False).sections["instructions"]
     assert [line for line in text.split("\n") if line and "<" not in line] == [
         "USER",
         "ABOVE",
@@ -31,7 +31,7 @@ def test_instructions_come_from_the_user_and_then_from_each_folder_downward(conf
 def test_a_projects_instructions_cannot_be_a_link_to_a_private_file(home, project):
     put(home / ".ssh/id_ed25519", "PRIVATE")
     (project / "AGENTS.md").symlink_to(home / ".ssh/id_ed25519")
-    resources = Resources(project, trusted=False)
+    resources = load_resources(project, trusted=False)
     assert not resources.sections["instructions"] and "AGENTS.md" in resources.warnings[0]
 
 
@@ -39,7 +39,7 @@ def test_a_projects_instructions_cannot_be_a_link_to_a_private_file(home, projec
 @pytest.mark.parametrize("data", [SKILL.encode(), b"\xef\xbb\xbf\r\n" + SKILL.replace("\n", "\r\n").encode()])
 def test_a_skill_is_listed_briefly_and_loaded_on_demand(home, project, place, data):
     put(home / place, data)
-    resources = Resources(project, trusted=False)
+    resources = load_resources(project, trusted=False)
     assert "Ship it safely" in resources.sections["skills"] and "BODY" not in resources.sections["skills"]
     expanded = resources.expand("/skill:deploy to staging")
     assert "SKILL BODY" in expanded and expanded.endswith("to staging")
@@ -47,7 +47,7 @@ def test_a_skill_is_listed_briefly_and_loaded_on_demand(home, project, place, da
 
 def test_a_skill_for_the_user_alone_is_not_listed(project):
     put(project / ".agents/skills/x/SKILL.md", "---\ndescription: d\ndisable-model-invocation: true\n---\nb")
-    resources = Resources(project, trusted=True)
+    resources = load_resources(project, trusted=True)
     assert not resources.sections["skills"] and resources.commands() == {"skill:x": "d"}
 
 
@@ -56,7 +56,7 @@ def test_a_trusted_project_overrides_the_user_and_an_untrusted_one_is_ignored(co
         put(folder / "prompts/review.md", word)
         put(folder / "SYSTEM.md", word)
     for trusted, word in ((False, "user"), (True, "project")):
-        resources = Resources(project, trusted)
+        resources = load_resources(project, trusted)
         assert resources.expand("/review") == resources.system_prompt == word
 
 
@@ -64,7 +64,7 @@ def test_a_trusted_project_overrides_the_user_and_an_untrusted_one_is_ignored(co
 def test_a_broken_file_is_named_and_the_rest_load(config, project, data):
     put(config / "skills/bad/SKILL.md", data)
     put(config / "skills/deploy/SKILL.md", SKILL)
-    resources = Resources(project, trusted=False)
+    resources = load_resources(project, trusted=False)
     assert list(resources.skills) == ["deploy"] and "bad/SKILL.md" in resources.warnings[0]
 
 
@@ -73,7 +73,7 @@ def test_upstreams_argument_hints_need_no_quotes(config, project):
         config / "prompts/fix.md",
         "---\ndescription: Fix: an issue\nargument-hint: [issue] [focus]\n---\nFix $1",
     )
-    assert Resources(project, trusted=False).commands() == {"fix": "Fix: an issue"}
+    assert load_resources(project).templates["fix"].description == "Fix: an issue"
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_template_arguments(body, line, expected):
 
 
 def test_text_that_names_no_template_is_left_alone(project):
-    assert Resources(project, trusted=False).expand("/usr/bin is odd") == "/usr/bin is odd"
+    assert load_resources(project, trusted=False).expand("/usr/bin is odd") == "/usr/bin is odd"
 
 
 def test_links_and_aliases_cannot_multiply_a_projects_skills(project):
@@ -108,12 +108,12 @@ def test_links_and_aliases_cannot_multiply_a_projects_skills(project):
     )
     for number in range(30):
         (folder / f"loop{number}").symlink_to(".")
-    assert list(Resources(project, trusted=True).skills) == ["x"]
+    assert list(load_resources(project, trusted=True).skills) == ["x"]
 
 
 def test_a_skill_whose_file_has_gone_is_not_sent_empty(config, project):
     put(config / "skills/deploy/SKILL.md", SKILL)
-    resources = Resources(project, trusted=False)
+    resources = load_resources(project, trusted=False)
     (config / "skills/deploy/SKILL.md").unlink()
     with pytest.raises(ConfigError, match="gone"):
         resources.expand("/skill:deploy")

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pi_core.config.paths import config_dir, data_dir
-from pi_core.config.settings import load_settings, save_settings
+from pi_core.config.settings import SettingsFile, merge_settings, save_settings
 from pi_core.errors import ConfigError
 
 
@@ -12,14 +12,14 @@ def test_a_file_as_people_save_it_loads(config):
         '\ufeff{\r\n  // mine\r\n  "theme": "a//b,}",\r\n  "retry": {"maxRetries": 5, // five\r\n},\r\n}\r\n'
     )
     (config / "settings.json").write_text(text, newline="")
-    settings = load_settings([config])
+    settings = SettingsFile.read(config).settings
     assert (settings.theme, settings.retry.max_retries) == ("a//b,}", 5)
 
 
 def test_a_project_adds_to_the_users_rules_and_cannot_drop_them(config, project):
     (config / "settings.json").write_text('{"permissions": {"deny": ["a"], "mode": "ask"}}')
     (project / "settings.json").write_text('{"permissions": {"deny": ["b"]}}')
-    permissions = load_settings([config, project]).permissions
+    permissions = merge_settings([SettingsFile.read(config), SettingsFile.read(project)]).permissions
     assert (permissions.deny, permissions.mode) == (["a", "b"], "ask")
 
 
@@ -30,13 +30,13 @@ def test_a_project_adds_to_the_users_rules_and_cannot_drop_them(config, project)
 def test_a_broken_file_is_named_with_its_fault(config, text, cause):
     (config / "settings.json").write_text(text)
     with pytest.raises(ConfigError, match=f"settings.json.*{cause}"):
-        load_settings([config])
+        SettingsFile.read(config).settings
 
 
 def test_a_mistyped_permission_is_an_error(config):
     (config / "settings.json").write_text('{"permissions": {"denny": ["bash"]}}')
     with pytest.raises(ConfigError, match="denny"):
-        load_settings([config])
+        SettingsFile.read(config).settings
 
 
 def test_saving_keeps_unknown_keys_and_links_and_never_overwrites_a_broken_file(config, home):

@@ -4,8 +4,8 @@ import json
 import pytest
 
 from pi_core.config.paths import data_dir
-from pi_core.config.resources import Resources
 from pi_core.safety.trust import distrust, trust
+from tests.support.resources import load_resources
 
 SKILL = "---\ndescription: d\n---\n"
 
@@ -65,28 +65,32 @@ def test_shared_skills_await_trust_in_each_folder_of_a_project(project, git):
     for name in ("api", "web"):
         put(project / name / ".agents/skills/a/SKILL.md", SKILL)
         assert untrusted_files(project / name) == [f"{name}/.agents/skills/a/SKILL.md"]
-        assert not Resources(project / name, trusted=False).skills
+        assert not load_resources(project / name, trusted=False).skills
         trust(project / name)
     assert not any(map(untrusted_files, (project, project / "api", project / "web")))
 
 
 def test_the_users_own_skills_need_no_trust_in_the_home_folder(home):
     put(home / ".agents/skills/a/SKILL.md", SKILL)
-    assert not untrusted_files(home) and list(Resources(home, trusted=False).skills) == ["a"]
+    assert not untrusted_files(home) and list(load_resources(home, trusted=False).skills) == ["a"]
 
 
 def test_instructions_that_link_out_of_the_project_await_trust(project, home):
     put(home / "notes.md", "PRIVATE")
     put(project / "docs/guide.md", "PUBLIC")
     (project / "AGENTS.md").symlink_to("docs/guide.md")
-    assert not untrusted_files(project) and "PUBLIC" in Resources(project, False).sections["instructions"]
+    assert (
+        not untrusted_files(project) and "PUBLIC" in load_resources(project, False).sections["instructions"]
+    )
     (project / "AGENTS.md").unlink()
     (project / "AGENTS.md").symlink_to(home / "notes.md")
     assert untrusted_files(project) == [f"AGENTS.md -> {home}/notes.md"]
-    assert not Resources(project, trusted=False).sections["instructions"]
+    assert not load_resources(project, trusted=False).sections["instructions"]
     trust(project)
     put(home / "notes.md", "PRIVATE, reworded by its owner")
-    assert not untrusted_files(project) and "PRIVATE" in Resources(project, True).sections["instructions"]
+    assert (
+        not untrusted_files(project) and "PRIVATE" in load_resources(project, True).sections["instructions"]
+    )
 
 
 @pytest.mark.parametrize("settings", ["{}", "changed"])

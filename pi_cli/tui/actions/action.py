@@ -38,7 +38,7 @@ class KeyAction(Action, frozen=True):
     name: str
     run: Callable[[Ui], Awaitable[None] | None]
     in_dialogs: bool = False  # whether it works while a dialog is open
-    twice: str = ""  # the command that a quick second press runs instead
+    twice: Callable[[Ui], str] | None = None  # names the command that a quick second press runs instead
 
 
 class FieldAction(Action, frozen=True):

@@ -73,18 +73,18 @@ async def mcp(ui: Ui, argument: str) -> None:
 
 
 async def theme(ui: Ui, name: str) -> None:
-    folders, before = ui.session.state.config_folders, ui.dock.theme
+    files, before = ui.session.state.loaded.themes, ui.dock.theme
 
     def preview(name: str) -> None:
         try:
             if name != ui.dock.theme.name:
-                ui.set_theme(load_theme(name, folders, ui.background))
+                ui.set_theme(load_theme(name, files, ui.background))
         except ConfigError:  # reported if it is chosen
             ui.set_theme(before)
 
-    items = [Item(name, name) for name in theme_names(folders)]
+    items = [Item(name, name) for name in theme_names(files)]
     chosen = name or await ui.dock.ask(Menu("Theme", items, before.name, preview=preview))
-    ui.set_theme(load_theme(chosen, folders, ui.background) if chosen else before)
+    ui.set_theme(load_theme(chosen, files, ui.background) if chosen else before)
     if chosen:
         await asyncio.to_thread(save_settings, theme=chosen)
 

@@ -49,7 +49,7 @@ async def model(ui: Ui, name: str) -> None:
             ui.session.set_thinking(level)
         return await _use(ui, chosen)
     with ui.tasks.hold_keys():
-        choices = await ui.session.models()
+        choices = [model for model, _ in await ui.session.enabled_models()] or await ui.session.models()
     return await (_pick(ui, choices) if choices else login(ui, ""))
 
 
@@ -68,16 +68,14 @@ async def find_a_model(ui: Ui) -> None:
 
 def _offered_levels(ui: Ui) -> list[ThinkingLevel]:
     """Says so if there are none."""
-    model = ui.session.state.model
-    offered = [level for level in THINKING_LEVELS if model and level in model.thinking_levels]
-    if not offered:
+    if not (offered := ui.session.state.thinking_levels):
         ui.dock.flash("This model has no thinking levels")
     return offered
 
 
 def next_level(ui: Ui) -> None:
-    if offered := _offered_levels(ui):
-        ui.session.set_thinking(offered[(offered.index(ui.session.state.thinking) + 1) % len(offered)])
+    if _offered_levels(ui):
+        ui.session.cycle_thinking()
 
 
 async def thinking(ui: Ui, word: str) -> None:
@@ -122,7 +120,7 @@ async def _connect(ui: Ui, first_launch: bool) -> bool:
     )
     choice = await ui.dock.ask(Question(title, choices, escape=escape, quits=first_launch))
     if choice == DEMO:
-        ui.terminal.leave(for_demo=True)
+        ui.terminal.leave("demo")
         return False
     if choice == SERVER:
         await _add_server(ui)

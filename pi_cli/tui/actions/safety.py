@@ -9,6 +9,7 @@ from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Menu, Question
 from pi_cli.tui.lines import short_path, wrapped
 from pi_cli.tui.picker import Item
+from pi_cli.tui.start_line import loaded_line
 from pi_core.config.modes import MODES, Mode
 from pi_core.config.paths import project_root
 from pi_core.errors import UsageError
@@ -67,9 +68,17 @@ async def ask_trust(ui: Ui) -> None:
         )
         return risk + wrapped(reveal("\n".join(files)), width)
 
-    choices = [Item(False, "No, go on without them"), Item(True, "Yes, trust them until they change")]
+    choices = [
+        Item("no", "No, go on without them"),
+        Item("yes", "Yes, trust them until they change"),
+        Item("never", "No, and do not ask again"),
+    ]
     question = Question(f"Trust {short_path(root)}?", choices, body, "esc refuses", unasked=True)
-    if await ui.dock.ask(question):
+    if (answer := await ui.dock.ask(question)) == "yes":
         await session.trust()
+        if loaded := loaded_line(session.state, session.cwd):
+            ui.transcript.note(f"Loaded {loaded}")
     else:
-        ui.transcript.note("The project's own pi files are not loaded. /reload asks again.")
+        if answer == "never":
+            session.decline_trust()
+        ui.transcript.note("Those files are not loaded. /reload asks again.")

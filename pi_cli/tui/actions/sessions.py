@@ -10,9 +10,10 @@ from pi_cli.render.entries import Table
 from pi_cli.render.plain import one_line
 from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Menu, Question, TextInput
-from pi_cli.tui.lines import short_path
+from pi_cli.tui.lines import short_path, wrapped
 from pi_cli.tui.picker import Item
-from pi_core.log.store import SessionInfo, find_session, list_sessions
+from pi_core.config.paths import share_folder
+from pi_core.log.store import SessionInfo
 from pi_core.system.imports import importing
 
 BAR_CELLS = 20
@@ -30,6 +31,20 @@ async def new(ui: Ui, argument: str) -> None:
         await ui.session.reopen()
 
 
+async def offer_upstream_folder(ui: Ui, folder: Path) -> bool:
+    """True if the chat now starts again, with that folder."""
+    text = "The TypeScript pi keeps its keys, settings, skills and sessions there. The two can share them."
+    choices = [Item(True, "Yes, use that folder"), Item(False, "No, keep this pi's files apart")]
+    question = Question(
+        f"Use {short_path(folder)}?", choices, lambda width: wrapped(text, width), "esc asks next time"
+    )
+    if (shares := await ui.dock.ask(question)) is not None:
+        share_folder(folder if shares else None)
+    if shares:
+        ui.terminal.leave("restart")
+    return bool(shares)
+
+
 def age(seconds: float) -> str:
     units = ((86_400, "d"), (3600, "h"), (60, "m"))
     return next((f"{seconds // size:.0f}{unit} ago" for size, unit in units if seconds >= size), "just now")
@@ -42,15 +57,15 @@ def _listed(info: SessionInfo) -> Item[Path]:
 
 async def resume(ui: Ui, reference: str) -> None:
     session = ui.session
-    path = find_session(reference, session.cwd) if reference else None
-    if path is None:
+    path: Path | str | None = reference
+    if not reference:
         with ui.tasks.hold_keys():
-            found = await asyncio.to_thread(list_sessions, session.cwd)
+            found = await asyncio.to_thread(session.saved_sessions)
         items = [_listed(info) for info in found if info.path != session.log.path]
         if not items:
             return ui.dock.flash("This folder has no other session")
         path = await ui.dock.ask(Menu("Resume", items))
-    if path and path != session.log.path and await may_leave(ui):
+    if path and await may_leave(ui):
         await session.reopen(path)
         if ui.session.state.model is None:
             ui.transcript.note(with_command(session.state.model_problem, "model"), "warning")

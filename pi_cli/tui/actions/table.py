@@ -13,7 +13,7 @@ async def _list_commands(ui: Ui, argument: str) -> None:
 
 
 async def _list_keys(ui: Ui, argument: str) -> None:
-    ui.transcript.add(Table("Keys", key_rows(ACTIONS)))
+    ui.transcript.add(Table("Keys", key_rows(ACTIONS) | ui.session.shortcuts()))
     ui.transcript.follow()
 
 
@@ -31,7 +31,8 @@ ACTIONS: tuple[AnyAction, ...] = (
     FieldAction("new_line", keys=("ctrl+j", "shift+enter"), key_help="new line"),
     KeyAction("close_list", keyboard.close_list, keys=("escape",), when=has_list, key_help=_ESCAPE),
     KeyAction("stop", keyboard.stop, keys=("escape",), when=is_busy, key_help=_ESCAPE),
-    KeyAction("back_to_end", keyboard.back_to_end, keys=("escape",), twice="tree", key_help=_ESCAPE),
+    KeyAction("back_to_end", keyboard.back_to_end, keys=("escape",), key_help=_ESCAPE,
+              twice=lambda ui: ui.session.state.settings.double_escape_action),
     KeyAction("interrupt", keyboard.interrupt, keys=("ctrl+c",), in_dialogs=True,
               key_help="stop, copy, or clear; twice exits"),
     KeyAction("edit_queue", keyboard.edit_queue, keys=("up",), when=has_queue_to_edit, key_help=_ARROWS),

@@ -87,8 +87,6 @@ async def tree(ui: Ui, argument: str) -> None:
 
 async def fork(ui: Ui, argument: str) -> None:
     log = ui.session.log
-    if not log.saved:
-        return ui.dock.flash("Only a saved session can be forked")
     branch = log.branch()
     prompts = [Item(entry, text[:500]) for entry in branch if (text := _prompt(entry)) is not None]
     if not prompts:

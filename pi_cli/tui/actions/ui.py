@@ -1,7 +1,7 @@
 """What an action may use of the chat, and of the terminal that the chat runs in."""
 
 from collections.abc import Coroutine
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from rich.color_triplet import ColorTriplet
 
@@ -10,8 +10,9 @@ from pi_cli.tui.dock import Dock
 from pi_cli.tui.editor import Editor
 from pi_cli.tui.tasks import Tasks
 from pi_cli.tui.transcript import Transcript
-from pi_core.agent.verdicts import Outcome
 from pi_core.session.session import Session
+
+Sequel = Literal["demo", "restart"]  # what follows when the chat has closed
 
 
 class Terminal(Protocol):
@@ -28,7 +29,7 @@ class Terminal(Protocol):
 
     def suspend_process(self) -> None: ...
 
-    def leave(self, for_demo: bool = False) -> None: ...
+    def leave(self, sequel: Sequel | None = None) -> None: ...
 
 
 class Ui(Protocol):
@@ -47,7 +48,7 @@ class Ui(Protocol):
     async def submit(self, later: bool = False) -> None:
         """Act on the draft. If that cannot be done now, the draft stays."""
 
-    def run(self, work: Coroutine[Any, Any, Outcome | None], phase: str) -> None:
+    def run(self, work: Coroutine[Any, Any, object], phase: str) -> None:
         """Start work that Esc can stop, with the clock running."""
 
     def stop(self) -> None: ...

@@ -14,7 +14,7 @@ WITHHELD = "PI_WITHHELD"  # it names the others, so that a model which looks for
 _DOWNLOAD_SETTINGS = (
     r"(?i)\w*_proxy|(pip|uv|poetry|conda|npm_config|yarn|cargo)_\w*(index|url|registry|links)|goproxy"
 )
-_NEVER_SECRET = r"PWD|OLDPWD|GIT_CONFIG_KEY_\d+|GPG_KEY|STARSHIP_SESSION_KEY"
+_NEVER_SECRET = r"PWD|OLDPWD|GIT_CONFIG_KEY_\d+|GPG_KEY|STARSHIP_SESSION_KEY|PI_SESSION_(ID|FILE)"
 
 
 @lru_cache(1024)  # asked of the whole environment for each command

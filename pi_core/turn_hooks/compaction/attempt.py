@@ -1,7 +1,7 @@
 """Replaces the old part of a conversation with a summary. A failure changes nothing."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,6 +9,7 @@ from msgspec import Struct
 from pi_core.agent.description import Describe
 from pi_core.agent.events import Emit
 from pi_core.agent.interrupt import Interrupt, Interrupted
+from pi_core.agent.tool import ToolError
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.messages import AssistantMessage, Message, SystemMessage, Usage, UserMessage
 from pi_core.ai.model import Model
@@ -17,7 +18,15 @@ from pi_core.ai.stream import stream
 from pi_core.ai.tokens import BYTES_PER_TOKEN, estimate_tokens, text_tokens
 from pi_core.ai.unicode import scrub
 from pi_core.config.settings import Settings
-from pi_core.events import CompactionEnd, CompactionReason, CompactionResult, CompactionStart
+from pi_core.events import (
+    CompactionEnd,
+    CompactionReason,
+    CompactionResult,
+    CompactionStart,
+    SummaryRetryEnd,
+    SummaryRetryScheduled,
+    SummaryRetryStart,
+)
 from pi_core.log.conversation import Conversation
 from pi_core.log.entries import CompactionEntry, UsageEntry
 from pi_core.log.totals import add_usage
@@ -41,6 +50,7 @@ class Compactor(Struct):
     conversation: Conversation
     settings: Settings
     add_request_hooks: Callable[[Options], Options]
+    write_summary: Callable[[list[Message], str], Awaitable[str | None]]  # an extension's, in place of ours
     describe: Describe
     emit: Emit
     aborted: Interrupt
@@ -83,9 +93,12 @@ class Compaction:
         emit(CompactionStart(self._reason))
         end = CompactionEnd(self._reason, aborted=False, will_retry=False)
         try:
-            end.result = self._commit(await aborted.race(self._summarise(scrub(instructions))))
+            summary = await self._compactor.write_summary(self._dropped, instructions)
+            end.result = self._commit(
+                scrub(summary or await aborted.race(self._summarise(scrub(instructions))))
+            )
             end.will_retry = self._reason == "overflow"
-        except (CompactionFailed, ProviderError) as error:
+        except (CompactionFailed, ProviderError, ToolError) as error:
             end.error_message = f"Compaction failed, and the conversation is unchanged: {error}"
         except Interrupted:
             end.aborted = True
@@ -124,10 +137,27 @@ class Compaction:
         request = UserMessage("\n\n".join(filter(None, parts)))
         context = Context([SystemMessage(PROMPT_FILE.read_text(encoding="utf-8").strip()), request])
         options = self._compactor.add_request_hooks(Options(max_tokens=limit))
-        reply = await self._compactor.settings.retry.backoff().run(lambda: self._request(context, options))
+        reply = await self._request_with_retries(context, options)
         if reply.stop_reason != "stop" or not reply.text.strip():
             raise CompactionFailed("the summary was " + ("cut off." if reply.text.strip() else "empty."))
         return reply.text.strip()
+
+    async def _request_with_retries(self, context: Context, options: Options) -> AssistantMessage:
+        backoff, emit = self._compactor.settings.retry.backoff(), self._compactor.emit
+
+        def attempt() -> Awaitable[AssistantMessage]:
+            if backoff.retries:
+                emit(SummaryRetryStart("compaction", self._reason))
+            return self._request(context, options)
+
+        def announce(error: ProviderError, delay: float) -> None:
+            emit(SummaryRetryScheduled(backoff.retries, backoff.max_retries, round(delay * 1000), str(error)))
+
+        try:
+            return await backoff.run(attempt, on_wait=announce)
+        finally:
+            if backoff.retries:
+                emit(SummaryRetryEnd())
 
     async def _request(self, context: Context, options: Options) -> AssistantMessage:
         replies = stream(self._model, context, options)
@@ -150,4 +180,4 @@ class Compaction:
         first_kept = self._first_kept_id or link["id"]
         declared = conversation.view.declared
         conversation.append(CompactionEntry(summary, first_kept, before, declared, self._usage, **link))
-        return CompactionResult(summary, first_kept, before, conversation.view.tokens)
+        return CompactionResult(summary, first_kept, before, conversation.view.tokens, self._usage, {})

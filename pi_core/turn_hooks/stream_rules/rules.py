@@ -1,6 +1,7 @@
 """Stream rules as users write them: Markdown files with a pattern in their front matter."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -9,7 +10,7 @@ from msgspec import Struct, field
 from pi_core.agent.description import CallKind
 from pi_core.ai.messages import Record
 from pi_core.config.files import validate
-from pi_core.config.markdown import markdown_files, read_document
+from pi_core.config.markdown import read_document
 from pi_core.errors import ConfigError
 from pi_core.system.globs import GlobError, check_glob, matches_path
 from pi_core.system.imports import importing
@@ -79,10 +80,10 @@ class StreamRule(Struct):
         return self.interrupt_mode in ("always", "tool-only" if source == "tool" else "prose-only")
 
 
-def load_rules(folders: list[Path], warnings: list[str]) -> list[StreamRule]:
-    """The rules in each folder's `rules/`. Of two with one name, the later folder's wins."""
+def load_rules(files: Iterable[Path], warnings: list[str]) -> list[StreamRule]:
+    """Of two rules with one name, the later wins."""
     rules: dict[str, StreamRule | None] = {}
-    for path in (path for folder in folders for path in markdown_files(folder / "rules")):
+    for path in files:
         try:
             rules[path.stem] = _read_rule(path)
         except ConfigError as error:

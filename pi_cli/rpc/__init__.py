@@ -1,0 +1,1 @@
+"""`pi --mode rpc`: upstream's protocol of JSON lines, for programs that drive pi."""

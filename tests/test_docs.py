@@ -63,7 +63,11 @@ async def test_the_example_files_load_and_work(start, config):
     )
     session = start(script)
     await session.prompt("/review")
-    assert not session.warnings and [c.name for c in session.commands()] == ["review", "skill:release"]
+    assert not session.warnings and [c.name for c in session.commands()] == [
+        "init",
+        "review",
+        "skill:release",
+    ]
     assert text_of(session.messages()[0].content).endswith("correctness.")
     assert [text_of(result.content) for result in results(session)] == ["2"]
 

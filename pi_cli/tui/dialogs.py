@@ -223,6 +223,12 @@ class TextArea(TextInput):
     def __init__(self, title: str, text: str) -> None:
         super().__init__(title, "enter sends · ctrl+j new line · esc closes", clean(text))
 
+    def press(self, action: FieldKey | None, character: str | None) -> None:
+        if action == "new_line":
+            self.draft.insert("\n")
+        else:
+            super().press(action, character)
+
     def paste(self, text: str) -> bool:
         self.draft.insert(clean(text))
         return True

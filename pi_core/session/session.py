@@ -165,7 +165,7 @@ class Session:
         return await self._interception.run(extensions, partial(extensions.intercept, text))
 
     async def press(self, key: str) -> str | None:
-        """Run what an extension has bound to one of `shortcuts()`. Returns the prompt that it leaves, if any."""
+        """Run what is bound to one of `shortcuts()`. Returns the prompt that it leaves, if any."""
         extensions = self._parts.setup.extensions
         return await self._interception.run(extensions, partial(extensions.run, extensions.keys[key]))
 

@@ -48,7 +48,7 @@ def test_a_skill_is_listed_briefly_and_loaded_on_demand(home, project, place, da
 def test_a_skill_for_the_user_alone_is_not_listed(project):
     put(project / ".agents/skills/x/SKILL.md", "---\ndescription: d\ndisable-model-invocation: true\n---\nb")
     resources = load_resources(project, trusted=True)
-    assert not resources.sections["skills"] and resources.commands() == {"skill:x": "d"}
+    assert not resources.sections["skills"] and list(resources.skills) == ["x"]
 
 
 def test_a_trusted_project_overrides_the_user_and_an_untrusted_one_is_ignored(config, project):
@@ -92,7 +92,7 @@ def test_upstreams_argument_hints_need_no_quotes(config, project):
     ],
 )
 def test_template_arguments(body, line, expected):
-    assert Template("t", "", body).expand(line) == expected
+    assert Template("t", "", body, None).expand(line) == expected
 
 
 def test_text_that_names_no_template_is_left_alone(project):

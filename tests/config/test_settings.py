@@ -30,13 +30,13 @@ def test_a_project_adds_to_the_users_rules_and_cannot_drop_them(config, project)
 def test_a_broken_file_is_named_with_its_fault(config, text, cause):
     (config / "settings.json").write_text(text)
     with pytest.raises(ConfigError, match=f"settings.json.*{cause}"):
-        SettingsFile.read(config).settings
+        SettingsFile.read(config)
 
 
 def test_a_mistyped_permission_is_an_error(config):
     (config / "settings.json").write_text('{"permissions": {"denny": ["bash"]}}')
     with pytest.raises(ConfigError, match="denny"):
-        SettingsFile.read(config).settings
+        SettingsFile.read(config)
 
 
 def test_saving_keeps_unknown_keys_and_links_and_never_overwrites_a_broken_file(config, home):

@@ -2,7 +2,6 @@ import json
 import os
 import sys
 from pathlib import Path
-from textwrap import dedent, indent
 
 import pytest
 
@@ -12,16 +11,6 @@ from tests.support.llm import FakeLLM
 from tests.support.sessions import as_text, results, seen
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-@pytest.fixture
-def extension(config):
-    def write(body, name="mine"):
-        (config / "extensions").mkdir(exist_ok=True)
-        source = "from pi_core import *\n\ndef setup(pi):\n" + indent(dedent(body).strip(), "    ")
-        (config / f"extensions/{name}.py").write_text(source + "\n")
-
-    return write
 
 
 def notices(session):
@@ -141,7 +130,7 @@ async def test_an_installed_package_is_found_by_its_entry_point(start, tmp_path,
         "def setup(pi):\n    @pi.command\n    def hi(rest): 'Greet.'\n"
     )
     monkeypatch.syspath_prepend(info.parent)
-    assert [(c.name, c.description) for c in start(Script()).commands()] == [("hi", "Greet.")]
+    assert [(c.name, c.description) for c in start(Script()).commands()[1:]] == [("hi", "Greet.")]
 
 
 async def test_a_projects_extension_loads_only_with_trust_and_reload_sees_changes(start, project, extension):
@@ -153,7 +142,7 @@ async def test_a_projects_extension_loads_only_with_trust_and_reload_sees_change
     assert (project / "ran").exists()
     extension("@pi.command\ndef fresh(rest): pass")
     await session.reload()
-    assert [command.name for command in session.commands()] == ["fresh"]
+    assert [command.name for command in session.commands()] == ["init", "fresh"]
 
 
 async def test_the_linter_example_shows_the_model_the_findings(start, monkeypatch):

@@ -9,6 +9,10 @@ from pi_cli.render.theme import load_theme, theme_names, theme_or_default
 from pi_core.errors import ConfigError
 
 
+def files_in(*folders):
+    return [path for folder in folders for path in (folder / "themes").iterdir()]
+
+
 def save(folder, text, name="mine"):
     (folder / "themes").mkdir(parents=True, exist_ok=True)
     (folder / "themes" / f"{name}.json").write_text(text, encoding="utf-8")
@@ -44,7 +48,7 @@ def test_a_users_theme_sets_colours_and_roles_and_a_later_folder_wins(config, pr
     save(
         project, "\ufeff" + json.dumps({"colors": {"accent": "#102030"}, "styles": {"code": "bold"}}), "Dark"
     )
-    theme = load_theme("DARK", [config, project])
+    theme = load_theme("DARK", files_in(config, project))
     assert (theme.heading, theme.code) == (Style.parse("bold #102030"), Style(bold=True))
 
 
@@ -62,7 +66,7 @@ def test_a_users_theme_sets_colours_and_roles_and_a_later_folder_wins(config, pr
 def test_a_bad_file_names_its_fault(config, text, fault):
     save(config, text)
     with pytest.raises(ConfigError, match=rf"mine\.json.*{fault}"):
-        load_theme("mine", [config])
+        load_theme("mine", files_in(config))
 
 
 def test_an_unknown_name_lists_the_themes():
@@ -91,16 +95,23 @@ def test_tints_are_mixed_from_the_background_in_colours_that_the_terminal_has(
     assert (color and color.name) == tint
 
 
-def test_themes_of_the_typescript_pi_are_passed_over_in_silence_and_broken_ones_are_not(config):
-    warnings, names = [], ("nord", "theirs", "gone", "mine")
-    for name in names[:2]:
-        save(config, json.dumps({"name": name, "vars": {}, "colors": {"mdCode": 39}}), name)
-    save(config, "{")
-    chosen = [theme_or_default(name, [config], warnings.append) for name in names]
-    assert [theme.name for theme in chosen] == ["nord", "system", "system", "system"]
-    assert len(warnings) == 2 and "gone" in warnings[0] and "mine.json" in warnings[1]
-    with pytest.raises(ConfigError, match=r"theirs\.json.*TypeScript"):
-        load_theme("theirs", [config])
+def test_a_theme_of_the_typescript_pi_is_translated_and_a_broken_one_is_named(config):
+    colors = {"mdCode": 39, "accent": "main", "text": "", "error": "#f00", "success": "okhsl(142 100% 84%)"}
+    save(
+        config,
+        json.dumps({"name": "theirs", "vars": {"main": "sky", "sky": "#0080ff"}, "colors": colors}),
+        "theirs",
+    )
+    save(config, json.dumps({"name": "mine", "colors": {"accent": "nowhere"}}))
+    warnings = []
+    theirs, *others = (
+        theme_or_default(name, files_in(config), warnings.append) for name in ("theirs", "gone", "mine")
+    )
+    assert (theirs.code, theirs.accent, theirs.error) == tuple(
+        map(Style.parse, ("color(39)", "#0080ff", "#ff0000"))
+    )
+    assert theirs.success.color.triplet.green > 240 and [theme.name for theme in others] == ["system"] * 2
+    assert "gone" in warnings[0] and "mine.json: colors.accent" in warnings[1]
 
 
 def test_no_color_leaves_no_colour_but_marks_selections_and_changes(monkeypatch):

@@ -81,7 +81,7 @@ async def test_going_back_can_take_the_files_of_the_prompts_that_it_leaves(start
 
 async def test_a_session_is_forked_replaced_and_reopened_with_its_subscribers_and_mode(start):
     session = start(Script(then="ok"))
-    with pytest.raises(UsageError, match="saved"):
+    with pytest.raises(UsageError, match="nothing to fork"):
         await session.fork()
     await session.prompt("ORIGINAL")
     session.set_mode("ask")
@@ -148,9 +148,9 @@ async def test_trusting_a_project_loads_it_now_and_later(start, project):
     (project / ".pi/prompts").mkdir(parents=True)
     (project / ".pi/prompts/ship.md").write_text("Ship it.")
     session = start(Script())
-    assert session.state.untrusted_files and not session.commands()
+    assert session.state.untrusted_files and not session.state.loaded.templates
     await session.trust()
-    assert [command.name for command in session.commands()] == ["ship"]
+    assert session.state.loaded.templates == ["ship"]
     assert changes(session) == [events.Reloaded()] and not start(Script()).state.untrusted_files
 
 

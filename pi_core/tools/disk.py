@@ -2,8 +2,9 @@
 
 import errno
 import os
+import re
 import stat
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_BE, BOM_UTF32_LE
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,9 +16,11 @@ MAX_CHANGE_BYTES = 64 * 1024 * 1024
 TURN_SECONDS = 5
 NEW_FILE_MODE = 0o666  # less the umask
 _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe", stat.S_IFSOCK: "a socket"}
-_BINARY_KINDS = {
-    BOM_UTF16_LE: "UTF-16 text (iconv can convert it)",
-    BOM_UTF16_BE: "UTF-16 text (iconv can convert it)",
+_BINARY_KINDS = {  # by a pattern of their first bytes
+    b"%s|%s" % (BOM_UTF32_LE, BOM_UTF32_BE): "UTF-32 text (iconv can convert it)",
+    b"%s|%s" % (BOM_UTF16_LE, BOM_UTF16_BE): "UTF-16 text (iconv can convert it)",
+    rb"\0?(?:[\t-~]\0){8}": "probably UTF-16 text (iconv can convert it)",
+    rb"\0...ftyp(?:hei[cx]|mif1)": "a HEIC image (convert it to JPEG to see it)",
     b"%PDF-": "a PDF document",
     b"PK\x03\x04": "a zip archive",
     b"\x1f\x8b": "a gzip archive",
@@ -28,13 +31,17 @@ _BINARY_KINDS = {
 
 def binary_kind(start: bytes) -> str | None:
     """What a file is, by its first bytes, if it is not text that the tools can show and change."""
-    known = (kind for signature, kind in _BINARY_KINDS.items() if start.startswith(signature))
+    known = (kind for signature, kind in _BINARY_KINDS.items() if re.match(signature, start, re.DOTALL))
     return next(known, "a binary file" if b"\0" in start[:8192] else None)
+
+
+def is_utf8(data: bytes) -> bool:
+    return data.isascii() or data.decode(errors="ignore").encode() == data
 
 
 def check_encoding(data: bytes, written: str) -> None:
     """Refuse to put UTF-8 into a file in another encoding, such as Windows-1252 or GBK."""
-    if not written.isascii() and data.decode(errors="ignore").encode() != data:
+    if not written.isascii() and not is_utf8(data):
         raise ToolError(
             "The file is not UTF-8, so only ASCII can be written into it. "
             "Edit around other characters, or use a command that knows its encoding."

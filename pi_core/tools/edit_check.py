@@ -18,7 +18,7 @@ def edit_miss(path: Path, old_text: str) -> str | None:
     except (OSError, ToolError):
         return None  # the tool itself explains a file that it cannot edit
     try:
-        document.locate(old_text)
+        document.locate(old_text, everywhere=True)
     except ToolError as error:
         return str(error)
     return None

@@ -5,8 +5,10 @@ import os
 import re
 import shutil
 import subprocess
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -15,20 +17,27 @@ from msgspec import Meta
 from pi_core.agent.access import Reads
 from pi_core.agent.description import CallDescription
 from pi_core.agent.result import ToolResult
-from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
+from pi_core.agent.tool import Arguments, ToolContext, ToolError
 from pi_core.ai.messages import Json
 from pi_core.config.programs import find_program
 from pi_core.system.globs import expand_braces
 from pi_core.tools.disk import require_regular
 from pi_core.tools.limits import CUT, MAX_LINES, SEARCH_SECONDS, TOO_SLOW, listed
 from pi_core.tools.listing import describe_search, glob_matcher
+from pi_core.tools.path_tool import PathTool, aliases_of
 from pi_core.tools.paths import explained, printable, resolve
+from pi_core.tools.skipped import skipped_note
+from pi_core.tools.walk import Skipped, walk
 
 MAX_COLUMNS = 500
+MAX_SURVEYED_FILES = 10_000
+RIPGREP_MET_ERRORS = 2  # its exit status
 _RIPGREP_CUT = r" \[\.\.\. (omitted end of long line|\d+ more match(es)?)\]$"
+_BINARY_NOTICE = rb'(.*): (?:WARNING: |binary file )[^/]*\(found "\\0" byte around offset \d+\)\s*'
 _OPTIONS = (
-    "--no-config --no-messages --no-require-git --hidden --glob=!.git --line-buffered --null --with-filename "
-    f"--line-number --no-context-separator --max-columns={MAX_COLUMNS} --max-columns-preview --crlf"
+    "--no-config --no-messages --no-require-git --no-ignore-dot --hidden --glob=!.git --line-buffered --null "
+    "--with-filename --line-number --no-context-separator --crlf "
+    f"--max-columns={MAX_COLUMNS} --max-columns-preview"
 )
 
 
@@ -42,10 +51,17 @@ class GrepArgs(Arguments):
     limit: Annotated[int, Meta(ge=1)] = 100
 
 
-class Grep(Tool[GrepArgs]):
+class Grep(PathTool[GrepArgs]):
     name = "grep"
     description = "Search files for a regular expression, with ripgrep. Skips ignored and secret files."
     args_type = GrepArgs
+    aliases = aliases_of(
+        pattern=("query",),
+        glob=("include",),
+        ignoreCase=("-i", "ignore_case", "case_insensitive"),
+        context=("-C",),
+        limit=("head_limit",),
+    )
     read_only = True
 
     def __init__(self) -> None:
@@ -54,7 +70,7 @@ class Grep(Tool[GrepArgs]):
     def access(self, args: GrepArgs, cwd: Path) -> Reads:
         return Reads(resolve(args.path, cwd))
 
-    def describe(self, arguments: Json, cwd: Path) -> CallDescription:
+    def describe_normalized(self, arguments: Json, cwd: Path) -> CallDescription:
         return describe_search("Search", arguments, cwd)
 
     async def run(self, args: GrepArgs, context: ToolContext) -> ToolResult:
@@ -108,11 +124,21 @@ def _records(lines: Iterable[bytes]) -> Iterator[tuple[str, str]]:
             text = rest.decode(errors="replace").rstrip("\r\n")
             yield os.fsdecode(start + name), re.sub(_RIPGREP_CUT, CUT, text)
             start = b""
-        elif notice := re.fullmatch(rb'(.*): [^/]*\(found "\\0" byte around offset \d+\)\s*', line):
+        elif notice := re.fullmatch(_BINARY_NOTICE, line):
             yield os.fsdecode(start + notice[1]), "0:[a binary file with a match]"
             start = b""
         else:  # a file name with a line break in it
             start += line
+
+
+def _survey(root: Path, is_wanted: Callable[[str], bool] | None) -> Skipped:
+    """ripgrep does not say what it passes over, so the top of the tree is walked by the same rules."""
+    skipped = Skipped()
+    if root.is_dir():
+        deque(islice(walk(root, skipped), MAX_SURVEYED_FILES), maxlen=0)
+    if is_wanted:
+        skipped.keep_folders_and(is_wanted)
+    return skipped
 
 
 def _collect(
@@ -124,6 +150,7 @@ def _collect(
 ) -> ToolResult:
     found: dict[str, list[str]] = {}
     matches, size, note = 0, 0, ""
+    skipped = _survey(root, is_wanted)  # while ripgrep works
     with process:
         assert process.stdout and process.stderr
         may_read = cache(lambda file: context.may_read(Path(file)))
@@ -133,13 +160,13 @@ def _collect(
                 continue  # in silence: to name a protected file would confirm a guess at what is in it
             name = printable(Path(args.path, relative))
             is_match = line.lstrip("0123456789").startswith(":")
-            size += len(name) + len(line)
+            size += len(line) + (0 if name in found else len(name))
             if is_match:
                 matches += 1
             if matches > args.limit:
                 note = f"There are over {args.limit} matches. Raise limit, or narrow the search."
                 break
-            found.setdefault(name, []).append(f"{name}{':' if is_match else '-'}{line}")
+            found.setdefault(name, []).append(line)
             if size > context.max_bytes:
                 break
         else:
@@ -147,9 +174,13 @@ def _collect(
                 raise ToolError(f"{problem[:1000]}\nCorrect the pattern or glob, or set literal.")
             if process.wait() < 0:
                 note = TOO_SLOW
+            elif process.returncode == RIPGREP_MET_ERRORS and not (found or skipped.unreadable):
+                note = "Some files could not be opened."
         process.kill()
-    lines = [line for name in sorted(found) for line in found[name]]
-    notes = [note]
+    lines = [line for name in sorted(found) for line in ("", name, *found[name])][1:]
+    notes = [note, skipped_note(skipped, args.path, found_nothing=not found)]
+    if not found and root.is_dir():
+        notes.append("Binary and secret files are not searched.")
     if any(line.endswith(CUT) and len(line) > MAX_COLUMNS // 4 for line in lines):
         notes.append("Long lines are cut. Use read to see them whole.")
     return listed(lines or ["No matches."], notes, context)

@@ -29,7 +29,7 @@ def first_lines(lines: list[str], budget: int) -> list[str]:
 
 def listed(lines: list[str], notes: list[str], context: ToolContext) -> ToolResult:
     """A result of the lines that fit, and then the notes."""
-    shown = first_lines(lines, byte_budget(context))
+    shown = first_lines(lines, byte_budget(context) - len("".join(notes).encode()))
     if len(shown) < len(lines):
         notes = [f"Only the first {len(shown)} lines fit. Narrow the search to get the rest.", *notes]
     return ToolResult.of("\n".join([*shown, *(f"[{note}]" for note in notes if note)]))

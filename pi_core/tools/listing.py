@@ -12,12 +12,14 @@ from msgspec import Meta
 from pi_core.agent.access import Reads
 from pi_core.agent.description import CallDescription, path_argument, shown_path, text_argument
 from pi_core.agent.result import ToolResult
-from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
+from pi_core.agent.tool import Arguments, ToolContext, ToolError
 from pi_core.ai.messages import Json
 from pi_core.system.globs import GlobError, relative_matcher
 from pi_core.tools.limits import SEARCH_SECONDS, TOO_SLOW, listed
+from pi_core.tools.path_tool import PathTool
 from pi_core.tools.paths import explained, printable, resolve
-from pi_core.tools.walk import Ignored, entries, walk
+from pi_core.tools.skipped import skipped_note
+from pi_core.tools.walk import Ignored, Skipped, entries, walk
 
 MAX_IGNORED_NAMES = 8
 
@@ -42,7 +44,7 @@ class FindArgs(Arguments):
     limit: Annotated[int, Meta(ge=1)] = 1000
 
 
-class Find(Tool[FindArgs]):
+class Find(PathTool[FindArgs]):
     name = "find"
     description = "Find files by name under a folder. Honours .gitignore."
     args_type = FindArgs
@@ -51,7 +53,7 @@ class Find(Tool[FindArgs]):
     def access(self, args: FindArgs, cwd: Path) -> Reads:
         return Reads(resolve(args.path, cwd))
 
-    def describe(self, arguments: Json, cwd: Path) -> CallDescription:
+    def describe_normalized(self, arguments: Json, cwd: Path) -> CallDescription:
         return describe_search("Find", arguments, cwd)
 
     async def run(self, args: FindArgs, context: ToolContext) -> ToolResult:
@@ -63,8 +65,8 @@ class Find(Tool[FindArgs]):
             os.scandir(root).close()
         matches, deadline = glob_matcher(args.pattern), time.monotonic() + SEARCH_SECONDS
         found: list[str] = []
-        note = ""
-        for name in walk(root):
+        note, skipped = "", Skipped()
+        for name in walk(root, skipped):
             if context.interrupt.is_set() or time.monotonic() > deadline:
                 note = TOO_SLOW
                 break
@@ -73,7 +75,9 @@ class Find(Tool[FindArgs]):
                     note = f"There are over {args.limit} files. Raise limit, or narrow the pattern."
                     break
                 found.append(printable(Path(args.path, name)))
-        return listed(sorted(found) or ["No files match."], [note], context)
+        skipped.keep_folders_and(lambda name: not found and matches(name))
+        notes = [note, skipped_note(skipped, args.path, found_nothing=not found)]
+        return listed(sorted(found) or ["No files match."], notes, context)
 
 
 class LsArgs(Arguments):
@@ -81,7 +85,7 @@ class LsArgs(Arguments):
     limit: Annotated[int, Meta(ge=1)] = 500
 
 
-class Ls(Tool[LsArgs]):
+class Ls(PathTool[LsArgs]):
     name = "ls"
     description = "List a folder, dotfiles included. Honours .gitignore."
     args_type = LsArgs
@@ -90,7 +94,7 @@ class Ls(Tool[LsArgs]):
     def access(self, args: LsArgs, cwd: Path) -> Reads:
         return Reads(resolve(args.path, cwd))
 
-    def describe(self, arguments: Json, cwd: Path) -> CallDescription:
+    def describe_normalized(self, arguments: Json, cwd: Path) -> CallDescription:
         return CallDescription("List", shown_path(arguments, cwd) or ".", "list", path_argument(arguments))
 
     async def run(self, args: LsArgs, context: ToolContext) -> ToolResult:
@@ -103,8 +107,11 @@ class Ls(Tool[LsArgs]):
         ignored = Ignored.above(Path(folder)).inside(folder)
         shown: list[str] = []
         hidden: list[str] = []
-        for name in names:
-            (hidden if folder + name in ignored else shown).append(printable(name))
+        for name, is_link in names.items():
+            if folder + name in ignored:
+                hidden.append(printable(name))
+            else:
+                shown.append(printable(f"{name} -> {os.readlink(folder + name)}" if is_link else name))
         notes = []
         if len(shown) > args.limit:
             notes.append(f"These are {args.limit} of {len(shown)} entries. Raise limit, or use find.")

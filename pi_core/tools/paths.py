@@ -8,6 +8,12 @@ from pathlib import Path
 from pi_core.agent.tool import ToolError
 
 
+class MissingPathError(ToolError):
+    def __init__(self, text: str, path: str) -> None:
+        super().__init__(text)
+        self.path = path
+
+
 def resolve(path: str, cwd: Path) -> Path:
     """The absolute path. Only a leading `~/` is expanded; links and `..` are left to the system."""
     if "\0" in path:
@@ -28,5 +34,7 @@ def explained(action: str, path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        advice = " Check the path." if isinstance(error, FileNotFoundError | NotADirectoryError) else ""
-        raise ToolError(f"Cannot {action} {path}: {error.strerror or error}.{advice}") from None
+        text = f"Cannot {action} {path}: {error.strerror or error}."
+        if isinstance(error, FileNotFoundError | NotADirectoryError):
+            raise MissingPathError(text, path) from None
+        raise ToolError(text) from None

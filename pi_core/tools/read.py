@@ -1,8 +1,11 @@
 """The `read` tool."""
 
 import asyncio
+import io
 import os
+import re
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
@@ -12,15 +15,19 @@ from pi_core.agent.access import Reads
 from pi_core.agent.description import CallDescription, path_argument, shown_path
 from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.result import ToolResult
-from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
+from pi_core.agent.tool import Arguments, ToolContext, ToolError
 from pi_core.ai.messages import Json, Record, Text
-from pi_core.tools.disk import binary_kind, open_regular
-from pi_core.tools.images import is_image, load_image
+from pi_core.tools.disk import MAX_CHANGE_BYTES, binary_kind, is_utf8, load, open_regular
+from pi_core.tools.images import is_image, prepare_image_file
 from pi_core.tools.limits import CUT, MAX_LINES, byte_budget
+from pi_core.tools.notebooks import is_notebook, without_base64
+from pi_core.tools.path_tool import PathTool, aliases_of
 from pi_core.tools.paths import explained, resolve
 from pi_core.tools.seen import EVERYTHING, SMALL_FILE_BYTES, ReadTracker, version_of
 
 CHUNK_BYTES = 256 * 1024
+MAX_COUNTED_BYTES = 128 * 1024 * 1024  # the lines of a larger file take too long to count for each page
+NOT_UTF8 = "[The file is not UTF-8. \ufffd stands for bytes that are not; iconv can convert them.]"
 
 
 class ReadArgs(Arguments):
@@ -33,19 +40,29 @@ class PageDetails(Record):
     truncated: bool
 
 
-class Read(Tool[ReadArgs]):
+class Read(PathTool[ReadArgs]):
     name = "read"
     description = "Read a text file, or look at an image. A long file comes in pages."
     args_type = ReadArgs
+    aliases = aliases_of(
+        offset=("start_line", "startLine", "line_offset"), limit=("n_lines",), end_line=("endLine",)
+    )
     read_only = True
 
     def __init__(self, seen: ReadTracker) -> None:
         self._seen = seen
 
+    def normalize(self, arguments: Json) -> Json:
+        call = super().normalize(arguments)
+        first, last = call.get("offset") or 1, call.get("end_line")
+        if isinstance(first, int) and isinstance(last, int) and "limit" not in call:
+            call["limit"] = call.pop("end_line") - first + 1
+        return call
+
     def access(self, args: ReadArgs, cwd: Path) -> Reads:
         return Reads(resolve(args.path, cwd))
 
-    def describe(self, arguments: Json, cwd: Path) -> CallDescription:
+    def describe_normalized(self, arguments: Json, cwd: Path) -> CallDescription:
         subject = shown_path(arguments, cwd)
         first, count = arguments.get("offset") or 1, arguments.get("limit")
         if isinstance(first, int) and isinstance(count, int):
@@ -60,8 +77,8 @@ class Read(Tool[ReadArgs]):
             with open_regular(path) as file:
                 start = file.read(SMALL_FILE_BYTES + 1)
             version = version_of(path, start)
-            if is_image(start) and (image := await asyncio.to_thread(load_image, path)):
-                return ToolResult([Text(f"Image {args.path}"), image])
+            if is_image(start) and (prepared := await asyncio.to_thread(prepare_image_file, path)):
+                return ToolResult([Text(f"Image {args.path}, {prepared.caption}"), prepared.image])
             if kind := binary_kind(start):
                 size = path.stat().st_size
                 return ToolResult.of(f"{args.path} is {kind}, {size:,} bytes. Inspect it with a command.")
@@ -87,27 +104,52 @@ def _skip_lines(file: BinaryIO, count: int, interrupt: Interrupt) -> int:
     return skipped + 1 if unfinished else skipped
 
 
+def _open_text(path: Path) -> BinaryIO:
+    if is_notebook(path) and path.stat().st_size <= MAX_CHANGE_BYTES:
+        return io.BytesIO(without_base64(load(path)))
+    return open_regular(path)
+
+
+def _extent(file: BinaryIO, interrupt: Interrupt) -> str:
+    size = file.seek(0, os.SEEK_END)
+    if not 0 < size <= MAX_COUNTED_BYTES:
+        return f"{size:,} bytes"
+    file.seek(0)
+    return str(_skip_lines(file, sys.maxsize, interrupt))
+
+
 def _page(path: Path, first: int, args: ReadArgs, context: ToolContext) -> tuple[ToolResult, int]:
     """The result, and the last line that it shows whole."""
-    budget = byte_budget(context)
-    with open_regular(path) as file:
+    budget, limit = byte_budget(context), min(args.limit, MAX_LINES)
+    with _open_text(path) as file:
         skipped = _skip_lines(file, first - 1, context.interrupt)
         data = file.read(budget + 4)
+        shown = data.decode("utf-8-sig" if first == 1 else "utf-8", "replace").encode()
+        *lines, rest = shown[:budget].split(b"\n", limit)
+        is_cut = len(data) > budget or len(shown) > budget or (rest and len(lines) == limit)
+        extent = _extent(file, context.interrupt) if is_cut else ""
     if not data:
         if first > 1:
             raise ToolError(f"offset={first} is past the end: {args.path} has {skipped} lines.")
         return ToolResult.of(f"[{args.path} is empty.]"), EVERYTHING
-    shown = data.decode("utf-8-sig" if first == 1 else "utf-8", "replace").encode()
-    *lines, rest = shown[:budget].split(b"\n", min(args.limit, MAX_LINES))
-    is_cut = len(data) > budget or len(shown) > budget or (rest and len(lines) == min(args.limit, MAX_LINES))
-    if not is_cut:
-        return ToolResult.of(shown.decode().replace("\r\n", "\n")), EVERYTHING
     last = first + len(lines) - 1
-    if lines:
-        text = b"\n".join([*lines, b""]).decode().replace("\r\n", "\n")
-        note = f"[Lines {first}-{last} of {path.stat().st_size:,} bytes. Continue with offset={last + 1}.]"
+    if not is_cut:
+        text, notes = shown.decode(), []
+    elif lines:
+        text = b"\n".join([*lines, b""]).decode()
+        notes = [f"[Lines {first}-{last} of {extent}. Continue with offset={last + 1}.]"]
     else:
         text, more = rest.decode(errors="ignore") + f"{CUT}\n", f"{len(rest) + 1}-{len(rest) * 3 // 2}"
         command = f"sed -n {first}p {shlex.quote(args.path)} | cut -b {more} | sed 's/^/{CUT}/;s/$/{CUT}/'"
-        note = f"[Line {first} is cut. For more of it run: {command}. The next line is offset={first + 1}.]"
-    return ToolResult.of(f"{text}\n{note}", PageDetails(truncated=True)), last
+        advice = f"For more of it run: {command}. The next line is offset={first + 1}."
+        notes = [f"[Line {first} of {extent} is cut. {advice}]"]
+    if "\ufffd" in text and not is_utf8(_without_cut_character(data) if len(data) > budget else data):
+        notes.insert(0, NOT_UTF8)
+    text = "\n".join([text.replace("\r\n", "\n"), *notes])
+    if is_cut:
+        return ToolResult.of(text, PageDetails(truncated=True)), last
+    return ToolResult.of(text), EVERYTHING
+
+
+def _without_cut_character(data: bytes) -> bytes:
+    return re.sub(rb"[\xc0-\xff][\x80-\xbf]{0,2}\Z", b"", data)

@@ -3,9 +3,11 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from pi_core.config.files import read_text
 from pi_core.config.paths import project_root
@@ -62,16 +64,31 @@ class Ignored:
         return False
 
 
-def entries(folder: str) -> list[str]:
-    """The names in a folder, sorted. Those of folders end in a slash; links are not followed."""
+class Skipped(Struct):
+    """What a walk has passed over so far, relative to its root. Folders end in a slash."""
+
+    links: list[str] = field(default_factory=list)  # those to files are also yielded, by name
+    ignored: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+
+    def keep_folders_and(self, is_wanted: Callable[[str], bool]) -> None:
+        for names in (self.links, self.ignored):
+            names[:] = [name for name in names if name.endswith("/") or is_wanted(name)]
+
+
+def entries(folder: str) -> dict[str, bool]:
+    """The names in a folder, sorted, and whether each is a link. Those of real folders end in a slash."""
     with os.scandir(folder) as found:
-        names = [f"{entry.name}/" if entry.is_dir(follow_symlinks=False) else entry.name for entry in found]
-    return sorted(names, key=str.casefold)
+        names = {
+            f"{entry.name}/" if entry.is_dir(follow_symlinks=False) else entry.name: entry.is_symlink()
+            for entry in found
+        }
+    return {name: names[name] for name in sorted(names, key=str.casefold)}
 
 
-def walk(root: Path) -> Iterator[str]:
-    """The files under `root`, relative to it, the shallowest first. Lazy; it blocks."""
-    root = root.resolve()
+def walk(root: Path, skipped: Skipped | None = None) -> Iterator[str]:
+    """The files and links under `root`, relative to it, the shallowest first. Lazy; it blocks."""
+    root, skipped = root.resolve(), skipped or Skipped()
     top = os.path.join(root, "")
     pending = deque([(top, Ignored.above(root))])
     while pending:
@@ -79,13 +96,19 @@ def walk(root: Path) -> Iterator[str]:
         try:
             names = entries(folder)
         except OSError:
+            skipped.unreadable.append(folder[len(top) :])
             continue
         if ".gitignore" in names:
             ignored = ignored.inside(folder)
-        for name in names:
-            if name in (".git", ".git/") or folder + name in ignored:
+        for name, is_link in names.items():
+            path, relative = folder + name, folder[len(top) :] + name
+            if name in (".git", ".git/"):
                 continue
-            if name.endswith("/"):
-                pending.append((folder + name, ignored))
+            if path in ignored:
+                skipped.ignored.append(relative)
+            elif name.endswith("/"):
+                pending.append((path, ignored))
             else:
-                yield folder[len(top) :] + name
+                if is_link and os.path.exists(path):
+                    skipped.links.append(f"{relative}/" if os.path.isdir(path) else relative)
+                yield relative

@@ -7,12 +7,16 @@ from pathlib import Path
 from pi_core.agent.access import Writes
 from pi_core.agent.description import CallDescription, path_argument, shown_path, text_argument
 from pi_core.agent.result import ToolResult
-from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
+from pi_core.agent.tool import Arguments, ToolContext, ToolError
 from pi_core.ai.messages import Json
 from pi_core.tools.diff import change_details
 from pi_core.tools.disk import binary_kind, check_encoding, load_if_present, save
+from pi_core.tools.near_names import describe_lookalike, lookalike
+from pi_core.tools.notebooks import is_notebook, refuse_placeholders
+from pi_core.tools.path_tool import PathTool, aliases_of
 from pi_core.tools.paths import explained, resolve
 from pi_core.tools.seen import EVERYTHING, ReadTracker, version_of
+from pi_core.tools.syntax import syntax_warning
 
 
 class WriteArgs(Arguments):
@@ -20,10 +24,11 @@ class WriteArgs(Arguments):
     content: str
 
 
-class Write(Tool[WriteArgs]):
+class Write(PathTool[WriteArgs]):
     name = "write"
     description = "Create a file and its folders, or replace all of a file that you have read."
     args_type = WriteArgs
+    aliases = aliases_of(content=("contents", "file_text", "text"))
     cancellable = False
 
     def __init__(self, seen: ReadTracker) -> None:
@@ -38,23 +43,27 @@ class Write(Tool[WriteArgs]):
 
         return Writes(path, preview)
 
-    def describe(self, arguments: Json, cwd: Path) -> CallDescription:
+    def describe_normalized(self, arguments: Json, cwd: Path) -> CallDescription:
         subject, content = shown_path(arguments, cwd), text_argument(arguments, "content")
         return CallDescription(
             "Write", subject, "edit", path_argument(arguments), content, is_whole_file=True
         )
 
     async def run(self, args: WriteArgs, context: ToolContext) -> ToolResult:
-        return await asyncio.to_thread(self._write, args, resolve(args.path, context.cwd), context.reply)
+        return await asyncio.to_thread(self._write, args, resolve(args.path, context.cwd), context)
 
-    def _write(self, args: WriteArgs, path: Path, reply: object) -> ToolResult:
-        before, after = self._plan(args, path, reply)
+    def _write(self, args: WriteArgs, path: Path, context: ToolContext) -> ToolResult:
+        before, after = self._plan(args, path, context.reply)
+        twin = lookalike(path) if before is None else None
         with explained("write", args.path):
             if after != before:
                 save(path, before, after)
             self._seen.add(path, version_of(path, after))
         kept = "" if after == args.content.encode() else ", keeping its CRLF line endings or BOM"
         summary = f"{'Created' if before is None else 'Replaced'} {args.path} ({len(after)} bytes){kept}."
+        if twin and context.may_read(twin):
+            summary += f" {describe_lookalike(twin, context.cwd)}"
+        summary += syntax_warning(path, before, after)
         return ToolResult.of(summary, change_details(before or b"", after, args.path))
 
     def _plan(self, args: WriteArgs, path: Path, reply: object = None) -> tuple[bytes | None, bytes]:
@@ -63,6 +72,8 @@ class Write(Tool[WriteArgs]):
         with explained("write", args.path):
             before = load_if_present(path)
             after = _in_style_of(before or b"", args.content.encode())
+            if is_notebook(path):
+                refuse_placeholders(before or b"", after)
             if before and after != before:
                 if kind := binary_kind(before):
                     raise ToolError(f"{args.path} is {kind}. To replace it with text, delete it first.")

@@ -5,7 +5,7 @@ import pytest
 
 from pi_core.agent.tool import ToolError
 from pi_core.tools.edit_check import edit_miss
-from pi_core.tools.matcher import Document
+from pi_core.tools.matcher import Document, Substitution
 
 BOM = b"\xef\xbb\xbf"
 CASES = {
@@ -125,7 +125,7 @@ def test_random_edits_of_retyped_text_keep_all_other_lines():
         old = "".join(typed[first : last + 1])
         new = old.replace(typed[changed], "new\n" * count)
         expected = [bom, *real[:changed], (b"new" + endings[changed]) * count, *real[changed + 1 :]]
-        assert Document(bom + b"".join(real)).edited([(old, new)]) == b"".join(expected), seed
+        assert Document(bom + b"".join(real)).edited([Substitution(old, new)])[0] == b"".join(expected), seed
 
 
 def test_random_exact_edits_agree_with_replace_and_with_the_guard(project):
@@ -136,10 +136,25 @@ def test_random_exact_edits_agree_with_replace_and_with_the_guard(project):
         data = text.replace("\n", ending).encode()
         (project / "f").write_bytes(data)
         try:
-            result = Document(data).edited([(old, new)])
+            result = Document(data).edited([Substitution(old, new)])[0]
         except ToolError:
             result = None
-        assert (edit_miss(project / "f", old) is None) == (result is not None), seed
+        assert edit_miss(project / "f", old) is None or result is None, seed
         if old in text:
             expected = text.replace(old, new).replace("\n", ending).encode()
             assert result == (expected if text.find(old) == text.rfind(old) else None), seed
+            everywhere = Document(data).edited([Substitution(old, new, everywhere=True)])
+            assert everywhere == (expected, text.count(old)), seed
+
+
+async def test_every_miss_is_reported_at_once(use, project):
+    (project / "f").write_text("alpha = 1\nbeta = 2\nbeta = 2\ngamma = 3\n")
+    edits = [{"oldText": old, "newText": "x"} for old in ("alpha = 7", "gamma", "beta")]
+    with pytest.raises(ToolError, match=r"(?s)Correct edits\[0\], edits\[2\],.*1\|alpha = 1.*lines 2, 3"):
+        await use("edit", path="f", edits=edits)
+
+
+async def test_replace_all_counts_its_places_and_matches_retyped_text(use, project):
+    (project / "f").write_text("“a” b “a”\n" * 4000)
+    result = await use("edit", file_path="f", old_string='"a"', new_string="c", replace_all=True)
+    assert "in 8000 places" in result.text and (project / "f").read_text() == "c b c\n" * 4000

@@ -47,7 +47,7 @@ async def test_find_honours_globs_and_gitignore(use, tree, glob, path, expected)
 @pytest.mark.parametrize(("glob", "path", "expected"), SEARCHES)
 async def test_grep_searches_the_same_files(use, tree, glob, path, expected):
     result = await use("grep", pattern="Ne+dle", glob=glob, path=path)
-    assert result.text.split("\n") == [f"{name}:2:Needle (1)" for name in expected]
+    assert result.text.split("\n\n") == [f"{name}\n2:Needle (1)" for name in expected]
 
 
 async def test_a_malformed_glob_is_explained(use):
@@ -63,8 +63,8 @@ async def test_ls_marks_folders_and_says_what_it_left_out(use, tree):
 @needs_ripgrep
 async def test_grep_options(use, tree):
     result = await use("grep", pattern="needle (", path="a.py", literal=True, ignoreCase=True, context=1)
-    assert result.text == "a.py-1-one\na.py:2:Needle (1)\na.py-3-three"
-    assert (await use("grep", pattern="--files")).text == "No matches."
+    assert result.text == "a.py\n1-one\n2:Needle (1)\n3-three"
+    assert (await use("grep", pattern="--files")).text.startswith("No matches.")
     with pytest.raises(ToolError, match="set literal"):
         await use("grep", pattern="(")
 
@@ -74,7 +74,7 @@ async def test_grep_shows_nothing_of_a_protected_file(use, project, context):
     plant(project, {".env": "key=secret", "odd\nname/.env": "key=secret", "code": "key=plain"})
     context.may_read = lambda path: path.name != ".env"
     text = (await use("grep", pattern="key")).text
-    assert text == "code:1:key=plain"
+    assert text == "code\n1:key=plain"
     right_guess, wrong_guess = await use("grep", pattern="=sec"), await use("grep", pattern="=sea")
     assert right_guess == wrong_guess
     with pytest.raises(ToolError, match="protected"):
@@ -86,10 +86,33 @@ async def test_grep_copes_with_long_lines_binaries_and_pipes(use, project):
     plant(project, {"long": "hit" * 1_000_000, "binary": "hit\0", "late": "hit\n" + "x\n" * 99_000 + "\0"})
     os.mkfifo(project / "pipe")
     text = (await use("grep", pattern="hit")).text
-    assert len(text) < 1000 and "long:1:hit" in text and "Use read" in text
+    assert len(text) < 1000 and "long\n1:hit" in text and "WARNING" not in text and "Use read" in text
     assert "binary file" in (await use("grep", pattern="hit", path="binary")).text
     with pytest.raises(ToolError, match="named pipe"):
         await use("grep", pattern="hit", path="pipe")
+
+
+SEARCHERS = [("find", "*.md"), pytest.param("grep", "plan", marks=needs_ripgrep)]
+
+
+@pytest.mark.parametrize(("name", "pattern"), SEARCHERS)
+async def test_a_search_says_where_it_did_not_look(use, project, home, name, pattern):
+    plant(home, {"shared/a.md": "plan"})
+    plant(project, {".gitignore": "build/", "build/b.md": "plan"})
+    (project / "notes").symlink_to(home / "shared")
+    assert "Not searched: links (notes/); ignored (build/)." in (await use(name, pattern=pattern)).text
+    assert (await use(name, pattern=pattern, path="notes")).text.startswith("notes/a.md")
+    assert f"notes -> {home}/shared" in (await use("ls")).text
+    plant(project, {"c.md": "plan", ".ignore": "c.md"})
+    text = (await use(name, pattern=pattern)).text
+    assert text.startswith("c.md") and "links (notes/)" in text and "build" not in text
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root can read every folder")
+@pytest.mark.parametrize(("name", "pattern"), SEARCHERS)
+async def test_a_search_names_a_folder_that_it_cannot_open(use, project, name, pattern):
+    (project / "locked").mkdir(mode=0)
+    assert "unreadable (locked/)" in (await use(name, pattern=pattern)).text
 
 
 LISTINGS = [
@@ -103,7 +126,7 @@ LISTINGS = [
 async def test_a_cut_listing_says_how_to_get_the_rest(use, project, context, name, arguments):
     plant(project, {f"{n:040}": "hit" for n in range(90)})
     *lines, note = (await use(name, **arguments, limit=3)).text.split("\n")
-    assert len(lines) == 3 and "Raise limit" in note
+    assert sum(line.startswith("000") for line in lines) == 3 and "Raise limit" in note
     context.max_bytes = 1000
     text = (await use(name, **arguments)).text
     assert len(text) <= 1000 and "Narrow" in text

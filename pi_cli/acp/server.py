@@ -5,133 +5,194 @@ import contextlib
 import os
 import stat
 import sys
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any, cast
 
-from acp import PROTOCOL_VERSION, Agent, Client, RequestError, run_agent, schema, stdio_streams
+from acp import PROTOCOL_VERSION, Agent, Client, run_agent, schema, stdio_streams
 from msgspec import structs
 
-from pi_cli.acp.thread import INTERNAL_ERROR, Thread
-from pi_core.ai.messages import Content, Text
-from pi_core.config.modes import MODES
-from pi_core.config.secret_values import as_literal
-from pi_core.errors import ConfigError, UsageError
-from pi_core.mcp.settings import McpServerSettings
+from pi_cli.acp import sign_in
+from pi_cli.acp.choices import MODE, choose, config_options, mode_state
+from pi_cli.acp.content import Block
+from pi_cli.acp.errors import bad_request, explaining, failure, unknown_thread
+from pi_cli.acp.opening import open_for_editor
+from pi_cli.acp.records import as_title, delete_thread, find_saved, saved_threads
+from pi_cli.acp.thread import Thread
+from pi_core.errors import UsageError
 from pi_core.session.options import SessionOptions
-from pi_core.session.session import open_session
+from pi_core.session.session import Session
 from pi_core.system.signals import StopSignals
-from pi_core.tools.images import decode_image
 from pi_core.version import __version__
 
 MAX_MESSAGE_BYTES = 50 * 1024 * 1024
+PAGE_SIZE = 100
+_SESSION_FEATURES = ("list", "delete", "resume", "close", "title", "options", "additionalDirectories")
+_CAPABILITIES = {
+    "loadSession": True,
+    "promptCapabilities": {"image": True, "embeddedContext": True},
+    "mcpCapabilities": {"http": True},
+    "sessionCapabilities": {name: {} for name in _SESSION_FEATURES}
+    | {"systemPrompt": {"mode": {"override": {}}}},
+    "auth": {"status": {}, "logout": {}},
+}
 
 
 class AcpServer:
+    """The SDK calls its methods by name, each with the fields of its request."""
+
     def __init__(self, options: SessionOptions) -> None:
         self._options = options
+        self._editor = schema.ClientCapabilities()
         self._threads: dict[str, Thread] = {}
+        self._files = asyncio.Lock()  # a session that opens before its last use has closed would be a copy
 
     def on_connect(self, conn: Client) -> None:
         self._client = conn
 
-    async def initialize(self, protocol_version: int, **_: Any) -> schema.InitializeResponse:
-        capabilities = schema.AgentCapabilities(
-            load_session=True,
-            prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
-            mcp_capabilities=schema.McpCapabilities(http=True),
-        )
-        info = schema.Implementation(name="pi", version=__version__)
+    async def initialize(
+        self, protocol_version: int, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
+    ) -> schema.InitializeResponse:
+        self._editor = client_capabilities or self._editor
         return schema.InitializeResponse(
-            protocol_version=PROTOCOL_VERSION, agent_capabilities=capabilities, agent_info=info
+            protocol_version=PROTOCOL_VERSION,
+            agent_capabilities=schema.AgentCapabilities.model_validate(_CAPABILITIES),
+            agent_info=schema.Implementation(name="pi", version=__version__),
+            auth_methods=sign_in.auth_methods(self._editor),
         )
 
-    async def new_session(
-        self, cwd: str, mcp_servers: list[Any] | None = None, **_: Any
-    ) -> schema.NewSessionResponse:
-        thread = await self._open(cwd, None, mcp_servers or [])
-        return schema.NewSessionResponse(session_id=thread.session.id, modes=_modes(thread))
+    # Signing in
 
-    async def load_session(
-        self, cwd: str, session_id: str, mcp_servers: list[Any] | None = None, **_: Any
-    ) -> schema.LoadSessionResponse:
-        await self.close_session(session_id)
-        thread = await self._open(cwd, session_id, mcp_servers or [])
+    async def authenticate(self, method_id: str, **_: Any) -> None:
+        sign_in.check_method(method_id)
+        async with self._looking(cwd=os.getcwd()) as session:
+            await sign_in.require_models(session)
+
+    async def auth_status(self, **_: Any) -> schema.AuthStatusResponse:
+        async with self._looking(cwd=os.getcwd()) as session:
+            return await sign_in.auth_status(session)
+
+    async def logout(self, **_: Any) -> None:
+        async with self._looking(cwd=os.getcwd()) as session:
+            await sign_in.sign_out(session)
+
+    # Opening and closing threads
+
+    async def new_session(self, cwd: str, **request: Any) -> schema.NewSessionResponse:
+        thread = await self._open(cwd, None, request)
+        return schema.NewSessionResponse(session_id=thread.id, **thread.opened())
+
+    async def load_session(self, cwd: str, session_id: str, **request: Any) -> schema.LoadSessionResponse:
+        thread = await self._open(cwd, session_id, request)
         await thread.replay()
-        return schema.LoadSessionResponse(modes=_modes(thread))
+        return schema.LoadSessionResponse(**thread.opened())
+
+    async def resume_session(self, cwd: str, session_id: str, **request: Any) -> schema.ResumeSessionResponse:
+        return schema.ResumeSessionResponse(**(await self._open(cwd, session_id, request)).opened())
+
+    async def session_options(self, **request: Any) -> schema.SessionOptionsResponse:
+        async with self._looking(**request) as session:
+            options = config_options(session.state, await sign_in.require_models(session))
+            return schema.SessionOptionsResponse(modes=mode_state(session.state), config_options=options)
 
     async def close_session(self, session_id: str, **_: Any) -> None:
-        if thread := self._threads.pop(session_id, None):
-            await thread.close()
-
-    async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
-        if mode_id not in MODES:
-            raise RequestError.invalid_params({"modeId": f"Choose from: {', '.join(MODES)}."})
-        self._thread(session_id).session.set_mode(mode_id)
-
-    async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> schema.PromptResponse:
-        words: list[str] = []
-        attachments: list[Content] = []
-        for block in prompt:
-            match block:
-                case schema.TextContentBlock():
-                    words.append(block.text)
-                case schema.ImageContentBlock():
-                    attachments.append(await asyncio.to_thread(decode_image, block.data))
-                case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as file):
-                    attachments.append(Text(f'<file name="{file.uri}">\n{file.text}\n</file>'))
-                case schema.EmbeddedResourceContentBlock():
-                    words.append(block.resource.uri)
-                case schema.ResourceContentBlock():
-                    words.append(block.uri)
-        return await self._thread(session_id).prompt(" ".join(words), attachments)
-
-    async def cancel(self, session_id: str, **_: Any) -> None:
-        self._thread(session_id).session.abort()
+        async with self._files:
+            await self._close(session_id)
 
     async def close(self) -> None:
         await asyncio.gather(*(thread.close() for thread in self._threads.values()))
 
-    def _thread(self, session_id: str) -> Thread:
-        if session_id not in self._threads:
-            raise RequestError.resource_not_found(session_id)
-        return self._threads[session_id]
+    # Saved threads
 
-    async def _open(self, cwd: str, session_id: str | None, mcp_servers: list[Any]) -> Thread:
-        servers = {server.name: settings for server in mcp_servers if (settings := _server_settings(server))}
-        options = structs.replace(self._options, cwd=Path(cwd), session=session_id, mcp_servers=servers)
-        try:
-            session = open_session(options)
-        except ConfigError as error:
-            raise RequestError(INTERNAL_ERROR, str(error)) from None
-        if session.state.model is None:
-            await session.close()
-            raise RequestError(RequestError.auth_required().code, session.state.model_problem)
-        session_id = session_id or session.id
-        thread = self._threads[session_id] = Thread(session_id, session, self._client)
-        asyncio.get_running_loop().call_later(0.05, thread.offer_commands)  # once the editor has the id
-        return thread
+    async def list_sessions(
+        self, cwd: str | None = None, cursor: str | None = None, **_: Any
+    ) -> schema.ListSessionsResponse:
+        threads = await asyncio.to_thread(saved_threads, Path(cwd) if cwd else None)
+        if cursor and not cursor.isdecimal():
+            raise bad_request("That cursor is not from this list. Ask again without one.")
+        start = int(cursor or 0)
+        end = start + PAGE_SIZE
+        return schema.ListSessionsResponse(
+            sessions=[thread.listed() for thread in threads[start:end]],
+            next_cursor=str(end) if end < len(threads) else None,
+        )
 
+    async def delete_session(self, session_id: str, **_: Any) -> None:
+        async with self._files:
+            await self._close(session_id)
+            try:
+                await asyncio.to_thread(delete_thread, session_id)
+            except OSError as error:
+                raise failure(f"Cannot delete {error.filename}: {error.strerror}.") from None
 
-def _modes(thread: Thread) -> schema.SessionModeState:
-    modes = [
-        schema.SessionMode(id=mode, name=mode.title(), description=text.capitalize())
-        for mode, text in MODES.items()
-    ]
-    return schema.SessionModeState(current_mode_id=thread.session.state.mode, available_modes=modes)
+    async def set_session_title(
+        self, session_id: str, title: str, **_: Any
+    ) -> schema.SetSessionTitleResponse:
+        if not (title := as_title(title)):
+            raise bad_request("The title is empty.")
+        async with self._files:
+            if thread := self._threads.get(session_id):
+                thread.session.set_name(title)
+            else:
+                await self._name_saved(session_id, title)
+        return schema.SetSessionTitleResponse(title=title)
 
+    # Open threads
 
-def _server_settings(server: object) -> McpServerSettings | None:
-    match server:
-        case schema.McpServerStdio():
-            return McpServerSettings(command=server.command, args=server.args, env=_literal(server.env))
-        case schema.HttpMcpServer():
-            return McpServerSettings(url=server.url, headers=_literal(server.headers))
-    return None
+    async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
+        await choose(self._thread(session_id).session, MODE, mode_id)
 
+    async def set_config_option(
+        self, config_id: str, session_id: str, value: str | bool, **_: Any
+    ) -> schema.SetSessionConfigOptionResponse:
+        thread = self._thread(session_id)
+        await choose(thread.session, config_id, value)
+        return schema.SetSessionConfigOptionResponse(config_options=thread.options())
 
-def _literal(pairs: list[Any]) -> dict[str, str]:
-    """An editor's values are final, so `$` and `!` in them are escaped."""
-    return {pair.name: as_literal(pair.value) for pair in pairs}
+    async def prompt(self, session_id: str, prompt: list[Block], **_: Any) -> schema.PromptResponse:
+        with explaining():
+            return await self._thread(session_id).prompt(prompt)
+
+    async def cancel(self, session_id: str, **_: Any) -> None:
+        if thread := self._threads.get(session_id):
+            thread.cancel()
+
+    def _thread(self, thread_id: str) -> Thread:
+        if thread_id not in self._threads:
+            raise unknown_thread(thread_id, "That thread is not open. Load it, or start a new one.")
+        return self._threads[thread_id]
+
+    async def _open(self, cwd: str, thread_id: str | None, request: dict[str, Any]) -> Thread:
+        async with self._files, contextlib.AsyncExitStack() as on_failure:
+            if thread_id:
+                await self._close(thread_id)
+            session = await open_for_editor(self._options, cwd, thread_id, **request)
+            on_failure.push_async_callback(session.close)
+            models = await sign_in.require_models(session)
+            on_failure.pop_all()
+            thread = Thread(thread_id or session.id, session, models, self._client, self._editor)
+            self._threads[thread.id] = thread
+            return thread
+
+    async def _close(self, thread_id: str) -> None:
+        if thread := self._threads.pop(thread_id, None):
+            await thread.close()
+
+    @contextlib.asynccontextmanager
+    async def _looking(self, **request: Any) -> AsyncIterator[Session]:
+        """A session that is never saved, for questions that belong to no open thread."""
+        async with await open_for_editor(structs.replace(self._options, save=False), **request) as session:
+            with explaining():
+                yield session
+
+    async def _name_saved(self, thread_id: str, title: str) -> None:
+        if not (saved := await asyncio.to_thread(find_saved, thread_id)):
+            raise unknown_thread(thread_id)
+        plain = structs.replace(self._options, model=None, thinking=None)  # so that only its name changes
+        async with await open_for_editor(plain, str(saved.cwd), thread_id) as session:
+            if session.id != saved.session.id:
+                raise failure("That thread is open in another pi, or cannot be saved. Rename it there.")
+            session.set_name(title)
 
 
 async def _serve(options: SessionOptions) -> int:

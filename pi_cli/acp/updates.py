@@ -1,29 +1,20 @@
-"""Session events and messages, as the updates that an editor shows."""
+"""Session events and saved messages, as the updates that an editor shows."""
 
-from collections.abc import Iterator
-from itertools import groupby
+import uuid
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal
 
 from acp import schema
 
-from pi_cli.render.patch import parse_patch
-from pi_cli.render.plain import fenced, one_line
-from pi_core.agent.description import CallKind, Describe
-from pi_core.agent.messages import AgentMessage
-from pi_core.agent.result import ChangeDetails, ToolResult
+import pi_core.events as events
+from pi_cli.acp.calls import ShownCalls
+from pi_cli.acp.content import from_prompt, text_block
+from pi_cli.remedies import with_flag
+from pi_core.agent.description import CallDescription, Describe
+from pi_core.agent.messages import AgentMessage, BranchSummary, CompactionSummary, CustomMessage, ShellMessage
+from pi_core.agent.result import ToolResult
 from pi_core.ai.events import BlockDelta
-from pi_core.ai.messages import (
-    AssistantMessage,
-    Json,
-    Text,
-    Thinking,
-    ToolResultMessage,
-    UserMessage,
-    text_of,
-)
-from pi_core.ai.unicode import scrub
-from pi_core.events import Event, MessageUpdate, Notice, RetryStart, StreamCut, ToolEnd, ToolStart, ToolUpdate
+from pi_core.ai.messages import AssistantMessage, Text, Thinking, ToolResultMessage, UserMessage
 
 Update = (
     schema.UserMessageChunk
@@ -32,103 +23,131 @@ Update = (
     | schema.ToolCallStart
     | schema.ToolCallProgress
     | schema.AvailableCommandsUpdate
+    | schema.ConfigOptionUpdate
+    | schema.CurrentModeUpdate
+    | schema.SessionInfoUpdate
+    | schema.UsageUpdate
+    | schema.SessionUpdateNotice
+    | schema.SessionUpdateCompactionUpdate
 )
-_KINDS: dict[CallKind, Literal["read", "edit", "search", "execute", "fetch", "think", "other"]] = {
-    "read": "read",
-    "list": "read",
-    "search": "search",
-    "edit": "edit",
-    "execute": "execute",
-    "fetch": "fetch",
-    "think": "think",
-}
 
 
-def remark(text: str) -> Update:
-    return schema.AgentMessageChunk(content=_text(f"\n\n[{text}]\n\n"))
+def said(text: str) -> Update:
+    return schema.AgentMessageChunk(content=text_block(text))
 
 
-def updates_for_event(event: Event, cwd: Path, describe: Describe) -> Iterator[Update]:
-    match event:
-        case MessageUpdate(event=BlockDelta(type="text_delta", delta=delta)):
-            yield schema.AgentMessageChunk(content=_text(delta))
-        case MessageUpdate(event=BlockDelta(type="thinking_delta", delta=delta)):
-            yield schema.AgentThoughtChunk(content=_text(delta))
-        case ToolStart():
-            yield _call(event.tool_call_id, event.tool_name, event.args, cwd, describe)
-        case ToolUpdate():
-            yield schema.ToolCallProgress(
-                tool_call_id=event.tool_call_id, content=output(event.partial_result.text)
-            )
-        case ToolEnd():
-            yield _result(event.tool_call_id, event.result, cwd)
-        case RetryStart():
-            yield remark(f"The request failed. Retry {event.attempt} of {event.max_attempts}.")
-        case StreamCut():
-            yield remark(f"Stopped by the {event.cause} check ({', '.join(event.names)}). Asking again.")
-        case Notice():
-            yield remark(event.text)
+def _remark(text: str) -> Update:
+    return said(f"\n\n[{text}]\n\n")
 
 
-def updates_for_message(message: AgentMessage, cwd: Path, describe: Describe) -> Iterator[Update]:
-    """For replaying a session that is loaded."""
-    match message:
-        case UserMessage():
-            yield schema.UserMessageChunk(content=_text(text_of(message.content)))
-        case AssistantMessage() if message.stop_reason != "error":
-            for block in message.content:
-                if isinstance(block, Text):
-                    yield schema.AgentMessageChunk(content=_text(block.text))
-                elif isinstance(block, Thinking):
-                    yield schema.AgentThoughtChunk(content=_text(block.thinking))
-                elif message.stop_reason != "aborted":
-                    yield _call(block.id, block.name, block.arguments, cwd, describe)
-        case ToolResultMessage():
-            yield _result(
-                message.tool_call_id, ToolResult(message.content, message.details, message.is_error), cwd
-            )
+def _new_id() -> str:
+    return str(uuid.uuid4())
 
 
-def output(text: str) -> list[Any]:
-    """Editors render text as Markdown, so output goes in a fence that it cannot close."""
-    return [schema.ContentToolCallContent(content=_text(fenced(text)))]
+class Narrator:
+    """It uses the newer kinds of update only with an editor that has said that it knows them."""
 
+    def __init__(self, cwd: Path, describe: Describe, editor: schema.ClientCapabilities) -> None:
+        self.calls = ShownCalls(cwd)
+        self._describe = describe
+        self._knows = editor.session or schema.ClientSessionCapabilities()
+        self._compaction_id = ""
 
-def diffs(patch: str, path: Path) -> list[Any]:
-    """One old and new text for each hunk of a unified diff."""
-    contents = []
-    lines = [line for file in parse_patch(patch) for line in file.lines if line.sign != "note"]
-    for hunk in (list(run) for is_gap, run in groupby(lines, lambda line: line.sign == "gap") if not is_gap):
-        old = "".join(f"{line.text}\n" for line in hunk if line.sign != "+")
-        new = "".join(f"{line.text}\n" for line in hunk if line.sign != "-")
-        contents.append(schema.FileEditToolCallContent(path=str(path), old_text=old or None, new_text=new))
-    return contents
+    def notice(self, text: str) -> Update:
+        if self._knows.notices is None:
+            return _remark(text)
+        return schema.SessionUpdateNotice(severity="warning", title=text_block(text).text)
 
+    def live(self, event: events.Event) -> Iterator[Update]:
+        match event:
+            case events.MessageUpdate(event=BlockDelta(type="text_delta", delta=delta)):
+                yield said(delta)
+            case events.MessageUpdate(event=BlockDelta(type="thinking_delta", delta=delta)):
+                yield schema.AgentThoughtChunk(content=text_block(delta))
+            case events.MessageEnd(message=CustomMessage() as note):
+                yield from self._saved(note)
+            case events.ToolStart(tool_call_id=call_id, tool_name=name, args=args):
+                yield self.calls.start(call_id, name, args, self._describe(name, args))
+            case events.ToolUpdate():
+                yield from self.calls.progress(event.tool_call_id, event.partial_result)
+            case events.ToolEnd():
+                yield from self.calls.finish(event.tool_call_id, event.result)
+            case events.CompactionStart():
+                self._compaction_id = _new_id()
+                if self._knows.compaction is not None:
+                    yield self._compaction("in_progress")
+            case events.CompactionEnd():
+                yield from self._compaction_end(event)
+            # These two part a broken reply from the next, so they belong in the text.
+            case events.RetryStart():
+                yield _remark(f"The request failed. Retry {event.attempt} of {event.max_attempts}.")
+            case events.StreamCut():
+                yield _remark(f"Stopped by the {event.cause} check ({', '.join(event.names)}). Asking again.")
+            case events.Notice():
+                yield self.notice(with_flag(event.text, event.remedy))
 
-def _text(text: str) -> schema.TextContentBlock:
-    return schema.TextContentBlock(text=scrub(text))
+    def replay(self, messages: Iterable[AgentMessage]) -> Iterator[Update]:
+        for message in messages:
+            if isinstance(message, UserMessage | AssistantMessage):
+                yield from self.calls.abandon()
+            yield from self._saved(message)
+        yield from self.calls.abandon()
 
+    def _saved(self, message: AgentMessage) -> Iterator[Update]:
+        match message:
+            case UserMessage():
+                message_id = _new_id()  # or else two prompts in a row would be shown as one
+                for block in from_prompt(message.content):
+                    yield schema.UserMessageChunk(content=block, message_id=message_id)
+            case AssistantMessage():
+                yield from self._saved_reply(message)
+            case ToolResultMessage():
+                result = ToolResult(message.content, message.details, message.is_error)
+                yield from self.calls.finish(message.tool_call_id, result)
+            case ShellMessage():
+                call_id, described = _new_id(), CallDescription("!", f"! {message.command}", "execute")
+                yield self.calls.start(call_id, "shell", {"command": message.command}, described)
+                yield from self.calls.finish(
+                    call_id, ToolResult.of(message.output, is_error=message.exit_code != 0)
+                )
+            case CustomMessage(display=True):
+                yield said("\n\n")
+                yield from (schema.AgentMessageChunk(content=block) for block in from_prompt(message.content))
+                yield said("\n\n")
+            case CompactionSummary():
+                self._compaction_id = _new_id()
+                yield self._compacted(message.summary)
+            case BranchSummary():
+                yield _remark(f"Another branch was tried: {message.summary}")
 
-def _call(call_id: str, name: str, args: Json, cwd: Path, describe: Describe) -> Update:
-    described = describe(name, args)
-    path = described.path
-    return schema.ToolCallStart(
-        tool_call_id=call_id,
-        title=one_line(f"{name} {described.subject}"[:200]),
-        kind=_KINDS.get(described.kind, "other"),
-        status="in_progress",
-        locations=[schema.ToolCallLocation(path=scrub(str(cwd / path)))] if path is not None else None,
-        raw_input=args,
-    )
+    def _saved_reply(self, reply: AssistantMessage) -> Iterator[Update]:
+        for block in reply.content:
+            if isinstance(block, Text):
+                yield said(block.text)
+            elif isinstance(block, Thinking):
+                yield schema.AgentThoughtChunk(content=text_block(block.thinking))
+            elif reply.stop_reason not in ("aborted", "error"):
+                described = self._describe(block.name, block.arguments)
+                yield self.calls.start(block.id, block.name, block.arguments, described)
+        if reply.stop_reason == "error":
+            yield _remark("The request failed.")
+        elif reply.stop_reason == "aborted" and reply.text:
+            yield _remark("Stopped.")
 
+    def _compaction_end(self, event: events.CompactionEnd) -> Iterator[Update]:
+        if event.result:
+            yield self._compacted(event.result.summary)
+        elif self._knows.compaction is not None:
+            update = self._compaction("cancelled" if event.aborted else "failed")
+            update.error = None if event.aborted else event.error_message
+            yield update
 
-def _result(call_id: str, result: ToolResult, cwd: Path) -> Update:
-    change = result.details_as(ChangeDetails)
-    content = (
-        diffs(change.patch, cwd / change.path)
-        if change and change.patch and change.path
-        else output(result.text)
-    )
-    return schema.ToolCallProgress(
-        tool_call_id=call_id, status="failed" if result.is_error else "completed", content=content
-    )
+    def _compacted(self, summary: str) -> Update:
+        if self._knows.compaction is None:
+            return _remark("The older part of the conversation was summarised.")
+        update = self._compaction("completed")
+        update.summary = [text_block(summary)]
+        return update
+
+    def _compaction(self, status: str) -> schema.SessionUpdateCompactionUpdate:
+        return schema.SessionUpdateCompactionUpdate(compaction_id=self._compaction_id, status=status)

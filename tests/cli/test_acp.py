@@ -1,15 +1,19 @@
 import asyncio
+import base64
 import contextlib
+import io
+import json
 import os
 
+import PIL.Image
 import pytest
 from acp import PROTOCOL_VERSION, RequestError, schema, spawn_agent_process
 
-from tests.support.llm import FakeLLM
+from tests.support.llm import KEY, FakeLLM
 from tests.support.machine import needs_sandbox
-from tests.support.sessions import start_pi, until
+from tests.support.sessions import pi, session_files, start_pi, until
 from tests.support.terminal import PI
-from tests.support.wire import Refusal, Reply, Text, Thinking, say, use
+from tests.support.wire import Call, Refusal, Reply, Text, Thinking, say, use
 
 
 class Editor:
@@ -27,15 +31,23 @@ class Editor:
             outcome=schema.AllowedOutcome(option_id=chosen, outcome="selected")
         )
 
+    def seen(self, kind):
+        return [update for update in self.updates if isinstance(update, kind)]
+
     def text(self, kind):
-        return "".join(update.content.text for update in self.updates if isinstance(update, kind))
+        return "".join(update.content.text for update in self.seen(kind) if update.content.type == "text")
 
 
 @contextlib.asynccontextmanager
-async def connected(editor):
-    async with spawn_agent_process(editor, *PI, "acp", env=os.environ) as (agent, _):
-        assert (await agent.initialize(protocol_version=PROTOCOL_VERSION)).agent_capabilities.load_session
+async def connected(editor, *options, **capabilities):
+    async with spawn_agent_process(editor, *PI, "acp", *options, env=os.environ) as (agent, _):
+        known = schema.ClientCapabilities.model_validate(capabilities)
+        editor.greeting = await agent.initialize(protocol_version=PROTOCOL_VERSION, client_capabilities=known)
         yield agent
+
+
+def values(answer):
+    return {option.id: option.current_value for option in answer.config_options}
 
 
 def words(text):
@@ -65,7 +77,7 @@ async def test_an_editor_sees_text_diffs_and_questions_and_can_load_the_session(
         "hmm",
         "Changed.",
     )
-    done, refused = (update for update in editor.updates if isinstance(update, schema.ToolCallProgress))
+    done, refused = (update for update in editor.seen(schema.ToolCallProgress) if update.content)
     for diff in (done.content[0], editor.questions[0].content[0]):
         assert (diff.path, diff.old_text, diff.new_text) == (str(project / "a.py"), "x = 1\n", "x = 2\n")
     assert refused.status == "failed" and not (project / "no").exists()
@@ -80,7 +92,7 @@ async def test_cancel_hangs_up_and_a_failure_is_an_error_that_the_session_outliv
         async with connected(editor) as agent:
             session_id = (await agent.new_session(cwd=str(project))).session_id
             running = asyncio.create_task(agent.prompt(session_id=session_id, prompt=words("talk")))
-            await until(lambda: editor.updates)
+            await until(lambda: editor.seen(schema.AgentMessageChunk))
             await agent.cancel(session_id=session_id)
             assert (await running).stop_reason == "cancelled"
             await until(lambda: llm.requests[0].hung_up)
@@ -89,10 +101,26 @@ async def test_cancel_hangs_up_and_a_failure_is_an_error_that_the_session_outliv
             assert (await agent.prompt(session_id=session_id, prompt=words("more"))).stop_reason == "end_turn"
 
 
-async def test_with_no_key_the_editor_is_told_what_to_set(project):
-    async with connected(Editor()) as agent:
-        with pytest.raises(RequestError, match="ANTHROPIC_API_KEY"):
-            await agent.new_session(cwd=str(project))
+async def test_with_no_key_the_editor_is_offered_a_sign_in_that_takes_effect(config, project):
+    with FakeLLM(Refusal(401, "revoked")).configure(config) as llm:
+        (config / "models.json").write_text(
+            (config / "models.json").read_text().replace(KEY, "$FAKE_API_KEY")
+        )
+        async with connected(editor := Editor(), auth={"terminal": True}) as agent:
+            with pytest.raises(RequestError, match="FAKE_API_KEY") as refusal:
+                await agent.new_session(cwd=str(project))
+            assert refusal.value.code == -32000 and (await agent.auth_status()).state == "unauthenticated"
+            (method,) = editor.greeting.auth_methods
+            assert "pi login" in pi("acp", *method.args).stderr
+            (config / "auth.json").write_text('{"fake": {"type": "api_key", "key": "old"}}')
+            await agent.authenticate(method_id=method.id)
+            session_id = (await agent.new_session(cwd=str(project))).session_id
+            with pytest.raises(RequestError, match="revoked"):
+                await agent.prompt(session_id=session_id, prompt=words("go"))
+            (config / "auth.json").write_text('{"fake": {"type": "api_key", "key": "new"}}')
+            await agent.prompt(session_id=session_id, prompt=words("go"))
+            await agent.logout()
+    assert llm.requests[-1].headers["x-api-key"] == "new" and "new" not in (config / "auth.json").read_text()
 
 
 def test_without_pipes_it_says_what_it_is_for():
@@ -100,11 +128,22 @@ def test_without_pipes_it_says_what_it_is_for():
     assert b"editor" in process.communicate(timeout=60)[1] and process.returncode == 2
 
 
-async def test_a_missing_folder_is_explained(config, project):
+async def test_bad_requests_are_explained_and_cost_nothing(config, project):
     with FakeLLM().configure(config):
         async with connected(Editor()) as agent:
             with pytest.raises(RequestError, match="no folder"):
                 await agent.new_session(cwd=str(project / "gone"), mcp_servers=[])
+            session_id = (await agent.new_session(cwd=str(project))).session_id
+            await agent.prompt(session_id=session_id, prompt=words("go"))
+            for wrong in ("", "../x", session_id[:8], "x" * 999):
+                await agent.delete_session(session_id=wrong)
+                with pytest.raises(RequestError, match="no such thread"):
+                    await agent.load_session(cwd=str(project), session_id=wrong)
+            for option in ("mode", "thinking", "model", "colour"):
+                with pytest.raises(RequestError) as refusal:
+                    await agent.set_config_option(session_id=session_id, config_id=option, value="zz")
+                assert refusal.value.code == -32602
+    assert len(session_files(config)) == 1
 
 
 async def test_loading_a_session_that_is_answering_ends_its_prompt(config, project):
@@ -112,6 +151,116 @@ async def test_loading_a_session_that_is_answering_ends_its_prompt(config, proje
         async with connected(editor := Editor()) as agent:
             session_id = (await agent.new_session(cwd=str(project), mcp_servers=[])).session_id
             answering = asyncio.create_task(agent.prompt(session_id=session_id, prompt=words("go")))
-            await until(lambda: editor.updates)
+            await until(lambda: editor.seen(schema.AgentMessageChunk))
             await agent.load_session(cwd=str(project), session_id=session_id, mcp_servers=[])
             assert (await answering).stop_reason == "cancelled"
+
+
+async def test_choices_reach_the_model_and_outlast_a_restart_before_any_prompt(config, project):
+    with FakeLLM().configure(config) as llm:
+        models = json.loads((config / "models.json").read_text())
+        models["providers"]["fake"]["models"].append({"id": "wise", "reasoning": True})
+        (config / "models.json").write_text(json.dumps(models))
+        async with connected(Editor()) as agent:
+            opened = await agent.new_session(cwd=str(project))
+            session_id = opened.session_id
+            assert values(opened) == {"mode": "auto", "model": "fake/fake-model"}
+            await agent.prompt(session_id=session_id, prompt=words("/model wise"))
+            await agent.set_config_option(session_id=session_id, config_id="thinking", value="high")
+            await agent.set_config_option(session_id=session_id, config_id="mode", value="plan")
+        assert not session_files(config)
+        async with connected(editor := Editor()) as agent:
+            chosen = {"mode": "plan", "model": "fake/wise", "thinking": "high"}
+            assert values(await agent.load_session(cwd=str(project), session_id=session_id)) == chosen
+            await agent.prompt(session_id=session_id, prompt=words("FIRST"))
+            assert values(await agent.session_options(cwd=str(project), session_id=session_id)) == chosen
+            await agent.set_session_mode(session_id=session_id, mode_id="full")
+            resumed = await agent.resume_session(cwd=str(project), session_id=session_id)
+            assert values(resumed) == chosen | {"mode": "auto"}
+            assert [each.session_id for each in (await agent.list_sessions()).sessions] == [session_id]
+    assert llm.requests[0].body["model"] == "wise" and "thinking" in llm.requests[0].body
+    assert editor.seen(schema.SessionInfoUpdate)[0].title == "FIRST" and editor.seen(schema.UsageUpdate)
+
+
+async def test_a_thread_that_went_on_in_a_copy_loads_whole_and_is_listed_once(config, project):
+    place = {"cwd": str(project)}
+    with FakeLLM().configure(config):
+        async with connected(Editor()) as first, connected(editor := Editor()) as second:
+            session_id = (await first.new_session(**place)).session_id
+            await first.prompt(session_id=session_id, prompt=words("ONE"))
+            await second.load_session(session_id=session_id, **place)
+            await second.prompt(session_id=session_id, prompt=words("TWO"))
+            await second.close_session(session_id=session_id)
+            await first.close_session(session_id=session_id)
+            await first.set_session_title(session_id=session_id, title=" The\ncopy ")
+            copy, original = (await first.list_sessions(**place)).sessions
+            assert (copy.session_id, copy.title, original.title) == (session_id, "The copy", "ONE")
+            for thread, prompts in ((copy, "ONETWO"), (original, "ONE")):
+                editor.updates.clear()
+                await second.load_session(session_id=thread.session_id, **place)
+                assert editor.text(schema.UserMessageChunk) == prompts
+                await second.delete_session(session_id=thread.session_id)
+    assert not session_files(config)
+
+
+async def test_every_kind_of_block_reaches_the_model_and_comes_back_on_loading(config, project):
+    PIL.Image.new("RGB", (9, 9)).save(file := io.BytesIO(), "PNG")
+    png, selection = base64.b64encode(file.getvalue()).decode(), "file:///a%20b.py#L3:4"
+
+    def blob(uri, data):
+        return schema.EmbeddedResourceContentBlock(resource=schema.BlobResourceContents(uri=uri, blob=data))
+
+    prompt = [
+        *words("see"),
+        schema.ResourceContentBlock(name="x", uri=(project / "设计 #1.txt").as_uri()),
+        *words(", then "),
+        schema.EmbeddedResourceContentBlock(
+            resource=schema.TextResourceContents(uri=selection, text="PICKED")
+        ),
+        schema.ImageContentBlock(data=png, mime_type="image/png"),
+        schema.AudioContentBlock(data="AAAA", mime_type="audio/wav"),
+        blob("file:///a.png", png),
+        blob("file:///a.txt", base64.b64encode(b"DECODED").decode()),
+        blob("file:///a.bin", "AAAA"),
+    ]
+    rules = schema.SystemPrompt(mode="append", content=words("HOUSE RULE"))
+    with FakeLLM().configure(config) as llm:
+        async with connected(editor := Editor()) as agent:
+            session_id = (await agent.new_session(cwd=str(project), system_prompt=rules)).session_id
+            await agent.prompt(session_id=session_id, prompt=prompt)
+            await agent.load_session(cwd=str(project), session_id=session_id)
+    sent = llm.requests[0].text
+    assert f"see `{project}/设计 #1.txt`, then `/a b.py:3-4`" in sent and sent.count(png) == 2
+    assert all(word in sent for word in ("PICKED", "DECODED", "audio", "not text or an image", "HOUSE RULE"))
+    _, picked, image, *_ = (update.content for update in editor.seen(schema.UserMessageChunk))
+    assert (picked.resource.uri, picked.resource.text, image.data) == (selection, "PICKED", png)
+
+
+async def test_each_question_names_an_announced_call_and_every_call_ends(config, project):
+    def write(name):
+        return Reply([Call("write", {"path": name, "content": "x"}, "call_0")])
+
+    task = Reply([Call("task", {"prompt": "do it", "readOnly": False}, "call_0")])
+    editor = Editor("allow_once", "allow_once")
+    with FakeLLM(task, write("a"), say("made"), write("b"), strict=False).configure(config):
+        async with connected(editor, "--permissions", "ask") as agent:
+            session_id = (await agent.new_session(cwd=str(project))).session_id
+            await agent.prompt(session_id=session_id, prompt=words("go"))
+    announced = [call.tool_call_id for call in editor.seen(schema.ToolCallStart)]
+    endings = {update.tool_call_id: update.status for update in editor.seen(schema.ToolCallProgress)}
+    assert [question.tool_call_id for question in editor.questions] == announced[1:]
+    assert len(endings) == 3 and set(endings.values()) == {"completed"} and (project / "a").exists()
+
+
+async def test_a_cancel_right_behind_a_prompt_stops_it_and_spares_the_next(config, project):
+    PIL.Image.new("RGB", (3000, 3000)).save(file := io.BytesIO(), "PNG")
+    image = schema.ImageContentBlock(data=base64.b64encode(file.getvalue()).decode(), mime_type="image/png")
+    with FakeLLM().configure(config) as llm:
+        async with connected(Editor()) as agent:
+            session_id = (await agent.new_session(cwd=str(project))).session_id
+            first, _, second = await asyncio.gather(
+                agent.prompt(session_id=session_id, prompt=[image]),
+                agent.cancel(session_id=session_id),
+                agent.prompt(session_id=session_id, prompt=words("next")),
+            )
+    assert (first.stop_reason, second.stop_reason, len(llm.requests)) == ("cancelled", "end_turn", 1)

@@ -1,14 +1,13 @@
 """A tool's JSON schema, from the type of its arguments, and the repairs that a schema makes possible."""
 
-import json
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
+from pi_core.ai.loose_json import loose_value
 from pi_core.ai.messages import Json
 from pi_core.ai.schemas import portable_rules
-from pi_core.ai.unicode import scrub_json
 
 _NULL = {"type": "null"}
 _NOISE = ("title", "discriminator")
@@ -72,8 +71,8 @@ def repaired(value: Any, schema: Json) -> Any:
     """Mend what models often send: JSON in a string, one item for a list, null for an optional argument."""
     kind = schema.get("type")
     if kind in ("array", "object") and isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            value = scrub_json(json.loads(value, strict=False))  # line breaks are often left unescaped
+        with suppress(ValueError):
+            value = loose_value(value)
     if kind == "array" and value is not None:
         items = schema.get("items")
         values = value if isinstance(value, list) else [value]

@@ -13,6 +13,7 @@ from pi_core.ai.messages import (
     AssistantMessage,
     Block,
     Content,
+    Image,
     Message,
     SystemMessage,
     Text,
@@ -26,7 +27,8 @@ from pi_core.ai.messages import (
     text_of,
 )
 from pi_core.ai.model import Model
-from pi_core.ai.schemas import portable_schema
+from pi_core.ai.offered_tools import OfferedTools
+from pi_core.ai.schemas import plain_schema, portable_schema
 from pi_core.ai.tool_names import checksum, portable_name
 
 INTERRUPTED_RESULT = "This call was interrupted and has no result. It may have run in part, or not at all."
@@ -34,6 +36,7 @@ INTERRUPTED_REPLY = "[Your reply above was interrupted before its end.]"
 EMPTY_RESULT = "(no output)"
 EMPTY_PROMPT = "Continue."
 NO_IMAGES = "[An image is left out here: this model cannot read images.]"
+SURPLUS_IMAGE = "[An older image is left out here: this model takes only a few at once.]"
 CHANGED_SECTION = 'The instructions in section "{name}" now read:\n{text}'
 REMOVED_SECTION = 'The instructions in section "{name}" no longer apply.'
 
@@ -72,14 +75,16 @@ class History:
         leading = (m for m in messages[: self._system_end + 1] if isinstance(m, SystemMessage))
         self.system = functools.reduce(merge_system, leading, SystemMessage(""))
         specs = self.system.tools_added
-        self.tool_names = {portable_name(spec.name): spec.name for spec in specs}  # the real ones
-        self.system.tools_added = list(map(_portable, specs))
+        self.tools = OfferedTools(specs)
+        self.system.tools_added = [_portable(spec, model) for spec in tools_sent(specs, model)]
+        self._images_to_skip = _surplus_images(messages, model)
         # Claude's thinking is bound to the prompt and tools that it was made under.
         binds = model.api == "anthropic-messages" or "claude" in model.id
         self._trusted_from = max(trusted_from, self._system_end if binds else 0)
         self._first_patch = next((n for n in declared if n > first_reply), None)
         self._is_settled = bool(declared) and first_reply < len(messages)
         self.count = 0
+        self._images_seen = 0
         self._last_message: Message | None = None
         self._used_ids: set[str] = set()
         self._waiting: dict[str, list[ToolResultMessage]] = {}  # by the call's logged id
@@ -96,7 +101,11 @@ class History:
     def leads_to(self, messages: list[Message]) -> bool:
         """Whether `messages` only add to the end of what has been repaired."""
         is_prefix = 0 < self.count <= len(messages) and messages[self.count - 1] is self._last_message
-        return is_prefix and all(map(self._can_take, messages[self.count :]))
+        if not (is_prefix and all(map(self._can_take, messages[self.count :]))):
+            return False
+        is_capped = self._model.compat.max_images is not None
+        has_new_images = is_capped and any(map(count_images, messages[self.count :]))
+        return not has_new_images or _surplus_images(messages, self._model) == self._images_to_skip
 
     def _can_take(self, message: Message) -> bool:
         """False if the message changes the leading prompt, so that the repair must start again."""
@@ -124,6 +133,8 @@ class History:
                 result = self._waiting[message.tool_call_id].pop(0)
                 result.content = self._readable(message.content) or [Text(EMPTY_RESULT)]
                 result.is_error, result.details = message.is_error, message.details
+            case ToolResultMessage():
+                self._images_seen += count_images(message)
             case AssistantMessage():
                 return self._add_reply(message, position)
         return None
@@ -174,11 +185,38 @@ class History:
 
     def _readable(self, content: list[Content]) -> list[Content]:
         kept = [b for b in content if not isinstance(b, Text) or (b.text and not b.text.isspace())]
-        return [b if isinstance(b, Text) or self._model.takes_images else Text(NO_IMAGES) for b in kept]
+        return [block if isinstance(block, Text) else self._image_or_note(block) for block in kept]
+
+    def _image_or_note(self, image: Image) -> Content:
+        self._images_seen += 1
+        if not self._model.takes_images:
+            return Text(NO_IMAGES)
+        return image if self._images_seen > self._images_to_skip else Text(SURPLUS_IMAGE)
 
 
-def _portable(spec: ToolSpec) -> ToolSpec:
-    return ToolSpec(portable_name(spec.name), spec.description, portable_schema(spec.parameters))
+def tools_sent(specs: list[ToolSpec], model: Model) -> list[ToolSpec]:
+    """The first are kept, since the built-in tools come before those of extensions and servers."""
+    return [spec for spec in specs if spec.name not in model.compat.omitted_tools][: model.compat.max_tools]
+
+
+def count_images(message: Message) -> int:
+    if isinstance(message, UserMessage | ToolResultMessage):
+        return sum(isinstance(block, Image) for block in blocks_of(message.content))
+    return 0
+
+
+def _surplus_images(messages: list[Message], model: Model) -> int:
+    """How many of the oldest to leave out. They go in batches, since each change costs the prompt cache."""
+    if (most := model.compat.max_images) is None:
+        return 0
+    surplus, batch = max(sum(map(count_images, messages)) - most, 0), max(most // 4, 1)
+    return -(-surplus // batch) * batch
+
+
+def _portable(spec: ToolSpec, model: Model) -> ToolSpec:
+    schema = portable_schema(spec.parameters)
+    is_plain = model.compat.requires_plain_tool_schemas
+    return ToolSpec(portable_name(spec.name), spec.description, plain_schema(schema) if is_plain else schema)
 
 
 def _unsigned(blocks: list[Block]) -> list[Block]:

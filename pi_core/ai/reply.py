@@ -10,6 +10,7 @@ from pi_core.ai.arguments import is_worth_parsing, parse_complete, parse_partial
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.events import BlockDelta, BlockEnd, BlockStart, Done, Failed, Start, StreamEvent
 from pi_core.ai.messages import AssistantMessage, Block, Text, Thinking, ToolCall, Usage
+from pi_core.ai.offered_tools import OfferedTools, fit_arguments
 from pi_core.ai.price import Price
 from pi_core.ai.unicode import scrub
 
@@ -42,7 +43,7 @@ class Reply:
         self.message = message
         self.broken_calls: dict[int, str] = {}  # by content index: why the arguments are unusable
         self.started = False
-        self.tool_names: dict[str, str] = {}  # the real names of tools that were renamed for the API
+        self.tools = OfferedTools()
         self._price = price
         self._emit = emit
         self._open: dict[int, _OpenBlock] = {}
@@ -52,6 +53,10 @@ class Reply:
     @property
     def finished(self) -> bool:
         return self._reason is not None
+
+    @property
+    def reason(self) -> str | None:
+        return self._reason
 
     def start(self) -> None:
         if not self.started:
@@ -64,7 +69,7 @@ class Reply:
         self._flush()
         _mend_strings(block)
         if isinstance(block, ToolCall):
-            block.name = self.tool_names.get(block.name, block.name)
+            block.name = self.tools.exact_name(block.name)
         index = len(self.message.content)
         self.message.content.append(block)
         self._open[index] = _OpenBlock(block)
@@ -152,9 +157,10 @@ class Reply:
         self._emit(BlockDelta(_EVENT_TYPES[type(self.message.content[index])][1], index, self.message, delta))
 
     def _settle_call(self, index: int, call: ToolCall, text: str) -> None:
-        call.name = self.tool_names.get(call.name, call.name)
+        spec = self.tools.find(str(call.name))
+        call.name = spec.name if spec else call.name
         try:
-            call.arguments = parse_complete(text)
+            call.arguments = fit_arguments(parse_complete(text), spec.parameters if spec else {})
         except ValueError as error:
             call.arguments = {}
             self.broken_calls[index] = str(error)

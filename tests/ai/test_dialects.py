@@ -116,7 +116,7 @@ async def test_each_vendor_gets_its_cache_marks_and_session_keys(monkeypatch):
     assert claude.headers["authorization"] == f"Bearer {KEY}" and claude.headers["anthropic-version"]
     gpt = await request_to("openai/gpt-6.2-sol", session_id="S")
     assert (
-        gpt.body["prompt_cache_key"] == gpt.headers["session_id"] == gpt.headers["x-client-request-id"] == "S"
+        gpt.body["prompt_cache_key"] == gpt.headers["session-id"] == gpt.headers["x-client-request-id"] == "S"
     )
     assert gpt.headers["openai-organization"] == "org-1"
     routed = await request_to("openrouter/anthropic/claude-opus-5.5", session_id="S")
@@ -124,7 +124,7 @@ async def test_each_vendor_gets_its_cache_marks_and_session_keys(monkeypatch):
     mistral = await request_to("mistral/mistral-medium-latest", session_id="S")
     assert mistral.body["prompt_cache_key"] == mistral.headers["x-affinity"] == "S"
     plain = await request_to("groq/openai/gpt-oss-120b", session_id="S")
-    assert "cache" not in plain.text and not plain.headers.keys() & {"session_id", "openai-organization"}
+    assert "cache" not in plain.text and not plain.headers.keys() & {"session-id", "openai-organization"}
 
 
 @pytest.mark.parametrize(
@@ -228,8 +228,16 @@ async def test_responses_items_interleave_and_their_final_values_win():
         [(0, "a", "read", '{"n"'), (0, "changed", None, ":1}"), (1, None, "read", {"n": 2})],
         [(None, "a", "read", '{"n"'), (None, None, None, ":1}"), (None, None, "read", '{"n":2}')],
         [(0, "a", None, '{"n"'), (0, "a", "read", ":1}"), (1, "b", "read", '{"n"'), (1, "b", "read", ":2}")],
+        [(0, "", "read", '{"n":1}'), (0, "", "read", '{"n":2}'), (0, "", "read", '{"n":2}')],
     ],
-    ids=["interleaved", "index reused", "id changed or absent", "no index", "name late or repeated"],
+    ids=[
+        "interleaved",
+        "index reused",
+        "id changed or absent",
+        "no index",
+        "name late or repeated",
+        "no ids",
+    ],
 )
 async def test_chat_calls_are_told_apart(chunks):
     answer, _ = await play(CHAT, *(call_chunk(*parts) for parts in chunks), chunk("stop"))
@@ -353,7 +361,7 @@ async def test_gemini_signatures_go_back_on_their_parts_and_repeated_ids_are_mad
         (CHAT, [{"error": "the runner crashed"}], "transient", "the runner crashed"),
         (CHAT, [chunk("network_error")], "transient", "network_error"),
         (CHAT, [chunk("content_filter")], "invalid", "content_filter"),
-        (CHAT, [b"event: odd\n\n"], "transient", "JSONDecodeError"),
+        (CHAT, [b"data: {odd}\n\n"], "transient", "JSONDecodeError"),
         (GEMINI, [{"error": {"code": 503, "status": "UNAVAILABLE"}}], "transient", "API error (503)"),
         (GEMINI, [{"promptFeedback": {"blockReason": "SAFETY"}}], "invalid", "SAFETY"),
         (GEMINI, [candidate(finish="MALFORMED_FUNCTION_CALL")], "transient", "MALFORMED_FUNCTION_CALL"),

@@ -97,7 +97,9 @@ async def test_a_consumer_that_comes_late_finds_one_delta_for_each_block(monkeyp
 
 
 @pytest.mark.parametrize(
-    "text", ['{"path": "a', "[1]", "{'a': 1}", '{"a": 1} x', "[" * 100_000, '{"a": NaN}'], ids=range(6)
+    "text",
+    ['{"path": "a', "[1]", '{"a": 1}{"a": 2}', '{"a": 1} x', "[" * 100_000, '{"a": NaN}'],
+    ids=range(6),
 )
 async def test_a_call_with_broken_arguments_is_marked_and_keeps_no_scraps(text):
     async def adapter(request, reply):

@@ -20,10 +20,12 @@ from pi_core.ai.messages import (
     Usage,
 )
 from pi_core.ai.model import Model, Request
+from pi_core.ai.providers.framing import END_MARKER, mend_streams
 from pi_core.ai.providers.wire import (
     Body,
     StreamError,
     cache_control,
+    end_without_reason,
     moved_images,
     result_text,
     stopped_early,
@@ -37,6 +39,9 @@ HISTORY = "messages"
 MAX_BODY_BYTES = 32_000_000
 LEAST_BUDGET = 1024
 _DELTA_FIELDS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
+# Gateways pass on the words of Chat Completions too.
+_STOPPED = ("end_turn", "stop_sequence", "tool_use", "stop", "tool_calls")
+_CUT_OFF = ("max_tokens", "model_context_window_exceeded", "length")
 _USAGE_FIELDS = {
     "input_tokens": "input",
     "output_tokens": "output",
@@ -48,6 +53,7 @@ _USAGE_FIELDS = {
 
 
 def connect(base_url: str, http: httpx2.AsyncClient) -> AsyncAnthropic:
+    mend_streams(http)
     # Any key here keeps the SDK from looking for its own; each request brings the real one.
     return AsyncAnthropic(
         api_key="unset",
@@ -138,10 +144,11 @@ async def read(events: AsyncIterator[Any], reply: Reply, model: Model) -> None:
     indexes: dict[int, int] = {}  # ours by theirs
     first_inputs: dict[int, str] = {}  # arguments that came with a call's start, until deltas replace them
     ending: Json = {}
+    has_ended = False
     async for sse in events:
         if sse.event == "error":
             raise StreamError(sse.data or "api_error")
-        event = decode_json(sse.data) if sse.data and sse.data != "[DONE]" else {}
+        event = decode_json(sse.data) if sse.data else {}
         match event.get("type"):
             case "content_block_delta" if (index := indexes.get(event["index"])) is not None:
                 delta = event["delta"]
@@ -163,11 +170,24 @@ async def read(events: AsyncIterator[Any], reply: Reply, model: Model) -> None:
             case "message_delta":
                 ending = event["delta"] if event["delta"].get("stop_reason") else ending
                 _count(event.get("usage") or {}, reply.message.usage)
-            case "message_stop" if ending:
-                _finish(ending, reply)
-                return
-            case "error":
+            case kind if kind in ("message_stop", END_MARKER):
+                has_ended = True
+                break
+            case "message":  # the host did not stream
+                _read_whole(event, reply)
+                ending, has_ended = event if event.get("stop_reason") else {}, True
+            case kind if kind == "error" or event.get("error"):
                 raise StreamError(event)
+    if (ending and has_ended) or end_without_reason(model, has_ended):
+        _finish(ending or {"stop_reason": "end_turn"}, reply)
+
+
+def _read_whole(message: Json, reply: Reply) -> None:
+    reply.message.response_id = message.get("id")
+    _count(message.get("usage") or {}, reply.message.usage)
+    for block in message.get("content") or ():
+        if (index := _open(block, reply)) is not None:
+            reply.close(index, json.dumps(block["input"]) if block.get("input") else None)
 
 
 def _open(block: Json, reply: Reply) -> int | None:
@@ -202,9 +222,9 @@ def _count(counts: Json, usage: Usage) -> None:
 def _finish(ending: Json, reply: Reply) -> None:
     reason = reply.message.raw_stop_reason = ending["stop_reason"]
     can_resume = reason == "pause_turn" and (reply.message.text.strip() or reply.message.calls)
-    if reason in ("end_turn", "stop_sequence", "tool_use") or can_resume:
+    if reason in _STOPPED or can_resume:
         reply.finish("stop")
-    elif reason in ("max_tokens", "model_context_window_exceeded"):
+    elif reason in _CUT_OFF:
         reply.finish("length")
     else:
         detail = (ending.get("stop_details") or {}).get("explanation")

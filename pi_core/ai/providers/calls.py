@@ -17,7 +17,7 @@ from pi_core.system.imports import importing
 
 T = TypeVar("T")
 _AFFINITY_HEADERS = {
-    "openai": ("session_id", "x-client-request-id"),
+    "openai": ("session-id", "x-client-request-id"),
     "openai-nosession": ("x-client-request-id",),
     "openrouter": ("x-session-id",),
     "mistral": ("x-affinity",),
@@ -86,7 +86,7 @@ def _explain(error: Exception, call: HttpCall, model: Model) -> ProviderError:
             return api_error(provider, response.status_code, text, response.headers)
     # An error inside the stream: `body` is ours and openai's, `details` is google-genai's.
     if inside := getattr(error, "body", None) or getattr(error, "details", None):
-        text = call.redact(inside if isinstance(inside, str) else json.dumps(inside))
+        text = call.redact(inside if isinstance(inside, str) else json.dumps(inside, ensure_ascii=False))
         code = re.search(r'"code": ?"?([45]\d\d)\b', text)
         return api_error(provider, int(code[1]) if code else None, text, {})
     detail = call.redact(f"{type(cause).__name__}: {cause}".removesuffix(": "))

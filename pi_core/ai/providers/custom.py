@@ -42,7 +42,7 @@ async def serve_by_adapter(request: Request, reply: Reply) -> None:
     is_current = isinstance(known, RepairedHistory) and known.model is model
     if not (is_current and known.history.leads_to(context.messages)):
         known = context.converted = RepairedHistory(model, context.messages)
-    reply.tool_names = known.history.tool_names
+    reply.tools = known.history.tools
     await model.adapter(Request(model, Context(known.extend_to(context.messages)), request.options), reply)
 
 

@@ -1,7 +1,9 @@
 """A conversation in one API's JSON, extended as it grows so that old turns are not encoded again."""
 
 from collections.abc import Iterable
+from typing import Any
 
+from pi_core.ai.errors import SentRequest
 from pi_core.ai.history import History, Turn
 from pi_core.ai.messages import Json, Message, prompt_of
 from pi_core.ai.model import Model, Request
@@ -29,13 +31,16 @@ class EncodedHistory:
         self._extend(request.context.messages)
         wire = self._wire
         limit = request.output_limit(self._tokens)
-        frame = self.model.endpoint.frame(wire.frame(request, self._system, self._tools, limit))
+        frame = wire.frame(request, self._system, self._tools, limit)
+        for path in self.model.compat.omitted_fields:
+            frame = _without(frame, path.split("."))
+        frame = self.model.endpoint.frame(frame)
         leading = _encode(frame.pop(wire.HISTORY, ()))
         head = b'%b,"%b":[%b' % (encode_json(frame)[:-1], wire.HISTORY.encode(), leading)
         # The cache looks back only 20 blocks from a mark, so the previous request's end keeps its own.
         tail = self._encode_turn(self._last_turn, cache_mark=True)
         tail += _encode(wire.prompt_items(self.model, self.history.prompt, cache_mark=True))[:-1] + b"]}"
-        return Body([head, *self._pieces, tail])
+        return Body([head, *self._pieces, tail], SentRequest(frame, limit, request.thinking[1]))
 
     def _extend(self, messages: list[Message]) -> None:
         for message in messages[self.history.count :]:
@@ -65,6 +70,17 @@ def encoded_history_of(wire: Wire, request: Request, *, forget_reasoning: bool =
     trusted_from = len(context.messages) if forget_reasoning else known.trusted_from if known else 0
     context.converted = fresh = EncodedHistory(wire, request.model, context.messages, trusted_from)
     return fresh
+
+
+def _without(value: Any, path: list[str]) -> Any:
+    """A copy without the field at `path`, which goes through every item of a list on its way."""
+    if isinstance(value, list):
+        return [_without(item, path) for item in value]
+    if not isinstance(value, dict) or path[0] not in value:
+        return value
+    if len(path) > 1:
+        return value | {path[0]: _without(value[path[0]], path[1:])}
+    return {name: item for name, item in value.items() if name != path[0]}
 
 
 def _encode(items: Iterable[Json]) -> bytes:

@@ -14,14 +14,18 @@ from pi_core.ai.options import Options
 from pi_core.ai.providers.calls import http_call, reporting_response, run_hook
 from pi_core.ai.providers.connection import connect, connect_plainly
 from pi_core.ai.providers.encoded_history import encoded_history_of
-from pi_core.ai.providers.wire import Body
+from pi_core.ai.providers.plain_text import read_markup
+from pi_core.ai.providers.wire import Body, Wire
 from pi_core.ai.reply import ENDED_EARLY, Reply
 from pi_core.ai.unicode import encode_json
 
 DRAIN_SECONDS = 1
 CHECK_SECONDS = 15
 ANTHROPIC_VERSION = "2026-10-21"  # the SDK's, in which a key is a bearer token
-_STALE_REASONING = r"(?i)signature|bound to a different conversation|encrypted.content|'reasoning' item|'rs_"
+_STALE_REASONING = (
+    r"(?i)(?<!missing a thought_)signature(?!s)|bound to a different conversation|encrypted.content"
+    r"|'reasoning' item|'rs_"
+)
 
 
 async def exchange(request: Request, reply: Reply) -> None:
@@ -30,33 +34,46 @@ async def exchange(request: Request, reply: Reply) -> None:
         await _attempt(request, reply, forget_reasoning=False)
     except ProviderError as error:
         # A gateway may pass the refusal on inside a stream that it has already begun.
-        is_refusal = error.kind == "invalid" and error.status in (400, None) and not reply.message.content
+        is_lasting = error.status == 400 or (error.status is None and error.kind == "invalid")
+        is_refusal = is_lasting and not reply.message.content
         if not (is_refusal and re.search(_STALE_REASONING, str(error))):
             raise
         await _attempt(request, reply, forget_reasoning=True)
 
 
 async def _attempt(request: Request, reply: Reply, forget_reasoning: bool) -> None:
-    model, options = request.model, request.options
-    async with http_call(model, options) as call:
-        connection = await connect(model)
-        wire = connection.wire
-        encoded = encoded_history_of(wire, request, forget_reasoning=forget_reasoning)
-        reply.tool_names = encoded.history.tool_names
-        body = encoded.body(request)
-        if options.on_payload:
-            payload = msgspec.json.decode(b"".join(body.pieces))
-            body = Body([encode_json(run_hook(options.on_payload, payload) or payload)])
-        if body.size > wire.MAX_BODY_BYTES:
-            limit = wire.MAX_BODY_BYTES // 10**6
-            raise ProviderError(f"The request is over this API's limit of {limit} MB.", "overflow")
-        with reporting_response(call, options):
-            events = await wire.send(connection.client, model, body)
-        reply.start()
-        await wire.read(events, reply, model)
-        if not reply.finished:
-            raise ProviderError(ENDED_EARLY, "transient")
-        await _drain(events)
+    model, options, sent = request.model, request.options, None
+    try:
+        async with http_call(model, options) as call:
+            connection = await connect(model)
+            wire = connection.wire
+            encoded = encoded_history_of(wire, request, forget_reasoning=forget_reasoning)
+            reply.tools = encoded.history.tools
+            body = encoded.body(request)
+            sent = body.summary
+            body = _checked(body, wire, options)
+            with reporting_response(call, options):
+                events = await wire.send(connection.client, model, body)
+            reply.start()
+            await wire.read(events, reply, model)
+            if not reply.finished:
+                raise ProviderError(ENDED_EARLY, "transient")
+            read_markup(reply, request)
+            await _drain(events)
+    except ProviderError as error:
+        error.sent = sent
+        raise
+
+
+def _checked(body: Body, wire: Wire, options: Options) -> Body:
+    """The body as the caller's hook leaves it, if the API takes one of that size."""
+    if options.on_payload:
+        payload = msgspec.json.decode(b"".join(body.pieces))
+        body = Body([encode_json(run_hook(options.on_payload, payload) or payload)])
+    if body.size > wire.MAX_BODY_BYTES:
+        limit = wire.MAX_BODY_BYTES // 10**6
+        raise ProviderError(f"The request body is too large: this API takes {limit} MB.", "overflow")
+    return body
 
 
 async def _drain(events: AsyncIterator[Any]) -> None:

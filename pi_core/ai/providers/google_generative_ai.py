@@ -25,8 +25,11 @@ from pi_core.ai.messages import (
     Usage,
 )
 from pi_core.ai.model import Model, Request
+from pi_core.ai.providers.framing import mend_streams
 from pi_core.ai.providers.wire import (
+    FOREIGN_CALL,
     Body,
+    end_without_reason,
     images_of,
     moved_images,
     new_call_id,
@@ -37,11 +40,11 @@ from pi_core.ai.reply import Reply
 
 HISTORY = "contents"
 MAX_BODY_BYTES = 20_000_000
-FOREIGN_CALL = "skip_thought_signature_validator"
 
 
 def connect(base_url: str, http: httpx2.AsyncClient) -> Client:
     warnings.filterwarnings("ignore", module=r"google\.genai")  # it warns of each value newer than itself
+    mend_streams(http)
     unused_tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # spares it loading certificates for other clients
     options = types.HttpOptions(
         base_url=base_url,
@@ -159,6 +162,8 @@ async def read(events: AsyncIterator[types.GenerateContentResponse], reply: Repl
         reply.finish("stop" if reason == "STOP" else "length")
     elif reason:
         raise stopped_early(reason, passing=reason.startswith("MALFORMED_"), detail=detail)
+    elif end_without_reason(model, has_end_marker=False):
+        reply.finish("stop")
 
 
 def _take(part: types.Part, prose: int | None, reply: Reply) -> int | None:

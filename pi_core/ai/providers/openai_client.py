@@ -6,10 +6,12 @@ import httpx2
 from openai import AsyncOpenAI, AsyncStream
 
 from pi_core.ai.messages import Json, Usage
+from pi_core.ai.providers.framing import mend_streams
 from pi_core.ai.providers.wire import Body, token_count
 
 
 def connect(base_url: str, http: httpx2.AsyncClient) -> AsyncOpenAI:
+    mend_streams(http, done=b"data: [DONE]\n\n")
     # Any key here keeps the SDK from looking for its own; each request brings the real one.
     return AsyncOpenAI(api_key="unset", base_url=base_url, http_client=http, max_retries=0)
 

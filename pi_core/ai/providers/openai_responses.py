@@ -111,10 +111,12 @@ async def send(client: Any, model: Model, body: Body) -> AsyncIterator[Any]:
 
 
 async def read(events: AsyncIterator[Any], reply: Reply, model: Model) -> None:
-    indexes: dict[int, int] = {}  # ours by theirs, for the open items; they interleave
+    indexes: dict[int | str | None, int] = {}  # ours by theirs, for the open items; they interleave
     arguments: dict[int, str] = {}  # from `arguments.done`, for an item whose own `done` lacks them
     async for event in events:
         kind, place = event.get("type"), event.get("output_index")
+        if place is None:  # llama.cpp numbers no item
+            place = event.get("item_id") or _item_id(event.get("item") or {})
         if kind in _DELTAS:
             if place in indexes:
                 reply.add(indexes[place], event["delta"])
@@ -129,8 +131,7 @@ async def read(events: AsyncIterator[Any], reply: Reply, model: Model) -> None:
             case "response.output_item.done":
                 index = indexes.pop(place) if place in indexes else _open(event["item"], reply)
                 if index is not None:
-                    whole = _settle(event["item"], reply.message.content[index])
-                    reply.close(index, whole or arguments.get(index) or None)
+                    _close(event["item"], index, reply, arguments.get(index))
             case "response.completed" | "response.incomplete" | "response.failed" | "response.cancelled":
                 for index in indexes.values():
                     reply.close(index, arguments.get(index) or None)
@@ -138,6 +139,20 @@ async def read(events: AsyncIterator[Any], reply: Reply, model: Model) -> None:
                 return
             case "error":
                 raise StreamError(event)
+            case None if event.get("object") == "response":  # the host did not stream
+                _finish(event, "completed", reply)
+
+
+def _item_id(item: Json) -> str | None:
+    return item.get("id") or item.get("call_id")
+
+
+def _close(item: Json, index: int, reply: Reply, arguments: str | None = None) -> None:
+    block = reply.message.content[index]
+    whole = _settle(item, block)
+    if isinstance(block, ToolCall) and whole == "{}":  # LM Studio leaves this in a finished call
+        whole = ""
+    reply.close(index, whole or arguments or None)
 
 
 def _open(item: Json, reply: Reply) -> int | None:
@@ -170,6 +185,10 @@ def _settle(item: Json, block: Block) -> str:
 
 def _finish(response: Json, event_status: str, reply: Reply) -> None:
     message = reply.message
+    if not message.content:  # some hosts send the items only here
+        for item in response.get("output") or ():
+            if (index := _open(item, reply)) is not None:
+                _close(item, index, reply)
     message.response_id = response.get("id")
     message.usage = openai_client.usage_of(response.get("usage") or {}, "input", "output")
     status = response.get("status") or event_status
@@ -177,5 +196,5 @@ def _finish(response: Json, event_status: str, reply: Reply) -> None:
     if response.get("error"):
         raise StreamError(response["error"])
     if reason not in ("completed", "max_output_tokens"):
-        raise stopped_early(reason, passing=False)
+        raise stopped_early(reason, passing=reason == "failed")
     reply.finish("stop" if reason == "completed" else "length")

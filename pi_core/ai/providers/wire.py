@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from msgspec import Struct
 
-from pi_core.ai.errors import ProviderError
+from pi_core.ai.errors import NO_FINISH_REASON, ProviderError, SentRequest
 from pi_core.ai.history import Prompt
 from pi_core.ai.messages import (
     Block,
@@ -30,12 +30,14 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 IMAGES_FOLLOW = "(the image follows)"
+FOREIGN_CALL = "skip_thought_signature_validator"  # Gemini takes this for a call that it did not sign
 
 
 class Body(Struct):
     """A request's JSON in pieces, so that a long history is never copied whole."""
 
     pieces: list[bytes]
+    summary: SentRequest | None = None
 
     @property
     def size(self) -> int:
@@ -138,6 +140,8 @@ def system_role(model: Model) -> str:
 
 
 def cache_control(model: Model) -> Json:
+    if not model.compat.supports_cache_control:
+        return {}
     return {"cache_control": {"type": "ephemeral", **({"ttl": "1h"} if model.long_cache else {})}}
 
 
@@ -151,6 +155,15 @@ def openai_cache_fields(request: Request, by_default: bool) -> Json:
     elif model.long_cache and not model.compat.cache_control_format:
         fields["prompt_cache_retention"] = "24h"
     return fields
+
+
+def end_without_reason(model: Model, has_end_marker: bool) -> bool:
+    """Whether a reply that gave no finish reason is whole. Gateways also mark the end of one that was cut."""
+    if not model.compat.supports_finish_reason:
+        return True
+    if has_end_marker and not model.compat.end_marker_finishes_reply:
+        raise ProviderError(NO_FINISH_REASON, "transient")
+    return has_end_marker
 
 
 def stopped_early(reason: str, *, passing: bool, detail: str | None = None) -> ProviderError:

@@ -8,7 +8,8 @@ from pi_core.agent.verdicts import Again, Stop, Verdict
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.messages import AssistantMessage
 from pi_core.ai.model import Model
-from pi_core.turn_hooks.advice import explain
+from pi_core.turn_hooks.adaptation.memory import apply_adaptations
+from pi_core.turn_hooks.advice import explain, is_unexplained
 from pi_core.turn_hooks.compaction.attempt import Compaction, Compactor
 from pi_core.turn_hooks.compaction.budget import compaction_threshold, ran_out_of_window
 
@@ -41,8 +42,12 @@ class AutoCompaction(TurnHook):
     ) -> Verdict | None:
         if not self._settings.enabled or self._overflowed:
             return None
-        if error and error.kind == "overflow":
-            return await self._make_room(turn.model, error, self._conversation.view.tokens)
+        tokens = self._conversation.view.tokens
+        if error and error.kind == "overflow":  # the refusal may just have shown the real window
+            return await self._make_room(apply_adaptations(turn.model), error, tokens)
+        # Some servers give no reason at all, and with this much in the window its size is the likeliest.
+        if error and tokens * 2 > turn.model.context_window and is_unexplained(error, turn.model):
+            return await self._make_room(turn.model, error, tokens)
         if ran_out_of_window(reply, turn.model):
             self._conversation.omit_last_reply()
             error = ProviderError("The reply filled the window.", "overflow")

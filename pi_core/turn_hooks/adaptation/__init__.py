@@ -1,0 +1,1 @@
+"""Sends requests differently when a server refuses something that pi can do another way."""

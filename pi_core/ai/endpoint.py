@@ -49,12 +49,14 @@ def key_header(key: str, header: str = "authorization") -> Headers:
 
 
 class Endpoint(Struct):
-    """`path` and `fields` are for hosts that serve a known format in a frame of their own, as clouds do."""
+    """All but `url` and `auth` is for hosts that serve a known format in their own frame, as clouds do."""
 
     url: str = ""  # the API's paths are added to it; a query in it goes with every request
     auth: Auth = field(default_factory=Auth)
     path: str | None = None  # takes the place of the API's own
     fields: Json = field(default_factory=dict)  # laid over the body's; `None` removes one
+    # Headers with commas between their values that the host reads from the body, and the field for each.
+    headers_in_body: dict[str, str] = field(default_factory=dict)
 
     @property
     def base_url(self) -> str:

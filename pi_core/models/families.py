@@ -1,4 +1,4 @@
-"""What the price list does not say about a model: its output limit, its eyes and how it thinks."""
+"""How a family of models thinks, and the limits of those of its members that no list describes."""
 
 import re
 
@@ -12,7 +12,7 @@ Levels = dict[ThinkingLevel, str]
 
 
 class Family(Struct):
-    # For the start of an id, with dots as dashes and no `vendor/`. All that it matches has its first letter.
+    # For the start of a `bare_id`, with dots as dashes. All that it matches has its first letter.
     pattern: str
     api: str  # the one that `levels` and `compat` are for
     window: int  # also a cap on the listed window, where more costs extra or needs a special plan
@@ -47,8 +47,7 @@ FAMILIES = (
     Family(r"claude-[23]", MESSAGES, 200_000, 4096),
     Family(r"claude-opus-4(-[01])?(-\d{8})?$", MESSAGES, 200_000, 32_000, CLAUDE_BUDGETS),
     Family(r"claude-\w+-4(-[05])?(-\d{8})?$", MESSAGES, 200_000, 64_000, CLAUDE_BUDGETS),
-    Family(r"claude-sonnet-4-6", MESSAGES, _MILLION, 64_000, _CLAUDE_4_6),
-    Family(r"claude-opus-4-6", MESSAGES, _MILLION, 128_000, _CLAUDE_4_6),
+    Family(r"claude-(sonnet|opus)-4-6", MESSAGES, _MILLION, 128_000, _CLAUDE_4_6),
     Family(r"claude-(opus-4-7|sonnet-5(?!-\d\b))", MESSAGES, _MILLION, 128_000, _CLAUDE_5),
     Family(r"claude-opus-(4-8|5(?!-\d\b))", MESSAGES, _MILLION, 128_000, _CLAUDE_5, _PATCHES),
     Family(r"claude-haiku-5", MESSAGES, _MILLION, 128_000, _CLAUDE_5, _BINDS),
@@ -74,11 +73,12 @@ FAMILIES = (
     Family(r"gemini-2-5", GEMINI, _MEBI, 65_535, {"off": "0", **_BUDGETS}, _GEMINI_2),
     Family(r"gemini-[12]", GEMINI, _MEBI, 8192, {}, _GEMINI_2),
     Family(r"gemini-3(-[1-6])?-flash", GEMINI, _MEBI, 65_536, efforts("minimal", "high")),
-    Family(r"gemini-3", GEMINI, _MEBI, 65_536, efforts("low", "high")),
-    Family(r"gemini-4-(neon|hydrogen)", GEMINI, _MEBI, 65_536, efforts("low", "xhigh")),
+    Family(r"gemini-(3|.*latest)", GEMINI, _MEBI, 65_536, efforts("low", "high")),
+    Family(r"gemini-(4-)?(neon|hydrogen|helium)", GEMINI, _MEBI, 65_536, efforts("low", "xhigh")),
     Family(r"gemini-", GEMINI, _MEBI, 32_768, efforts("low", "high")),
     Family(r"grok-(4-[7-9]|[5-9])\b", RESPONSES, 500_000, 128_000, efforts("low", "xhigh")),
-    Family(r"grok-4-[3-6]\b", RESPONSES, 500_000, 30_000, efforts("low", "xhigh")),
+    Family(r"grok-4-3\b", RESPONSES, _MILLION, 30_000, efforts("low", "xhigh", "none")),
+    Family(r"grok-4-[4-6]\b", RESPONSES, 500_000, 30_000, efforts("low", "xhigh")),
     Family(r"grok-(code|[23])", RESPONSES, 256_000, 10_000, takes_images=False),
     Family(r"grok-(?!.*non-reasoning)", RESPONSES, 256_000, 30_000, {"off": ""}),
     Family(r"deepseek-flash", CHAT, _MILLION, 384_000, _DEEPSEEK | {"low": "low"}, host="deepseek"),
@@ -93,8 +93,16 @@ FAMILIES = (
 )
 
 
+def bare_id(model_id: str) -> str:
+    """The maker's own id, without what hosts add: `vendor/`, `us.anthropic.`, `-v1:0` or `@20251001`."""
+    name = model_id.lower().rpartition("/")[2].partition("@")[0]
+    if on_bedrock := re.fullmatch(r"(?:[a-z-]+\.)?(?:anthropic|openai)\.(.+?)(?:-v\d+(?::\w+)*)?", name):
+        return on_bedrock[1]
+    return name
+
+
 def family_of(provider: str, model_id: str) -> Family | None:
-    name = model_id.lower().rpartition("/")[2].replace(".", "-")
+    name = bare_id(model_id).partition(":")[0].replace(".", "-")  # OpenRouter's variants follow a colon
     # Compiling every pattern would cost each start a few milliseconds.
     likely = (f for f in FAMILIES if f.host in ("", provider) and f.pattern[0] == name[:1])
     return next((family for family in likely if re.match(family.pattern, name)), None)

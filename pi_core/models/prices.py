@@ -50,7 +50,7 @@ class PriceList:
         extract = self._extract
         if known := extract.models.get(model_id) or extract.others.get(model_id):
             return known
-        info = self._provider().find_model(model_id)
+        info = self._provider().find_model(model_id, all_providers=_providers())
         extract.others[model_id] = _listing(info) if info else Listing()
         self._save(extract)
         return extract.others[model_id]
@@ -79,10 +79,14 @@ class PriceList:
             write_private(self._path, msgspec.json.encode(extract))
 
     def _provider(self) -> types.Provider:
-        with importing("genai_prices.data"):
-            from genai_prices.data import providers
+        return next(provider for provider in _providers() if provider.id == self._catalog)
 
-        return next(provider for provider in providers if provider.id == self._catalog)
+
+def _providers() -> list[types.Provider]:
+    with importing("genai_prices.data"):
+        from genai_prices.data import providers
+
+    return providers
 
 
 def _installed_source() -> str:

@@ -1,4 +1,6 @@
+import asyncio
 import json
+import threading
 
 import pytest
 
@@ -8,6 +10,7 @@ from pi_core.models.discovery import local_urls
 from pi_core.models.registry import Registry
 from tests.support.llm import FakeLLM
 from tests.support.models import ask, key_sent_by, write_providers
+from tests.support.wire import Refusal, say
 
 
 def listing(*ids, **fields):
@@ -117,3 +120,107 @@ def test_the_usual_places_follow_ollama_host(host, url, monkeypatch):
     monkeypatch.delenv("PI_LOCAL_SERVERS")
     monkeypatch.setenv("OLLAMA_HOST", host)
     assert local_urls() == [url, "http://127.0.0.1:8080", "http://127.0.0.1:1234"]
+
+
+def lazy_ollama(llm):
+    """Its one model has 32,768 tokens once it is loaded. Returns the list of requests to load it."""
+    loads = []
+    running = {"name": "idle:latest", "context_length": 32_768}
+    llm.pages = OLLAMA | {
+        "/v1/models": listing("idle:latest"),
+        "/api/ps": lambda _: {"models": [running] if loads else []},
+        "/api/generate": lambda _: loads.append(1) or {"done": True},
+    }
+    return loads
+
+
+def lazy_router(llm):
+    loads = []
+
+    def props(_):
+        loads[:] = [1]
+        return {"default_generation_settings": {"n_ctx": 32_768}}
+
+    def models(_):
+        return listing("idle", owned_by="llamacpp", status={"value": "loaded" if loads else "unloaded"})
+
+    llm.pages = {"/v1/models": models, "/props": props}
+    return loads
+
+
+def lazy_lm_studio(llm):
+    def models(_):
+        instances = [{"id": "idle", "config": {"context_length": 32_768}}] if llm.requests else []
+        chat = {"type": "llm", "key": "idle", "loaded_instances": instances, "max_context_length": 99_999}
+        return {"models": [chat, {"type": "embedding", "key": "vectors"}]}
+
+    llm.pages, llm.strict = {"/v1/models": listing("idle"), "/api/v1/models": models}, False
+    return llm.requests
+
+
+@pytest.mark.parametrize("server", [lazy_ollama, lazy_router, lazy_lm_studio])
+async def test_a_model_is_loaded_once_to_learn_its_window_and_never_by_a_listing(server, monkeypatch):
+    with FakeLLM() as llm:
+        loads = server(llm)
+        monkeypatch.setenv("PI_LOCAL_SERVERS", llm.url)
+        registry = Registry()
+        (guess,) = registry.available()
+        assert guess.context_window == 4096 and not loads
+        model = await registry.refreshed(guess)
+        assert (model.context_window, model.price, len(loads)) == (32_768, Price(), 1)
+    assert await registry.refreshed(model) is model  # without the server, which is gone
+
+
+@pytest.mark.parametrize(("written", "window"), [({}, 32_768), ({"contextWindow": 9000}, 9000)])
+async def test_a_written_local_model_is_measured_unless_it_has_a_window(written, window):
+    with FakeLLM() as llm:
+        loads = lazy_ollama(llm)
+        write_providers(
+            box={
+                "api": "openai-completions",
+                "baseUrl": f"{llm.url}/v1",
+                "models": [{"id": "idle", **written}],
+            }
+        )
+        registry = Registry()
+        assert (await registry.refreshed(registry.default(None, None))).context_window == window
+    assert bool(loads) != bool(written)
+
+
+async def test_a_guessed_window_is_not_saved(config):
+    with FakeLLM() as llm:
+        lazy_ollama(llm)
+        Registry().add_server(llm.url)
+        registry = Registry()
+        assert (await registry.refreshed(registry.default(None, None))).context_window == 32_768
+    assert "contextWindow" not in (config / "models.json").read_text()
+
+
+async def test_a_model_that_fails_to_load_keeps_its_guess_and_a_slow_load_can_be_given_up(monkeypatch):
+    with FakeLLM() as llm:
+        lazy_ollama(llm)
+        monkeypatch.setenv("PI_LOCAL_SERVERS", llm.url)
+        registry, gate = Registry(), threading.Event()
+        model = registry.default(None, None)
+        llm.pages["/api/generate"] = Refusal(500, "out of memory")
+        assert await registry.refreshed(model) is model
+        llm.pages["/api/generate"] = lambda _: gate.wait(10)
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(registry.refreshed(model), 0.2)
+        gate.set()
+
+
+def test_the_default_is_a_model_that_can_call_tools(monkeypatch):
+    shown = iter([{"capabilities": ["completion"]}, {"capabilities": ["completion", "tools"]}])
+    pages = {"/v1/models": listing("loaded:latest", "able:8b"), "/api/show": lambda _: next(shown)}
+    with FakeLLM(pages=OLLAMA | pages) as llm:
+        monkeypatch.setenv("PI_LOCAL_SERVERS", llm.url)
+        assert Registry().default(None, None).id == "able:8b"
+
+
+async def test_a_session_measures_a_prompt_against_the_loaded_window(start, monkeypatch):
+    with FakeLLM(say("fits")) as llm:
+        lazy_ollama(llm)
+        monkeypatch.setenv("PI_LOCAL_SERVERS", llm.url)
+        outcome = await start().prompt("word " * 6000)
+    assert (outcome.status, outcome.message.text) == ("done", "fits")

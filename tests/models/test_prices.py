@@ -6,10 +6,10 @@ import pytest
 
 from pi_core.ai.messages import Usage
 from pi_core.models.prices import PriceList
-from pi_core.models.providers import BUILT_IN
+from pi_core.models.providers import VENDORS
 
 
-@pytest.mark.parametrize("provider", BUILT_IN, ids=lambda provider: provider.id)
+@pytest.mark.parametrize("provider", VENDORS, ids=lambda provider: provider.id)
 def test_the_extract_charges_what_the_library_does(provider):
     PriceList(provider.catalog)
     prices, rng = PriceList(provider.catalog), random.Random(1)  # the second one is read from disk

@@ -7,7 +7,7 @@ import pytest
 from pi_core.ai.model import Model
 from pi_core.ai.price import Price, Tier
 from pi_core.errors import ConfigError
-from pi_core.models.providers import BUILT_IN
+from pi_core.models.providers import VENDORS
 from pi_core.models.registry import Registry
 from tests.support.models import key_sent_by, write_providers
 
@@ -16,11 +16,11 @@ MINE = {"api": "openai-completions", "baseUrl": "https://llm.example/v1", "apiKe
 
 @pytest.fixture
 def all_keys(monkeypatch):
-    for provider in BUILT_IN:
+    for provider in VENDORS:
         monkeypatch.setenv(provider.key_variables[0], f"key-for-{provider.id}")
 
 
-@pytest.mark.parametrize("provider", BUILT_IN, ids=lambda provider: provider.id)
+@pytest.mark.parametrize("provider", VENDORS, ids=lambda provider: provider.id)
 async def test_a_key_alone_gives_a_priced_default_model_that_uses_it(provider, monkeypatch):
     monkeypatch.setenv(provider.key_variables[0], "the-key\n")
     model = Registry().default(None, None)
@@ -113,7 +113,7 @@ def test_upstreams_file_works_and_what_pi_cannot_call_is_skipped(config):
     override = {"modelOverrides": {"a": {"cost": {"output": 9}, "maxTokens": 77}}}
     write_providers(
         mine=MINE | override | {"models": [chat, *others], "compat": {"supportsDeveloperRole": True}},
-        azure={"baseUrl": "https://azure.example"},
+        radius={"baseUrl": "https://radius.example"},
     )
     path = config / "models.json"
     path.write_bytes(b"\xef\xbb\xbf// mine\r\n" + path.read_bytes())

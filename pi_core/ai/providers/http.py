@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import ipaddress
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -12,6 +13,7 @@ from msgspec import Struct
 
 from pi_core.ai.endpoint import Endpoint, Headers, HttpRequest
 from pi_core.ai.errors import ProviderError
+from pi_core.ai.unicode import encode_json
 from pi_core.system.imports import importing
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 CONNECT_SECONDS = 15
 SILENCE_SECONDS = 600  # a local server is waited for without limit
 KEEP_ALIVE_SECONDS = 55
+AWS_EVENT_STREAM = "application/vnd.amazon.eventstream"
 _KEPT_SDK_HEADERS = ("host", "content-type", "content-length", "accept-encoding", "anthropic-version")
 _BAD_PROXY = (
     "Cannot use the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY. Write it like http://host:3128; "
@@ -71,14 +74,32 @@ def proxy_for(url: str) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
+def open_blocking_client(url: str, timeout: float) -> httpx2.Client:
+    """For lists of models. Follows no redirect, and raises as `open_client` does."""
+    with importing("httpx2"):
+        import httpx2
+
+    with _explaining_bad_settings():
+        transport = httpx2.HTTPTransport(verify=_uses_tls(url), proxy=proxy_for(url))
+    return httpx2.Client(transport=transport, timeout=timeout)
+
+
+def open_plain_client(url: str) -> httpx2.AsyncClient:
+    """For a request that is no model's, and so has no auth. It waits for the answer without limit."""
+    with importing("httpx2"):
+        import httpx2
+
+    return httpx2.AsyncClient(
+        transport=_transport(url), timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS)
+    )
+
+
 def open_client(base_url: str) -> httpx2.AsyncClient:
     """Follows no redirect. Raises `ProviderError` if the environment names a bad proxy or certificate."""
     with importing("httpx2"):
         import httpx2
 
     usual_silence = 0 if is_local(base_url) else SILENCE_SECONDS
-    limits = httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS)
-    verify = urlsplit(base_url).scheme != "http"  # loading certificates is slow, and plain HTTP uses none
 
     async def prepare(request: httpx2.Request) -> None:
         # The SDKs add headers from their vendors' variables, which must not reach other hosts.
@@ -91,8 +112,11 @@ def open_client(base_url: str) -> httpx2.AsyncClient:
             request.url = httpx2.URL(address)
             url = str(request.url)
         finished = HttpRequest(request.method, url, dict(headers), request.aread)
+        if call.endpoint.headers_in_body.keys() & headers.keys():
+            await _move_headers_to_body(call.endpoint, finished, request)
+        unsigned = dict(finished.headers)
         await call.endpoint.auth.sign(finished)
-        call.secrets += [value for name, value in finished.headers.items() if headers.get(name) != value]
+        call.secrets += [value for name, value in finished.headers.items() if unsigned.get(name) != value]
         for name, value in finished.headers.items():
             if not (value.isascii() and value.isprintable()):
                 raise ProviderError(f"The key or header for {name!r} holds an invalid character.", "auth")
@@ -102,11 +126,56 @@ def open_client(base_url: str) -> httpx2.AsyncClient:
 
     async def keep(response: httpx2.Response) -> None:
         current_call.get().response = response
+        if response.is_success and response.headers.get("content-type", "").startswith(AWS_EVENT_STREAM):
+            with importing("pi_core.ai.providers.aws_events"):
+                from pi_core.ai.providers.aws_events import present_as_sse
+
+            present_as_sse(response)
+
+    hooks: dict[str, list[Callable[..., object]]] = {"request": [prepare], "response": [keep]}
+    return httpx2.AsyncClient(transport=_transport(base_url), event_hooks=hooks)
+
+
+async def _move_headers_to_body(endpoint: Endpoint, finished: HttpRequest, request: httpx2.Request) -> None:
+    with importing("httpx2"):
+        import httpx2
+
+    fields = {
+        field: [value.strip() for value in finished.headers.pop(name).split(",")]
+        for name, field in endpoint.headers_in_body.items()
+        if name in finished.headers
+    }
+    body = encode_json(fields)[:-1] + b"," + (await request.aread())[1:]  # spares parsing the history
+
+    async def read_body() -> bytes:
+        return body
+
+    request.stream, finished.read_body = httpx2.ByteStream(body), read_body
+    finished.headers["content-length"] = str(len(body))
+
+
+def _transport(url: str) -> httpx2.AsyncHTTPTransport:
+    with importing("httpx2"):
+        import httpx2
+
+    limits = httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS)
+    with _explaining_bad_settings():
+        return httpx2.AsyncHTTPTransport(verify=_uses_tls(url), limits=limits, proxy=proxy_for(url))
+
+
+def _uses_tls(url: str) -> bool:
+    """Loading certificates is slow, and plain HTTP needs none."""
+    return urlsplit(url).scheme != "http"
+
+
+@contextlib.contextmanager
+def _explaining_bad_settings() -> Iterator[None]:
+    with importing("httpx2"):
+        import httpx2
 
     try:
-        transport = httpx2.AsyncHTTPTransport(verify=verify, limits=limits, proxy=proxy_for(base_url))
+        yield
     except OSError as error:
         raise ProviderError(f"Cannot load the certificates in SSL_CERT_FILE: {error}.", "invalid") from None
     except (ImportError, ValueError, httpx2.InvalidURL):  # their texts may hold the proxy's password
         raise ProviderError(_BAD_PROXY, "invalid") from None
-    return httpx2.AsyncClient(transport=transport, event_hooks={"request": [prepare], "response": [keep]})

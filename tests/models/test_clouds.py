@@ -20,7 +20,7 @@ from tests.support.models import ask, opening, result_of, write_providers
 from tests.support.sessions import results
 from tests.support.wire import use
 
-KEY_ID, SECRET, TOKEN = "ASIAEXAMPLEEXAMPLE00", "example/secret+0123456789", "example-session-token-0123"
+KEY_ID, SECRET, TOKEN = "ASIA7TEST4KEY9ID2", "tEst7/sEcret+k29Qw0Lp", "tEst7-sEssion-t0k3n-Zr81"
 NEVER = 2.0**40
 OPUS = "us.anthropic.claude-opus-5-5"
 

@@ -77,8 +77,9 @@ class GoogleCredentials(CloudCredentials):
 
     def authorize(self, request: HttpRequest, body: bytes, audience: str) -> Headers:
         with importing("google.auth.transport.requests"):
-            from google.auth import exceptions
             from google.auth.transport.requests import Request
+        with importing("google.auth"):
+            from google.auth import exceptions
 
         try:
             credentials = self._found = self._found or self._search()

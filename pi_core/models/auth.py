@@ -5,9 +5,13 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from pi_core.ai.endpoint import Auth, Headers, key_header
+from pi_core.ai.errors import ProviderError
+from pi_core.ai.messages import Json
 from pi_core.ai.model import Model
 from pi_core.models.keyring import Keyring
 from pi_core.models.providers import GEMINI, MESSAGES
+from pi_core.models.sign_in.offers import SIGN_INS
+from pi_core.models.sign_in.plan_requests import fit_to_plan
 
 
 class KeySource(Struct):
@@ -21,12 +25,15 @@ class ProviderAuth(Auth):
 
     def __init__(self, model: Model, model_headers: Headers, source: Callable[[], KeySource]) -> None:
         self._provider = model.provider
+        self._url = model.endpoint.base_url
         self._key_headers = _key_headers(model)
         self._model_headers = model_headers
         self._source = source
 
     async def headers(self) -> Headers:
         source = self._source()
+        if self._uses_plan() and self._url != (home := SIGN_INS[self._provider].api):
+            raise ProviderError(f"The sign-in is good only for {home}. This model needs a key.", "auth")
         key = source.candidate or await source.keyring.key(self._provider, source.is_required)
         headers: Headers = {}
         if key:
@@ -39,6 +46,13 @@ class ProviderAuth(Auth):
 
     async def renew(self) -> bool:
         return await self._source().keyring.renew(self._provider)
+
+    def shape(self, body: Json) -> Json:
+        return fit_to_plan(body) if self._uses_plan() else body
+
+    def _uses_plan(self) -> bool:
+        source = self._source()
+        return not source.candidate and source.keyring.plan(self._provider) is not None
 
 
 def _key_headers(model: Model) -> list[str]:

@@ -1,16 +1,28 @@
 """Which key and headers each provider has."""
 
+import asyncio
+import math
 import os
-import re
 from collections import ChainMap
 from collections.abc import Mapping
 
 from pi_core.ai.errors import ProviderError
-from pi_core.config.secret_values import as_literal, resolve_value, run_command, unset_variables, variables_in
-from pi_core.errors import ConfigError
-from pi_core.models.key_file import KeyFile
+from pi_core.config.secret_values import (
+    as_literal,
+    is_secret_header,
+    resolve_value,
+    run_command,
+    unset_variables,
+    variables_in,
+)
+from pi_core.errors import ConfigError, UsageError
+from pi_core.models.key_file import KeyFile, clean_key
 from pi_core.models.models_file import ProviderEntry
 from pi_core.models.providers import Provider
+from pi_core.models.sign_in.offers import SIGN_INS
+from pi_core.models.sign_in.saved import PlanTokens
+from pi_core.oauth.prompt import SignInPrompt
+from pi_core.system.imports import importing
 
 SHORTEST_SECRET = 12  # shorter keys are placeholders such as "ollama", and masking them would garble text
 
@@ -47,10 +59,70 @@ class Keyring:
         source = self.source(provider)
         if required and not source:
             raise ProviderError(self.advice(provider), "auth")
+        if self.plan(provider):
+            return (await self.fresh_plan(provider)).access
         return await self._resolve(provider, source or "", once=provider in self.file.keys)
 
+    async def key_for_another_host(self, provider: str) -> str:
+        """For an MCP server that the user has told to take it."""
+        if provider not in self._providers:
+            raise ProviderError(f"There is no provider {provider!r}.", "auth")
+        if self.plan(provider):
+            raise ProviderError(f"The sign-in to {provider} is good only for its own API.", "auth")
+        return await self.key(provider, required=True)
+
+    def plan(self, provider: str) -> PlanTokens | None:
+        """The sign-in that pays for the provider's requests, if no key does."""
+        is_used = self._is_at_home(provider) and not self._given.get(provider)
+        return self.file.plans.get(provider) if is_used else None
+
+    async def fresh_plan(self, provider: str, seconds: float = 0) -> PlanTokens:
+        """Refreshed if it would expire within `seconds`. Raises `ProviderError`."""
+        tokens = self.file.plans[provider]
+        if tokens.is_due(seconds):
+            with importing("pi_core.models.plan_refresh"):
+                from pi_core.models.plan_refresh import refreshed
+
+            # In a thread, since an abort must not come between getting the tokens and saving them.
+            fresh = await asyncio.to_thread(refreshed, provider, tokens)
+            if provider in self.file.plans:
+                self.file.use_plan(provider, fresh)
+            return fresh
+        return tokens
+
+    async def sign_in(self, provider: str, prompt: SignInPrompt, new_account: bool = False) -> None:
+        """Through the browser. Raises `UsageError`."""
+        if provider not in SIGN_INS:
+            raise UsageError(f"Only these have a sign-in: {', '.join(SIGN_INS)}. The others take a key.")
+        if not self._is_at_home(provider):
+            raise UsageError(
+                f"The sign-in is good only for {SIGN_INS[provider].api}, and {provider} is set to another "
+                "address. Use a key there."
+            )
+        with importing("pi_core.models.sign_in.flows"):
+            from pi_core.models.sign_in.flows import sign_in
+
+        granted = await sign_in(provider, prompt, new_account)
+        if isinstance(granted, str):
+            self.file.save(provider, clean_key(granted))
+        else:
+            self.file.save_plan(provider, granted)
+
+    async def sign_out(self, provider: str) -> bool:
+        """Remove a saved key or sign-in, and ask for the sign-in to be revoked. False if there was none."""
+        tokens = KeyFile().plans.get(provider)  # another pi may have refreshed ours
+        removed = await asyncio.to_thread(self.file.remove, provider)
+        if removed and tokens:
+            with importing("pi_core.models.sign_in.chatgpt"):
+                from pi_core.models.sign_in.chatgpt import revoke
+
+            await revoke(SIGN_INS[provider], tokens)
+        return removed
+
     async def renew(self, provider: str) -> bool:
-        """Run a saved key's command again, which is otherwise run once. False if the key has no command."""
+        """Refresh a sign-in, or run a saved key's command again. False if that can bring nothing new."""
+        if refused := self.plan(provider):
+            return await self.fresh_plan(provider, math.inf) != refused
         source = self.file.keys.get(provider, "")
         return source.startswith("!") and bool(await self._resolve(provider, source, once=False))
 
@@ -77,13 +149,21 @@ class Keyring:
         usual = {name for provider in self._providers.values() for name in provider.key_variables}
         return usual | {name for text in self._written() for name in variables_in(text)}
 
+    def _is_at_home(self, provider: str) -> bool:
+        return (
+            provider in SIGN_INS and self._providers[provider].base_url.rstrip("/") == SIGN_INS[provider].api
+        )
+
     def _env(self, provider: str) -> Mapping[str, str]:
         return ChainMap(self.file.variables.get(provider, {}), os.environ)
 
     def _candidates(self, provider: str) -> list[str]:
         variables = (f"${name}" for name in self._providers[provider].key_variables)
         given = as_literal(self._given.get(provider, ""))
-        written = self.file.keys.get(provider), self._entries[provider].api_key
+        saved = (
+            None if provider in self.file.plans and not self.plan(provider) else self.file.keys.get(provider)
+        )
+        written = saved, self._entries[provider].api_key
         return list(filter(None, (given, *written, *variables)))
 
     def _written(self) -> list[str]:
@@ -92,7 +172,7 @@ class Keyring:
         models = [model for entry in entries for model in (*entry.models, *entry.model_overrides.values())]
         tables = [entry.headers for entry in entries] + [model.headers for model in models]
         headers = [pair for table in tables for pair in table.items()]
-        named = [text for name, text in headers if re.search(r"(?i)auth|key|token|secret|cookie", name)]
+        named = [text for name, text in headers if is_secret_header(name)]
         return [*self.file.keys.values(), *(entry.api_key or "" for entry in entries), *named]
 
     async def _resolve(self, provider: str, text: str, once: bool) -> str:

@@ -1,0 +1,1 @@
+"""What signing in to a provider and to an MCP server share."""

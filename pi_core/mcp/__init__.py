@@ -1,1 +1,1 @@
-"""Model Context Protocol servers and their tools."""
+"""Model Context Protocol servers: their tools, resources and prompts."""

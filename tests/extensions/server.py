@@ -1,12 +1,13 @@
-"""A small MCP server on the official package. With a port as its argument it serves HTTP."""
+"""A small MCP server on the official package. Its arguments may name a transport and a port."""
 
+import asyncio
 import os
 import sys
 
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.types import ToolAnnotations
 
-server = MCPServer("test")
+server = MCPServer("test", instructions="Ids are case-sensitive.")
 
 
 @server.tool(annotations=ToolAnnotations(read_only_hint=True))
@@ -26,11 +27,37 @@ def header(name: str, context: Context) -> str:
 
 
 @server.tool()
-def die() -> str:
-    os._exit(1)
+async def count(context: Context) -> str:
+    for number in (1, 2):
+        await context.report_progress(number, 2, "counting")
+        await asyncio.sleep(0.05)
+    return "counted"
+
+
+@server.tool()
+async def grow(context: Context) -> str:
+    server.add_tool(lambda: "new", name="grown")
+    await context.notify_tools_changed()
+    return "grew"
+
+
+@server.resource("notes://today")
+def today() -> str:
+    return "Buy milk."
+
+
+@server.resource("notes://day/{day}")
+def note(day: str) -> str:
+    return f"Nothing on {day}."
+
+
+@server.prompt()
+def review(file: str, focus: str = "all") -> str:
+    """Review a file."""
+    return f"Review {file} for {focus}."
 
 
 if sys.argv[1:]:
-    server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1]))
+    server.run(sys.argv[1], host="127.0.0.1", port=int(sys.argv[2]))
 else:
     server.run()

@@ -1,0 +1,22 @@
+"""What a front end can know about a server."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from pi_core.mcp.settings import McpServerSettings
+
+# A server that is "disconnected" keeps its tools, and the next call connects again.
+ServerState = Literal["disabled", "connecting", "connected", "disconnected", "needs-auth", "failed"]
+
+
+class McpServerStatus(Struct, frozen=True):
+    name: str
+    state: ServerState
+    tool_count: int  # of those that the model is offered
+    error: str | None
+    settings: McpServerSettings  # as they are written, with their variables
+    tools: list[str] = field(default_factory=list)  # by the server's own names, hidden ones too
+    commands: list[str] = field(default_factory=list)  # its prompts
+    has_resources: bool = False
+    signed_in: bool = False

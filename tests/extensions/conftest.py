@@ -1,0 +1,11 @@
+import json
+
+import pytest
+
+
+@pytest.fixture
+def servers(config, monkeypatch):
+    """Writes the user's mcp.json."""
+    monkeypatch.setattr("pi_core.mcp.servers.FIRST_REQUEST_WAIT", 60)  # for a busy machine
+    monkeypatch.setattr("pi_core.mcp.server.RETRY_PAUSES", (0, 0))
+    return lambda **listed: (config / "mcp.json").write_text(json.dumps({"mcpServers": listed}))

@@ -8,10 +8,12 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from pi_cli.commands import auth, mcp
 from pi_cli.options import OutputOptions, with_shared_options
 from pi_cli.parsing import SessionCommand, UpstreamCommand, apply_global_options
 from pi_cli.remedies import with_flag
 from pi_cli.stderr import say
+from pi_core.config.settings import user_settings
 from pi_core.errors import PiError, UndoError, UsageError
 from pi_core.session.options import SessionOptions
 from pi_core.system.imports import importing
@@ -19,10 +21,9 @@ from pi_core.version import __version__
 
 EXAMPLES = """\b
 Examples:
-  pi                                 chat in this folder; -c goes on with the last session
+  pi                                 chat here; -c continues the last session
   pi -p "fix the failing test"       one prompt, then exit, as with pi run
-  git diff | pi -p "review this"     piped input joins the prompt
-  pi run --help                      all the options, such as --model and --mode json|rpc"""
+  pi run --help                      all options, such as --model and --mode"""
 RUN_EXAMPLES = """\b
 Every command also takes -C FOLDER, --agent-dir FOLDER and --offline.
 \b
@@ -32,6 +33,7 @@ Examples:
   pi run --mode json --max-cost 0.50 "update the changelog" > events.jsonl"""
 OWN_FLAGS = ("-h", "--help", "-v", "--version", "--install-completion", "--show-completion")
 ALIASES = {"uninstall": "remove", "help": "--help"}
+CONNECTING_WITHOUT_SESSION = ("auth", "login", "logout", "models")
 TYPO_LIKENESS = 0.8
 
 Words = Annotated[list[str] | None, Argument(metavar="PROMPT", help="What to ask.", show_default=False)]
@@ -57,6 +59,7 @@ def _new_app(add_completion: bool) -> typer.Typer:
 
 
 app, without_command = _new_app(add_completion=True), _new_app(add_completion=False)
+GROUPS = {"auth": auth.app, "mcp": mcp.app}
 
 
 def _show_version(wanted: bool) -> None:
@@ -171,17 +174,22 @@ def models(search: Annotated[str, Argument(metavar="SEARCH", help="Part of a nam
 
 
 @app.command()
-def login(provider: Provider = None) -> None:
-    """Save a provider's API key."""
-    from pi_cli.commands.models import login
+def login(
+    provider: Provider = None,
+    api_key: auth.ApiKeyFlag = False,
+    no_browser: auth.NoBrowserFlag = False,
+    new_account: auth.NewAccountFlag = False,
+) -> None:
+    """Sign in to a provider, or save its API key."""
+    from pi_cli.commands.login import login
 
-    login(provider)
+    login(provider, api_key, no_browser, new_account)
 
 
 @app.command()
 def logout(provider: Provider = None) -> None:
     """Remove a saved key."""
-    from pi_cli.commands.models import logout
+    from pi_cli.commands.login import logout
 
     logout(provider)
 
@@ -281,8 +289,14 @@ def config() -> None:
 
 @app.command(cls=SessionCommand)
 @with_shared_options
-def acp(options: SessionOptions) -> int:
+def acp(
+    options: SessionOptions,
+    sign_in: Annotated[bool, Option("--login", help="Run `pi login` instead, as an editor asks.")] = False,
+) -> int:
     """Serve an editor over the Agent Client Protocol."""
+    if sign_in:
+        login()
+        return 0
     from pi_cli.acp.server import serve
 
     return serve(options)
@@ -321,7 +335,11 @@ def _dispatch(args: list[str]) -> None:
         info.name or info.callback.__name__: info for info in app.registered_commands if info.callback
     }
     first = args[0] if args else ""
-    if first in OWN_FLAGS or "_PI_COMPLETE" in os.environ:
+    if first in CONNECTING_WITHOUT_SESSION:
+        user_settings().export_proxy()
+    if first in (*OWN_FLAGS, *GROUPS) or "_PI_COMPLETE" in os.environ:
+        for name, group in GROUPS.items():
+            app.add_typer(group, name=name)
         command = typer.main.get_command(app)
     elif first in commands:
         app.registered_commands = [commands[first]]  # building the others would only take time
@@ -330,7 +348,7 @@ def _dispatch(args: list[str]) -> None:
         command.params, command.add_help_option = [], False
     else:
         if first.isalpha() and (len(args) == 1 or args[1].startswith("-") or " " in args[1]):
-            _refuse_typo(first, list(commands))
+            _refuse_typo(first, [*commands, *GROUPS])
         command = typer.main.get_command(without_command)
     command(args, prog_name="pi")
 

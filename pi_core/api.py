@@ -50,6 +50,7 @@ from pi_core.mcp.servers import McpServerStatus
 from pi_core.mcp.settings import McpServerSettings
 from pi_core.models.key_file import SavedKey
 from pi_core.models.registry import ProviderStatus, Registry
+from pi_core.oauth.prompt import SignInError, SignInPrompt
 from pi_core.safety.approval import Answer, Approval, Choice, Grant
 from pi_core.session.options import SessionOptions
 from pi_core.session.session import Session, open_session
@@ -134,6 +135,8 @@ __all__ = [
     "SessionOptions",
     "SessionState",
     "ShellMessage",
+    "SignInError",
+    "SignInPrompt",
     "SlashCommand",
     "Start",
     "StreamEvent",

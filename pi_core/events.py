@@ -157,7 +157,7 @@ class Reloaded(StateChanged, tag="reloaded"):
 
 
 class ProvidersChanged(StateChanged, tag="providers_changed"):
-    """A key was saved or removed, or a server was added."""
+    """A key was saved or removed, a server was added, or a model's limits were learnt."""
 
 
 class JobsChanged(StateChanged, tag="jobs_changed"):

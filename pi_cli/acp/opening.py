@@ -30,12 +30,13 @@ async def open_for_editor(
     **_: Any,
 ) -> Session:
     """`given` is from the command line. The other parameters are those of the protocol's requests."""
-    path, record = _whereabouts(session_id, Path(cwd).resolve())
+    path, record = _whereabouts(session_id, Path(cwd).resolve(), given)
     servers = {server.name: _server_settings(server) for server in mcp_servers or ()}
     options = structs.replace(
         _with_system_prompt(given, system_prompt),
         cwd=Path(cwd),
         session=path,
+        session_id=None,
         resume=False,
         fork=False,
         add_dirs=[*given.add_dirs, *map(Path, additional_directories or ())],
@@ -52,17 +53,19 @@ async def open_for_editor(
             await choose(session, option.config_id, option.value)
         on_failure.pop_all()
     session.warnings += [
-        f"Skipped the editor's MCP server {name}: pi speaks stdio and streamable HTTP."
+        f"Skipped the editor's MCP server {name}: pi speaks stdio, HTTP and SSE."
         for name, settings in servers.items()
         if settings is None
     ]
     return session
 
 
-def _whereabouts(thread_id: str | None, cwd: Path) -> tuple[Path | None, ThreadRecord | None]:
+def _whereabouts(
+    thread_id: str | None, cwd: Path, given: SessionOptions
+) -> tuple[Path | None, ThreadRecord | None]:
     if thread_id is None:
         return None, None
-    record, path = read_record(thread_id), session_file(thread_id, cwd)
+    record, path = read_record(thread_id), session_file(thread_id, cwd, given)
     if path is None and (record is None or record.session):
         raise unknown_thread(thread_id)
     return path, record
@@ -98,6 +101,8 @@ def _server_settings(server: object) -> McpServerSettings | None:
             return McpServerSettings(command=server.command, args=server.args, env=_literal(server.env))
         case schema.HttpMcpServer():
             return McpServerSettings(url=server.url, headers=_literal(server.headers))
+        case schema.SseMcpServer():
+            return McpServerSettings(type="sse", url=server.url, headers=_literal(server.headers))
     return None
 
 

@@ -12,13 +12,16 @@ from urllib.parse import quote
 
 import msgspec
 from acp import schema
+from msgspec import structs
 
 from pi_cli.render.plain import one_line
 from pi_core.ai.unicode import encode_json, scrub
 from pi_core.config.modes import Mode
 from pi_core.config.paths import data_dir
 from pi_core.errors import ConfigError
-from pi_core.log.store import SessionInfo, find_session, iter_sessions, list_sessions
+from pi_core.log.store import SessionInfo, find_session, list_all_sessions, list_sessions
+from pi_core.session.options import SessionOptions
+from pi_core.session.saved import sessions_folder
 from pi_core.system.files import write_private
 
 MAX_TITLE = 100
@@ -64,33 +67,33 @@ def save_record(record: ThreadRecord) -> None:
         write_private(_path(record.id), encode_json(record))
 
 
-def delete_thread(thread_id: str) -> None:
+def delete_thread(thread_id: str, given: SessionOptions) -> None:
     """Raises `OSError`."""
-    if saved := find_saved(thread_id):
+    if saved := find_saved(thread_id, given):
         saved.session.path.unlink(missing_ok=True)
     if read_record(thread_id):
         _path(thread_id).unlink(missing_ok=True)
 
 
-def session_file(thread_id: str, cwd: Path) -> Path | None:
+def session_file(thread_id: str, cwd: Path, given: SessionOptions) -> Path | None:
     """By the whole id. The folder may have been moved since."""
     record = read_record(thread_id)
     wanted = record.session if record else thread_id.rstrip(ORIGINAL_MARK)
     if not wanted:
         return None
     with suppress(ConfigError):
-        here = (info.path for info in iter_sessions(cwd) if info.id == wanted)
+        folder = sessions_folder(structs.replace(given, cwd=cwd))
+        here = (info.path for info in list_sessions(cwd, folder) if info.id == wanted)
         if path := next(here, None):
             return path
-        if (path := find_session(wanted, cwd)).name.endswith(f"_{wanted}.jsonl"):
+        if (path := find_session(wanted, cwd, folder)).name.endswith(f"_{wanted}.jsonl"):
             return path
     return None
 
 
-def saved_threads(cwd: Path | None) -> list[SavedThread]:
-    """The last used first. Without `cwd`, those of every folder in which an editor has had a thread."""
+def saved_threads(cwd: Path | None, given: SessionOptions) -> list[SavedThread]:
+    """The last used first. Without `cwd`, those of every folder."""
     records = [record for record in _all_records() if record.session]
-    folders = {cwd.resolve()} if cwd else {Path.cwd(), *(Path(record.cwd) for record in records)}
     thread_ids = {record.session: record.id for record in records if record.id != record.session}
     moved = set(thread_ids.values())
 
@@ -101,17 +104,14 @@ def saved_threads(cwd: Path | None) -> list[SavedThread]:
             session_id += ORIGINAL_MARK
         return session_id
 
-    threads = [
-        SavedThread(thread_id(info.id), cwd or folder, info)
-        for folder in folders
-        for info in list_sessions(folder)
-    ]
-    return sorted(threads, key=lambda thread: thread.session.modified, reverse=True)
+    folder = sessions_folder(structs.replace(given, cwd=(cwd or given.cwd).resolve()))
+    sessions = list_sessions(cwd.resolve(), folder) if cwd else list_all_sessions(folder)
+    return [SavedThread(thread_id(info.id), cwd or Path(info.cwd), info) for info in sessions]
 
 
-def find_saved(thread_id: str) -> SavedThread | None:
+def find_saved(thread_id: str, given: SessionOptions) -> SavedThread | None:
     record = read_record(thread_id)
-    threads = saved_threads(Path(record.cwd) if record else None)
+    threads = saved_threads(Path(record.cwd) if record else None, given)
     return next((thread for thread in threads if thread.id == thread_id), None)
 
 

@@ -31,7 +31,7 @@ _SESSION_FEATURES = ("list", "delete", "resume", "close", "title", "options", "a
 _CAPABILITIES = {
     "loadSession": True,
     "promptCapabilities": {"image": True, "embeddedContext": True},
-    "mcpCapabilities": {"http": True},
+    "mcpCapabilities": {"http": True, "sse": True},
     "sessionCapabilities": {name: {} for name in _SESSION_FEATURES}
     | {"systemPrompt": {"mode": {"override": {}}}},
     "auth": {"status": {}, "logout": {}},
@@ -107,7 +107,7 @@ class AcpServer:
     async def list_sessions(
         self, cwd: str | None = None, cursor: str | None = None, **_: Any
     ) -> schema.ListSessionsResponse:
-        threads = await asyncio.to_thread(saved_threads, Path(cwd) if cwd else None)
+        threads = await asyncio.to_thread(saved_threads, Path(cwd) if cwd else None, self._options)
         if cursor and not cursor.isdecimal():
             raise bad_request("That cursor is not from this list. Ask again without one.")
         start = int(cursor or 0)
@@ -121,7 +121,7 @@ class AcpServer:
         async with self._files:
             await self._close(session_id)
             try:
-                await asyncio.to_thread(delete_thread, session_id)
+                await asyncio.to_thread(delete_thread, session_id, self._options)
             except OSError as error:
                 raise failure(f"Cannot delete {error.filename}: {error.strerror}.") from None
 
@@ -186,7 +186,7 @@ class AcpServer:
                 yield session
 
     async def _name_saved(self, thread_id: str, title: str) -> None:
-        if not (saved := await asyncio.to_thread(find_saved, thread_id)):
+        if not (saved := await asyncio.to_thread(find_saved, thread_id, self._options)):
             raise unknown_thread(thread_id)
         plain = structs.replace(self._options, model=None, thinking=None)  # so that only its name changes
         async with await open_for_editor(plain, str(saved.cwd), thread_id) as session:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, Literal
 
 from acp import Client, schema
@@ -12,10 +13,11 @@ from pi_cli.acp.calls import question
 from pi_cli.acp.choices import config_options, mode_state, usable_models
 from pi_cli.acp.commands import available_commands, run_built_in
 from pi_cli.acp.content import Block, to_prompt
+from pi_cli.acp.dialogs import show_inquiry
 from pi_cli.acp.errors import bad_request, failure
 from pi_cli.acp.records import ThreadRecord, as_title, save_record
 from pi_cli.acp.updates import Narrator, Update, said
-from pi_cli.remedies import untrusted_notice, with_flag
+from pi_cli.remedies import opening_warnings, with_flag
 from pi_cli.render.plain import without_json
 from pi_cli.startup import without_collecting
 from pi_core.agent.verdicts import Outcome
@@ -59,12 +61,12 @@ class Thread:
         self._has_title = bool(session.state.name) or any(
             isinstance(m, UserMessage) for m in session.messages()
         )
-        self._warnings = list(session.warnings)  # shown with the first answer
-        if files := session.state.untrusted_files:
-            self._warnings.append(f"{untrusted_notice(files)} Trust them in `pi chat`.")
+        # They are shown with the first answer.
+        self._warnings = opening_warnings(session.warnings, session.state, "Trust them in `pi chat`.")
         self._warming_up = asyncio.create_task(without_collecting(session.warm_up()))
         session.subscribe(self._relay)
         session.guard.ask = self._ask
+        session.dialogs.show = partial(show_inquiry, client, thread_id, editor, self._outbox.join)
         self._remember()
 
     def options(self) -> list[Any]:
@@ -96,6 +98,8 @@ class Thread:
             if outcome is None:
                 self._give_title(text)
                 outcome = await self.session.prompt(text, attachments)
+                if self.session.busy:  # an extension has started more
+                    outcome = await self.session.wait()
             elif isinstance(outcome, str):
                 self._post([said(outcome)])
                 outcome = Outcome("done")
@@ -149,6 +153,8 @@ class Thread:
                 self._has_title = True
                 self._post([schema.SessionInfoUpdate(title=event.name)])
                 self._remember()
+            case events.StatusChanged(text=text) if text:
+                self._post([self._narrator.notice(text)])
             case events.Reloaded() | events.McpChanged():
                 self._post([available_commands(self.session)])
 

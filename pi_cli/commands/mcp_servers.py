@@ -10,10 +10,12 @@ from pi_cli.remedies import untrusted_notice
 from pi_cli.render.plain import clean
 from pi_cli.render.servers import server_state
 from pi_core.ai.messages import Json
+from pi_core.config.paths import project_root
 from pi_core.errors import UsageError
 from pi_core.mcp.settings import McpServerSettings, read_servers, remove_server, save_server, users_file
 from pi_core.mcp.status import McpServerStatus
 from pi_core.session.options import SessionOptions
+from pi_core.session.packages import changing_folder
 from pi_core.session.session import Session, open_session
 
 _HOW_TO_TRUST = "Start pi in this folder to trust them."
@@ -21,14 +23,16 @@ _HOW_TO_TRUST = "Start pi in this folder to trust them."
 
 def add(name: str, entry: Json, local: bool) -> None:
     path = _file(local)
-    _print(f"{'Replaced' if save_server(path, name, entry) else 'Added'} the MCP server {name} in {path}.")
-    if local:
-        _print(f"Changed project files are not loaded until you agree. {_HOW_TO_TRUST}")
+    with changing_folder(Path.cwd(), local):
+        was_there = save_server(path, name, entry)
+    _print(f"{'Replaced' if was_there else 'Added'} the MCP server {name} in {path}.")
     _print("`pi mcp list` checks it.")
 
 
 def remove(name: str, local: bool) -> None:
-    if not remove_server(_file(local), name):
+    with changing_folder(Path.cwd(), local):
+        was_there = remove_server(_file(local), name)
+    if not was_there:
         is_elsewhere = name in read_servers([_file(not local)], [])
         advice = (
             f" It is in {_file(not local)}: {'omit' if local else 'add'} --local." if is_elsewhere else ""
@@ -86,7 +90,7 @@ def _print(text: str) -> None:
 
 
 def _file(local: bool) -> Path:
-    return Path.cwd() / ".pi" / "mcp.json" if local else users_file()
+    return project_root(Path.cwd()) / ".pi" / "mcp.json" if local else users_file()
 
 
 def _session() -> Session:

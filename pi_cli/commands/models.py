@@ -1,12 +1,10 @@
-"""`pi models`, `pi login` and `pi logout`."""
+"""`pi models`, and upstream's form of it."""
 
 import asyncio
 import contextlib
-import getpass
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-import typer
 from msgspec import structs
 from rich.console import Console
 from rich.table import Table
@@ -15,7 +13,6 @@ from rich.text import Text
 from pi_cli.render.plain import clean
 from pi_core.ai.model import Model
 from pi_core.errors import UsageError
-from pi_core.models.key_file import LONGEST_KEY
 from pi_core.models.registry import Registry
 from pi_core.session.options import SessionOptions
 from pi_core.system.imports import importing
@@ -78,45 +75,6 @@ def _print(table: Table, rows: Iterable[list[str]], fits_terminal: bool) -> None
     for row in rows:
         table.add_row(*(Text(clean(cell)) for cell in row))
     Console(width=None if fits_terminal else UNLIMITED_WIDTH).print(table)
-
-
-def login(provider: str | None) -> None:
-    """Save a key that is typed without echo, or piped in. One that the provider refuses is not saved."""
-    registry = Registry()
-    provider = _choose(provider, list(registry.providers), "login")
-    name = clean(registry.providers[provider].name)
-    if sys.stdin.isatty():
-        try:  # Typer would show its prompt before it turns the echo off, and a quick paste would show
-            key = getpass.getpass(f"{name} key: ")
-        except EOFError:
-            raise typer.Abort from None
-    else:
-        key = sys.stdin.buffer.read(2 * LONGEST_KEY).decode(errors="replace")
-    saved = asyncio.run(registry.login(provider, key))
-    if saved.check_problem:
-        typer.echo(f"The key could not be checked. {clean(saved.check_problem)}", err=True)
-    typer.echo(f"Saved the {name} key in {saved.path}.")
-
-
-def logout(provider: str | None) -> None:
-    """Remove a saved key."""
-    registry = Registry()
-    saved = registry.logged_in()
-    if not saved:
-        raise UsageError("No key is saved. `pi logout` leaves variables and models.json alone.")
-    provider = _choose(provider or (saved[0] if len(saved) == 1 else None), saved, "logout")
-    registry.logout(provider)
-    typer.echo(f"Removed the saved key for {clean(provider)}.")
-
-
-def _choose(wanted: str | None, choices: Sequence[str], command: str) -> str:
-    listed = clean(", ".join(choices))
-    if wanted is None and sys.stdin.isatty():
-        wanted = typer.prompt(f"Provider ({listed})", err=True)
-    if chosen := {choice.lower(): choice for choice in choices}.get((wanted or "").strip().lower()):
-        return chosen
-    # What was typed is not repeated: it may be a key, pasted in the wrong place.
-    raise UsageError(f"Run `pi {command} PROVIDER` with one of: {listed}.")
 
 
 def _cells(model: Model) -> list[str]:

@@ -79,6 +79,10 @@ class Tool(ABC, Generic[Args]):
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, schema_of(self.args_type))
 
+    def normalize(self, arguments: Json) -> Json:
+        """The arguments under the schema's names, if the tool takes others too. Hooks see these."""
+        return arguments
+
     def parse(self, arguments: Json) -> Args:
         schema = self.spec.parameters
         try:

@@ -29,6 +29,10 @@ class Auth:
     async def sign(self, request: HttpRequest) -> None:
         """Sees the finished request, after every hook, and may add headers to it."""
 
+    def shape(self, body: Json) -> Json:
+        """Fit the body, as yet without its turns, to what these credentials may send."""
+        return body
+
     async def renew(self) -> bool:
         """The server answered 401. True if there are new credentials, which get one more try."""
         return False
@@ -76,5 +80,6 @@ class Endpoint(Struct):
         return f"{place}?{query}" if query else place
 
     def frame(self, body: Json) -> Json:
+        body = self.auth.shape(body)
         removed = {name for name, value in self.fields.items() if value is None}
         return {name: value for name, value in (body | self.fields).items() if name not in removed}

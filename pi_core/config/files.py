@@ -12,6 +12,7 @@ import msgspec
 
 from pi_core.ai.messages import Json
 from pi_core.ai.unicode import scrub_json
+from pi_core.config.paths import data_dir
 from pi_core.errors import ConfigError
 from pi_core.system.files import make_private_dir, write_private
 from pi_core.system.locks import lock_file
@@ -63,13 +64,20 @@ def validate(data: Any, shape: type[T], path: Path) -> T:
 def update_json(path: Path, change: Callable[[Json], object]) -> None:
     """Apply `change` to the file's object under a lock. Unknown keys stay; a broken file is left alone."""
     try:
-        with lock_file(make_private_dir(path.parent) / f".{path.name}.lock", timeout=5):
+        with lock_file(_lock_for(path), timeout=5):
             data = read_json(path)
             change(data)
             _keep_comments(path)
             write_private(path, msgspec.json.format(msgspec.json.encode(data)) + b"\n")
     except OSError as error:
         raise ConfigError(f"Cannot save {path}: {error.strerror or error}.") from None
+
+
+def _lock_for(path: Path) -> Path:
+    """That of a project's file lies elsewhere, so that it is not left in the repository."""
+    if make_private_dir(path.parent).name != ".pi":
+        return path.with_name(f".{path.name}.lock")
+    return make_private_dir(data_dir()) / f".project-{path.name}.lock"
 
 
 def _keep_comments(path: Path) -> None:

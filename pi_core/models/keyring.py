@@ -146,7 +146,8 @@ class Keyring:
         return {word for word in words if len(word) >= SHORTEST_SECRET}
 
     def variables(self) -> set[str]:
-        usual = {name for provider in self._providers.values() for name in provider.key_variables}
+        providers = self._providers.values()
+        usual = {name for p in providers for name in p.key_variables if name not in p.shared_variables}
         return usual | {name for text in self._written() for name in variables_in(text)}
 
     def _is_at_home(self, provider: str) -> bool:

@@ -145,6 +145,10 @@ class Registry:
             models += filter(None, (self._if_reachable(provider, id) for id in self._catalog.ids(provider)))
         return models
 
+    @property
+    def keyring(self) -> Keyring:
+        return self._keys
+
     def secrets(self) -> set[str]:
         """The keys that are known without running a command, and the tokens that clouds have issued."""
         values = _values_of(self._shared_variables(), self._keys)

@@ -3,7 +3,7 @@
 import httpx2
 
 from pi_core.ai.errors import ProviderError
-from pi_core.ai.providers.http import open_client, proxy_for
+from pi_core.ai.providers.http import open_plain_client, proxy_for
 from pi_core.oauth.prompt import APP_NAME
 
 REQUEST_SECONDS = 30
@@ -19,8 +19,7 @@ class RoutedTransport(httpx2.AsyncBaseTransport):
         origin = f"{request.url.scheme}://{request.url.netloc.decode()}"
         try:
             if origin not in self._routes:
-                self._routes[origin] = open_client(origin)
-                self._routes[origin].event_hooks = {}  # they are for a model's requests
+                self._routes[origin] = open_plain_client(origin)
             return await self._routes[origin].send(request, stream=True)
         except ProviderError as error:
             raise httpx2.ConnectError(str(error)) from None

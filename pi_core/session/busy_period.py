@@ -12,6 +12,7 @@ from pi_core.agent.queue import Queue
 from pi_core.agent.verdicts import Outcome
 from pi_core.ai.messages import UserMessage, text_of
 from pi_core.ai.stream import warm_up
+from pi_core.events import ProvidersChanged
 from pi_core.session.parts import SessionParts
 from pi_core.session.supervisor import HookSupervisor
 from pi_core.session.turn_hooks import compactor_for
@@ -67,6 +68,15 @@ class BusyPeriod:
     def notice_interrupts(self) -> None:
         if self._run:
             self._run.notice_interrupts()
+
+    async def refresh_model(self) -> None:
+        """Learn the model's real limits, which may load a local one. Raises `Interrupted` on an abort."""
+        choice = self._parts.choice
+        if model := choice.chosen:
+            fresh = await self.aborted.race(self._parts.setup.registry.refreshed(model))
+            if fresh is not model and choice.chosen is model:
+                choice.set_model(fresh)
+                self._parts.bus.emit(ProvidersChanged())
 
     async def answer(self, messages: Sequence[AgentMessage]) -> Outcome:
         parts = self._parts

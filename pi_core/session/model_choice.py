@@ -12,6 +12,7 @@ from pi_core.log.conversation import Conversation
 from pi_core.models.loose_names import loose_match, split_level
 from pi_core.models.registry import Registry
 from pi_core.session.options import SessionOptions
+from pi_core.turn_hooks.adaptation.memory import apply_adaptations
 
 ModelAndLevel = tuple[Model, ThinkingLevel | None]
 
@@ -19,7 +20,7 @@ ModelAndLevel = tuple[Model, ThinkingLevel | None]
 class ModelChoice:
     def __init__(self, conversation: Conversation, settings: Settings) -> None:
         self.chosen: Model | None = None
-        self.model: Model | None = None  # the chosen one, as the settings limit it
+        self.model: Model | None = None  # the chosen one, as the settings and its server limit it
         self.problem = ""  # why there is no model
         self.thinking: ThinkingLevel = "off"
         self._wanted_thinking: ThinkingLevel = "off"  # kept for a later model that offers it
@@ -55,8 +56,7 @@ class ModelChoice:
 
     def set_model(self, model: Model) -> None:
         self.chosen, self.problem = model, ""
-        self.apply(self._settings)
-        self.declare()
+        self.adapt()
 
     def set_thinking(self, level: ThinkingLevel) -> None:
         self._wanted_thinking = level
@@ -64,7 +64,12 @@ class ModelChoice:
 
     def apply(self, settings: Settings) -> None:
         self._settings = settings
-        self.model = self.chosen and _within_settings(self.chosen, settings)
+        self.model = self.chosen and apply_adaptations(_within_settings(self.chosen, settings))
+
+    def adapt(self) -> None:
+        """Apply what has been learnt of the model's server."""
+        self.apply(self._settings)
+        self.declare()
 
     def declare(self) -> None:
         """Log the choice, unless the current branch already says the same."""

@@ -57,8 +57,9 @@ class SessionParts(Struct, kw_only=True):
         """Bring the log's model, prompt and tools up to date."""
         self.choice.declare()
         self.refresh_tools()
+        guard, servers = self.guard, self.setup.mcp.instructions(self.tools.offered)
         sections = prompt_sections(
-            self.options, self.setup, self.guard.mode, self.guard.summary, is_task=self.is_subagent
+            self.options, self.setup, guard.mode, guard.summary, servers, is_task=self.is_subagent
         )
         self.conversation.declare_prompt(sections, [tool.spec for tool in self.tools.offered.values()])
 

@@ -17,7 +17,7 @@ def prompt_text(name: Literal["system", "plan", "task"]) -> str:
 
 
 def prompt_sections(
-    options: SessionOptions, setup: Setup, mode: Mode, sandbox: str, *, is_task: bool
+    options: SessionOptions, setup: Setup, mode: Mode, sandbox: str, servers: str, *, is_task: bool
 ) -> dict[str, str]:
     """Nothing here changes by itself, as a date would, so the provider's cache holds across resumes."""
     resources, schema = setup.resources, options.output_schema
@@ -28,6 +28,7 @@ def prompt_sections(
         **resources.sections,
         "cwd": f"Working folder: {options.cwd}",
         "sandbox": sandbox,
+        "mcp_servers": servers,
         "output": "" if schema is None else schema_instructions(schema),
         "mode": prompt_text("plan") if mode == "plan" else "",
         **setup.extensions.sections,

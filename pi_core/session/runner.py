@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pi_core.agent.messages import CustomMessage, ShellMessage
@@ -12,6 +13,7 @@ from pi_core.agent.verdicts import Outcome
 from pi_core.ai.messages import AssistantMessage, Content, Text, UserMessage
 from pi_core.ai.tokens import estimate_tokens
 from pi_core.ai.unicode import scrub
+from pi_core.config.resources import split_command
 from pi_core.errors import PiError, PromptTooLongError, UsageError
 from pi_core.session.parts import SessionParts
 from pi_core.session.tool_set import close_tools
@@ -62,14 +64,17 @@ class Runner:
         await period_type.warm_up(self._parts)
 
     async def prompt(self, text: str, attachments: Sequence[Content] = ()) -> Outcome:
-        async def answer(period: BusyPeriod) -> Outcome:
-            try:
-                message = self._compose(text, attachments)
-            except PiError as error:
-                return Outcome("failed", error=str(error))
-            return await period.answer([message])
+        return await self._begin(partial(self._answer, text, attachments))
 
-        return await self._begin(answer)
+    async def _answer(self, text: str, attachments: Sequence[Content], period: BusyPeriod) -> Outcome:
+        name, rest = ("", "") if self._parts.is_subagent else split_command(text)
+        try:
+            await period.refresh_model()  # before the prompt is measured against the window
+            fetched = await period.aborted.race(self._parts.setup.mcp.expand(name, rest)) if name else None
+            message = UserMessage([*fetched, *attachments]) if fetched else self._compose(text, attachments)
+        except PiError as error:
+            return Outcome("failed", error=str(error))
+        return await period.answer([message])
 
     async def settle(self, outcome: Outcome) -> Outcome:
         """End as a prompt would, though nothing went to the model, unless an extension has started work."""
@@ -129,6 +134,10 @@ class Runner:
             self._parts.record(self._queue.take_asides())
 
     def enqueue(self, text: str, attachments: Sequence[Content], *, steering: bool) -> None:
+        if (name := split_command(text)[0]) in self._parts.setup.mcp.commands():
+            raise UsageError(
+                f"/{name} is a server's prompt, which cannot be queued. Send it when pi is idle."
+            )
         self._queue.add(self._compose(text, attachments), steering=steering)
         if self._period:
             self._period.notice_interrupts()
@@ -137,8 +146,8 @@ class Runner:
         if self.busy:
             return self.enqueue(text, attachments, steering=steering)
         self.require_idle()
-        message = self._compose(text, attachments)
-        self._period = _load_busy_period()(self._parts, self._queue, lambda period: period.answer([message]))
+        self._compose(text, attachments)  # so that the caller hears of a prompt that is too long
+        self._period = _load_busy_period()(self._parts, self._queue, partial(self._answer, text, attachments))
         return None
 
     def apply_settings(self) -> None:

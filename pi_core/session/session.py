@@ -25,8 +25,10 @@ from pi_core.log.file import SessionLog
 from pi_core.log.store import SessionInfo, find_session, list_sessions
 from pi_core.log.totals import Totals
 from pi_core.log.tree import EntryTree
+from pi_core.mcp.servers import McpServers
 from pi_core.models.key_file import SavedKey
 from pi_core.models.registry import ProviderStatus
+from pi_core.oauth.prompt import SignInPrompt
 from pi_core.safety.approval import Grant
 from pi_core.safety.trust import decline, trust
 from pi_core.session.interception import Interception
@@ -119,6 +121,11 @@ class Session:
             mcp_servers=parts.setup.mcp.statuses(),
         )
 
+    @property
+    def mcp(self) -> McpServers:
+        """For reconnecting and signing in. A reload replaces it."""
+        return self._parts.setup.mcp
+
     def messages(self) -> list[AgentMessage]:
         return self._parts.conversation.messages()
 
@@ -126,7 +133,7 @@ class Session:
         return self._parts.conversation.context_parts()
 
     def commands(self) -> list[SlashCommand]:
-        return self._parts.setup.commands
+        return self._parts.setup.commands()
 
     def shortcuts(self) -> dict[str, str]:
         """The keys that extensions have bound, each with its description."""
@@ -319,9 +326,14 @@ class Session:
         self._bus.emit(events.ProvidersChanged())
         return saved
 
+    async def sign_in(self, provider: str, prompt: SignInPrompt, new_account: bool = False) -> None:
+        """Through the browser. Raises `UsageError`."""
+        await self._parts.setup.registry.keyring.sign_in(provider, prompt, new_account)
+        self._bus.emit(events.ProvidersChanged())
+
     async def logout(self, provider: str) -> bool:
         """False if no key was saved."""
-        if removed := await asyncio.to_thread(self._parts.setup.registry.logout, provider):
+        if removed := await self._parts.setup.registry.keyring.sign_out(provider):
             self._bus.emit(events.ProvidersChanged())
         return removed
 

@@ -15,7 +15,6 @@ from pi_core.extensions.api import Host
 from pi_core.extensions.loader import Extensions
 from pi_core.log.conversation import Conversation
 from pi_core.mcp.servers import McpServers
-from pi_core.mcp.settings import read_servers
 from pi_core.models.registry import Registry
 from pi_core.session.configuration import Configuration
 from pi_core.session.options import SessionOptions
@@ -67,8 +66,11 @@ class Setup:
         )
         self.rules = load_rules(_paths(files, "rules"), warnings)
         self.shell_program = shell_program(self.settings, options.cwd, warnings.append)
-        servers = read_servers(configuration.server_files(), warnings)
-        self.mcp = McpServers({**servers, **options.mcp_servers}, options.cwd, around.bus)
+        servers, denied = configuration.server_files(), configuration.permissions.deny
+        self.mcp = McpServers(
+            servers, options.mcp_servers, options.cwd, around.bus, lambda: self.registry.keyring, denied
+        )
+        warnings += self.mcp.warnings
         self.extensions = load_extensions(options, files, conversation, around, warnings)
         for model in self.extensions.models:
             self.registry.add(model)
@@ -97,12 +99,16 @@ class Setup:
         skills = [path for skill in self.resources.skills.values() for path in skill.places]
         return skills + files_of_shell(self.shell_program, self.settings)
 
-    @cached_property
     def commands(self) -> list[SlashCommand]:
         """An extension's command wins over a template of the same name."""
+        remote = [SlashCommand(name, text, "prompt", None) for name, text in self.mcp.commands().items()]
+        return list({command.name: command for command in (*self._own_commands, *remote)}.values())
+
+    @cached_property
+    def _own_commands(self) -> list[SlashCommand]:
         files = {file.path.resolve(): file for file in self._files if file.kind != "prompts"}
         skills = self.resources.skills.values() if self.settings.enable_skill_commands else ()
-        listed = [
+        return [
             *(
                 SlashCommand(each.name, each.description, "prompt", each.file)
                 for each in self.resources.templates.values()
@@ -116,7 +122,6 @@ class Setup:
                 for name, hook in self.extensions.commands.items()
             ),
         ]
-        return list({command.name: command for command in listed}.values())
 
     async def close(self, bus: EventBus) -> None:
         tools, self.extensions.tools = self.extensions.tools, []

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from msgspec import structs
+
 from pi_core.agent.events import RefusedCall
 from pi_core.agent.interrupt import Interrupt
 from pi_core.agent.messages import AgentMessage
@@ -96,6 +98,7 @@ class HookSupervisor(Supervisor):
     async def execute(self, tool: Tool[Any], call: ToolCall, context: ToolContext) -> ToolResult:
         guard, hooks = self._parts.guard, self._parts.setup.extensions.hooks
         context.max_bytes = result_bytes(self._turn.model.context_window)
+        call = structs.replace(call, arguments=tool.normalize(call.arguments))
         try:
             call = await hooks.before_tool(call, context.interrupt)
         except ToolError as block:

@@ -7,11 +7,13 @@ from msgspec import structs
 from pi_core.agent.interrupt import Interrupt
 from pi_core.agent.turn_hook import TurnHook
 from pi_core.session.parts import SessionParts
+from pi_core.turn_hooks.adaptation.hook import Adapt
 from pi_core.turn_hooks.compaction.attempt import Compactor
 from pi_core.turn_hooks.compaction.hook import AutoCompaction
 from pi_core.turn_hooks.edit_guard import EditGuard
 from pi_core.turn_hooks.extension_review import ExtensionReview
 from pi_core.turn_hooks.limits import Limits
+from pi_core.turn_hooks.loops import LoopWatch
 from pi_core.turn_hooks.nested_instructions import NestedInstructions
 from pi_core.turn_hooks.output_schema import OutputSchema
 from pi_core.turn_hooks.retry import Retry
@@ -26,6 +28,8 @@ def turn_hooks(parts: SessionParts, aborted: Interrupt) -> list[TurnHook]:
     hooks = [
         Limits(options.max_turns, options.max_cost, parts.meter),
         None if parts.is_subagent else UndoStep(guard, conversation),  # its changes are part of its parent's
+        LoopWatch(conversation, bus),
+        Adapt(conversation, bus, parts.choice.adapt),
         Retry(settings.retry.backoff(), bus, aborted),
         AutoCompaction(compactor_for(parts, aborted), bus),
         StreamRules(rules, settings.rules, conversation, cwd, bus) if rules else None,

@@ -53,7 +53,10 @@ def _assemble(
     options: SessionOptions, configuration: Configuration, conversation: Conversation, around: Surroundings
 ) -> SessionParts:
     setup, bus = Setup(options, configuration, conversation, around), around.bus
-    keys = ProviderKeys(lambda: parts.setup.registry.secrets(), lambda: parts.setup.registry.key_variables())
+    keys = ProviderKeys(
+        lambda: parts.setup.registry.secrets() | parts.setup.mcp.secrets(),
+        lambda: parts.setup.registry.key_variables(),
+    )
     toolbox = Toolbox(lambda args, context: run_subagent(parts, args, context))
     toolbox.jobs.on_change = lambda: bus.emit(JobsChanged())
     parts: SessionParts = SessionParts(

@@ -110,7 +110,8 @@ def test_a_session_starts_in_an_empty_file_that_a_program_has_made(llm, project)
 def test_switches_leave_out_what_is_found_but_not_what_is_given(llm, config, project):
     write_files(config, {"skills/a/SKILL.md": skill("found"), "AGENTS.md": "RULE", "extensions/x.py": "1/0"})
     write_files(project, {"s/SKILL.md": skill("given"), "t.md": "TEMPLATE $1", "more.md": "MORE"})
-    run = pi("-p", "-ns", "-nc", "-ne", "-np", "--skill", "s", "--prompt-template", "t.md", "-t", "re*,ls", "-xt", "ls",
+    run = pi("-p", "-ns", "-nc", "-ne", "-np", "--skill", "s", "--prompt-template", "t.md",
+             "-t", "re*,ls", "-xt", "ls",
              "--append-system-prompt", "more.md", "--append-system-prompt", "AND THIS", "/t x")  # fmt: skip
     sent = llm.requests[0]
     assert (

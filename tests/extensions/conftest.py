@@ -1,4 +1,5 @@
 import json
+from textwrap import dedent, indent
 
 import pytest
 

@@ -4,8 +4,7 @@ import asyncio
 import re
 import time
 
-from pi_cli.render.entries import Table
-from pi_cli.render.plain import counted, duration, one_line
+from pi_cli.render.plain import duration, one_line
 from pi_cli.render.theme import load_theme, theme_names
 from pi_cli.tui.actions.safety import ask_trust
 from pi_cli.tui.actions.ui import Ui
@@ -13,7 +12,6 @@ from pi_cli.tui.dialogs import Menu, Question, Search
 from pi_cli.tui.lines import wrapped
 from pi_cli.tui.picker import Item
 from pi_core.ai.messages import AssistantMessage
-from pi_core.config.paths import config_dir
 from pi_core.config.settings import save_settings
 from pi_core.errors import ConfigError, UsageError
 
@@ -59,17 +57,6 @@ async def jobs(ui: Ui, argument: str) -> None:
         if await ui.dock.ask(question):
             await ui.session.stop_job(chosen.id)
     return None
-
-
-async def mcp(ui: Ui, argument: str) -> None:
-    states = {}
-    for server in ui.session.state.mcp_servers:
-        tools = counted(server.tool_count, "tool") if server.tool_count else ""
-        states[server.name] = " · ".join(filter(None, (server.state, tools, server.error)))
-    if states:
-        ui.transcript.add(Table("MCP servers", states))
-    else:
-        ui.transcript.note(f"There are no MCP servers. Add them to {config_dir() / 'mcp.json'}.")
 
 
 async def theme(ui: Ui, name: str) -> None:

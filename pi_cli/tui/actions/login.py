@@ -40,7 +40,7 @@ async def connect(ui: Ui, first_launch: bool) -> bool:
     )
     choice = await ui.dock.ask(Question(title, choices, escape=escape, quits=first_launch))
     if choice == DEMO:
-        ui.terminal.leave(for_demo=True)
+        ui.terminal.leave("demo")
         return False
     if choice == SERVER:
         await _add_server(ui)

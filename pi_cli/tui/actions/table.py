@@ -1,7 +1,7 @@
 """Every command and key, once: for running, completion and help."""
 
 from pi_cli.render.entries import Table
-from pi_cli.tui.actions import general, keyboard, models, safety, sessions, tree, undo
+from pi_cli.tui.actions import general, keyboard, login, mcp, models, safety, sessions, tree, undo
 from pi_cli.tui.actions.action import AnyAction, CommandAction, FieldAction, KeyAction
 from pi_cli.tui.actions.help import command_rows, key_rows
 from pi_cli.tui.actions.keyboard import has_list, has_no_list, has_queue_to_edit, is_busy, is_empty
@@ -72,10 +72,10 @@ ACTIONS: tuple[AnyAction, ...] = (
                   key_help=_SEARCH),
     CommandAction("history", general.history, "search earlier prompts", keys=("ctrl+r",), key_help=_SEARCH),
     CommandAction("copy", general.copy, "copy the last answer"),
-    CommandAction("mcp", general.mcp, "show the MCP servers"),
+    CommandAction("mcp", mcp.mcp, "show, reconnect or sign in to servers", "[ACTION SERVER]"),
     CommandAction("theme", general.theme, "choose the colours", "[NAME]"),
-    CommandAction("login", models.login, "connect a provider or a server", "[PROVIDER]"),
-    CommandAction("logout", models.logout, "forget a saved key", "[PROVIDER]"),
+    CommandAction("login", login.login, "connect a provider or a server", "[PROVIDER]"),
+    CommandAction("logout", login.logout, "forget a saved key", "[PROVIDER]"),
     CommandAction("reload", general.reload, "read settings and extensions again", idle_only=True),
     CommandAction("keys", _list_keys, "list the keys", keys=("question_mark",), when=is_empty),
     CommandAction("quit", general.leave, "exit", aliases=("exit",)),

@@ -53,7 +53,7 @@ class ShownCalls:
 
     def progress(self, call_id: str, so_far: ToolResult) -> Iterator[schema.ToolCallProgress]:
         if call := self._running.get(call_id):
-            yield schema.ToolCallProgress(tool_call_id=call.tool_call_id, content=_output(so_far.text))
+            yield schema.ToolCallProgress(tool_call_id=call.tool_call_id, content=output(so_far.text))
 
     def finish(self, call_id: str, result: ToolResult) -> Iterator[schema.ToolCallProgress]:
         if not (call := self._running.pop(call_id, None)):
@@ -63,7 +63,7 @@ class ShownCalls:
             content = _diffs(change.patch, self._cwd / change.path)
         else:
             images = (image_block(block) for block in result.content if isinstance(block, Image))
-            content = [*_output(result.text), *(schema.ContentToolCallContent(content=i) for i in images)]
+            content = [*output(result.text), *(schema.ContentToolCallContent(content=i) for i in images)]
         yield schema.ToolCallProgress(
             tool_call_id=call.tool_call_id,
             title=call.title,  # a question may have taken its place
@@ -100,11 +100,11 @@ def question(approval: Approval, tool_call_id: str) -> schema.ToolCallUpdate:
     shown = "\n".join(filter(None, (approval.command, approval.note)))
     changes = _diffs(approval.diff, approval.path) if approval.diff and approval.path else []
     return schema.ToolCallUpdate(
-        tool_call_id=tool_call_id, title=one_line(approval.title), content=changes + _output(reveal(shown))
+        tool_call_id=tool_call_id, title=one_line(approval.title), content=changes + output(reveal(shown))
     )
 
 
-def _output(text: str) -> list[Any]:
+def output(text: str) -> list[Any]:
     """Editors render text as Markdown, so output goes in a fence that it cannot close."""
     return [schema.ContentToolCallContent(content=text_block(fenced(clean(text))))] if text else []
 

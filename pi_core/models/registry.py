@@ -191,9 +191,6 @@ class Registry:
         await asyncio.to_thread(self._keys.file.save, provider, key)
         return SavedKey(self._keys.file.path, problem)
 
-    def logout(self, provider: str) -> bool:
-        return self._keys.file.remove(provider)
-
     def add_server(self, url: str) -> list[Model]:
         """Ask a server that speaks Chat Completions for its models, and save it in `models.json`. Blocks."""
         provider, ids = self._catalog.save_server(url)

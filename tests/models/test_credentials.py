@@ -57,7 +57,7 @@ async def test_a_saved_key_wins_then_models_json_then_the_variable(monkeypatch):
     model = registry.default("groq", None)
     save_key(registry, "!sa$ved")
     assert await key_sent_by(model) == await key_of(Registry()) == "!sa$ved"
-    assert registry.logout("groq") and not registry.logout("groq")
+    assert await registry.keyring.sign_out("groq") and not await registry.keyring.sign_out("groq")
     assert await key_sent_by(model) == "written"
 
 

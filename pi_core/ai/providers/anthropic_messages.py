@@ -60,6 +60,7 @@ def connect(base_url: str, http: httpx2.AsyncClient) -> AsyncAnthropic:
         base_url=base_url.removesuffix("/v1"),
         http_client=http,
         max_retries=0,
+        timeout=None,  # or the SDK puts its own limit on a silent stream in place of ours
         open_telemetry=False,
     )
 

@@ -180,9 +180,10 @@ def test_sessions_are_listed_on_a_terminal_that_lacks_their_letters(config):
 
 
 @pytest.mark.parametrize(
-    ("args", "cause"), [(["fix the bug"], "chat needs a terminal"), (["run", "--session", "", "go"], "empty")]
+    ("args", "cause"),
+    [(["chat", "fix the bug"], "chat needs a terminal"), (["run", "--session", "", "go"], "empty")],
 )
-def test_a_sentence_is_a_prompt_and_an_empty_id_is_no_new_session(args, cause):
+def test_the_chat_needs_a_terminal_and_an_empty_id_is_no_new_session(args, cause):
     assert cause in pi(*args).stderr
 
 

@@ -102,7 +102,7 @@ async def test_where_there_is_no_sandbox_only_a_known_reader_starts_unasked(
     (output,), asked = await run(tool(), "touch inside")
     assert "there is no sandbox" in output and not asked and not (project / "inside").exists()
     (project / "a").write_text("needle")
-    assert (await start().call("grep", pattern="needle")).text == "a:1:needle"
+    assert (await start().call("grep", pattern="needle")).text == "a\n1:needle"
 
 
 async def test_only_a_yes_is_a_yes(project):

@@ -1,5 +1,6 @@
 """The queue and the rule above the editor: what the agent is doing, and why it waits."""
 
+from rich.cells import cell_len
 from rich.segment import Segment
 
 import pi_core.events as events
@@ -47,11 +48,8 @@ class Status:
         if self.activity and not self.message:
             title = f"{self.activity.text} · esc stops"
             style = theme.warning if self.activity.is_setback else style
-        return [*rows, *self._extension_rows(theme), rule(theme, width, title, style, " · ".join(asides))]
-
-    def _extension_rows(self, theme: Theme) -> list[Line]:
-        """Statuses of one line share a row."""
-        short = " · ".join(text for text in self.extensions if "\n" not in text)
-        lines = [line for text in self.extensions if "\n" in text for line in text.split("\n")]
-        shown = [*lines[:STATUS_ROWS], short] if short else lines[:STATUS_ROWS]
-        return [[Segment(INDENT + clean(line[:500]).expandtabs(), theme.muted)] for line in shown]
+        lines = [clean(line[:500]).expandtabs() for text in self.extensions for line in text.split("\n")]
+        if len(lines) == len(self.extensions) and cell_len(" · ".join(lines)) <= width // 3:
+            asides, lines = lines + asides, []
+        rows += [[Segment("│ ", theme.accent), Segment(line, theme.muted)] for line in lines[:STATUS_ROWS]]
+        return [*rows, rule(theme, width, title, style, " · ".join(asides))]

@@ -264,3 +264,28 @@ async def test_a_cancel_right_behind_a_prompt_stops_it_and_spares_the_next(confi
                 agent.prompt(session_id=session_id, prompt=words("next")),
             )
     assert (first.stop_reason, second.stop_reason, len(llm.requests)) == ("cancelled", "end_turn", 1)
+
+
+ASKING = """
+def setup(pi):
+    @pi.command
+    async def ask(rest):
+        pi.notify(f"{await pi.select('Which?', ['a', 'b'])} {await pi.input('Name?')}")
+"""
+
+
+@pytest.mark.parametrize(("capabilities", "said"), [({}, "a None"), ({"elicitation": {"form": {}}}, "b b")])
+async def test_an_extensions_dialogs_are_forms_or_else_permission_requests(
+    config, project, capabilities, said
+):
+    class FormEditor(Editor):
+        async def create_elicitation(self, message, mode, **_):
+            return schema.AcceptElicitationResponse(action="accept", content={"answer": "b"})
+
+    (project / "x.py").write_text(ASKING)
+    editor = FormEditor("allow_once")
+    with FakeLLM().configure(config):
+        async with connected(editor, "-e", "x.py", **capabilities) as agent:
+            session_id = (await agent.new_session(cwd=str(project))).session_id
+            await agent.prompt(session_id=session_id, prompt=words("/ask"))
+            await until(lambda: said in editor.text(schema.AgentMessageChunk))

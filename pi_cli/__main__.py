@@ -6,7 +6,6 @@ import os
 import sys
 
 from pi_cli.search_path import set_foreign_paths_aside
-from pi_core.system.support import unsupported_reason
 
 
 def _prepare_streams() -> None:
@@ -21,10 +20,12 @@ def _prepare_streams() -> None:
 def main() -> None:
     gc.set_threshold(50_000, 20, 100)  # start-up makes many objects and next to no garbage
     _prepare_streams()
+    set_foreign_paths_aside()
+    from pi_core.system.support import unsupported_reason
+
     if reason := unsupported_reason():
         print(f"pi: {reason}", file=sys.stderr)
         sys.exit(2)
-    set_foreign_paths_aside()
     os.environ |= {"AI_AGENT": "pi", "PI_CODING_AGENT": "true"}  # programs look for these
     try:
         from pi_cli.startup import defer_imports

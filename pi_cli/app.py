@@ -11,7 +11,7 @@ from typer import Argument, Option
 from pi_cli.commands import auth, mcp
 from pi_cli.options import OutputOptions, with_shared_options
 from pi_cli.parsing import SessionCommand, UpstreamCommand, apply_global_options
-from pi_cli.remedies import with_flag
+from pi_cli.remedies import upstream_folder_warnings, with_flag
 from pi_cli.stderr import say
 from pi_core.config.settings import user_settings
 from pi_core.errors import PiError, UndoError, UsageError
@@ -33,7 +33,7 @@ Examples:
   pi run --mode json --max-cost 0.50 "update the changelog" > events.jsonl"""
 OWN_FLAGS = ("-h", "--help", "-v", "--version", "--install-completion", "--show-completion")
 ALIASES = {"uninstall": "remove", "help": "--help"}
-CONNECTING_WITHOUT_SESSION = ("auth", "login", "logout", "models")
+CONFIGURING = ("auth", "install", "list", "login", "logout", "mcp", "models", "remove", "update")
 TYPO_LIKENESS = 0.8
 
 Words = Annotated[list[str] | None, Argument(metavar="PROMPT", help="What to ask.", show_default=False)]
@@ -85,6 +85,7 @@ def start(
     words: Annotated[list[str] | None, Argument(metavar="MESSAGE...", help="Sent one after another.")] = None,
     once: Annotated[bool, Option("--print", "-p", help="Answer and exit, as without a terminal.")] = False,
     pick: Pick = False,
+    version: Annotated[bool, Option("--version", "-v", hidden=True)] = False,
     list_models: Annotated[bool, Option("--list-models", help="List models. A search may follow.")] = False,
     source: Annotated[
         str | None, Option("--export", metavar="SESSION", help="As HTML. A file may follow.")
@@ -92,6 +93,7 @@ def start(
 ) -> int:
     """Open the chat, or answer and exit. @FILE attaches a file."""
     words = words or []
+    _show_version(version)
     if list_models:
         from pi_cli.commands.models import list_models_as_upstream
 
@@ -258,7 +260,7 @@ def remove(
 def update(
     source: Annotated[str | None, Argument(metavar="SOURCE", help="Default: every package.")] = None,
     extension: Annotated[str | None, Option(hidden=True)] = None,
-    every: Annotated[bool, Option("--extensions", "--all", "--force", hidden=True)] = False,
+    every: Annotated[bool, Option("--extensions", "--all", "--force", "--models", hidden=True)] = False,
     itself: Annotated[bool, Option("--self", hidden=True)] = False,
     approve: Approve = False,
     no_approve: NoApprove = False,
@@ -335,8 +337,10 @@ def _dispatch(args: list[str]) -> None:
         info.name or info.callback.__name__: info for info in app.registered_commands if info.callback
     }
     first = args[0] if args else ""
-    if first in CONNECTING_WITHOUT_SESSION:
+    if first in CONFIGURING:
         user_settings().export_proxy()
+    for warning in upstream_folder_warnings() if first in CONFIGURING or "--list-models" in args else ():
+        say(warning)
     if first in (*OWN_FLAGS, *GROUPS) or "_PI_COMPLETE" in os.environ:
         for name, group in GROUPS.items():
             app.add_typer(group, name=name)

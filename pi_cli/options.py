@@ -133,7 +133,7 @@ def session_options(
         allow=allow or (),
         add_dirs=list(map(Path, add_dir or ())),
         trust=approve,
-        tools=_items(tools.replace(" ", ",")) if tools is not None else [] if no_tools else None,
+        tools=_chosen_tools(tools, no_tools),
         exclude_tools=_items(exclude_tools or ""),
         system_prompt=system_prompt and _text_or_file(system_prompt),
         append_system_prompt="\n\n".join(map(_text_or_file, append_system_prompt or ())) or None,
@@ -190,6 +190,13 @@ def with_shared_options(command: Callable[..., int]) -> Callable[..., None]:
 
 def _items(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _chosen_tools(text: str | None, starts_with_none: bool) -> list[str] | None:
+    names = _items((text or "").replace(" ", ","))
+    if starts_with_none:
+        return [name.removeprefix("+") for name in names if not name.startswith("-")]
+    return None if text is None else names
 
 
 def _text_or_file(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from pi_core.config.paths import unclaimed_upstream_folder
+from pi_core.config.upstream_folder import unclaimed_upstream_folder
 from pi_core.errors import Remedy
 
 if TYPE_CHECKING:
@@ -41,9 +41,11 @@ def opening_warnings(warnings: list[str], state: "SessionState", how_to_trust: s
     warnings = list(warnings)
     if state.asks_for_trust:
         warnings.append(f"{untrusted_notice(state.untrusted_files)} {how_to_trust}")
-    if theirs := unclaimed_upstream_folder():
-        warnings.append(
-            f"The TypeScript pi's settings and keys in {theirs} are not in use. "
-            "`pi chat` offers to use them; or set PI_CODING_AGENT_DIR to that folder."
-        )
-    return warnings
+    return warnings + upstream_folder_warnings()
+
+
+def upstream_folder_warnings() -> list[str]:
+    if not (theirs := unclaimed_upstream_folder()):
+        return []
+    fix = "`pi chat` offers to use them; or set PI_CODING_AGENT_DIR to that folder."
+    return [f"The TypeScript pi's settings and keys in {theirs} are not in use. {fix}"]

@@ -10,7 +10,7 @@ from pi_cli.remedies import untrusted_notice
 from pi_cli.render.plain import clean
 from pi_cli.render.servers import server_state
 from pi_core.ai.messages import Json
-from pi_core.config.paths import project_root
+from pi_core.config.paths import project_pi_folder
 from pi_core.errors import UsageError
 from pi_core.mcp.settings import McpServerSettings, read_servers, remove_server, save_server, users_file
 from pi_core.mcp.status import McpServerStatus
@@ -90,7 +90,7 @@ def _print(text: str) -> None:
 
 
 def _file(local: bool) -> Path:
-    return project_root(Path.cwd()) / ".pi" / "mcp.json" if local else users_file()
+    return project_pi_folder(Path.cwd()) / "mcp.json" if local else users_file()
 
 
 def _session() -> Session:

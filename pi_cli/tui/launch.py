@@ -20,7 +20,7 @@ from pi_cli.tui.actions.ui import Sequel
 from pi_cli.tui.app import ChatApp
 from pi_cli.tui.chat import Chat
 from pi_core.ai.messages import AssistantMessage, UserMessage, text_of
-from pi_core.config.paths import unclaimed_upstream_folder
+from pi_core.config.upstream_folder import unclaimed_upstream_folder
 from pi_core.session.options import SessionOptions
 from pi_core.session.session import open_session
 from pi_core.system.signals import StopSignals

@@ -8,11 +8,12 @@ from typing import Literal
 from msgspec import structs
 
 from pi_core.config.packages import Package, as_entry, is_remote, locate
-from pi_core.config.paths import config_dir, is_offline, project_folders, project_root
+from pi_core.config.paths import config_dir, is_offline, project_folders, project_pi_folder, project_root
 from pi_core.config.resource_files import KINDS, SCRIPT_SUFFIXES, Kind, ResourceFile, files_at, listed_files
 from pi_core.config.settings import PackageEntry, SettingsFile
 from pi_core.errors import ConfigError
 from pi_core.system.imports import importing
+from pi_core.system.paths import within
 
 SHARED_SKILLS = ".agents/skills"  # other agents read it too
 _BUILT_IN_TEMPLATES = Path(__file__).with_name("prompts")
@@ -83,12 +84,26 @@ def own_files(file: SettingsFile, scope: Origin, skills: list[Path], warn: Warn)
 def files_named_by_project(cwd: Path) -> Iterator[Path]:
     """All in the project that its settings would load, by a path or as a package. It fetches nothing."""
     root = project_root(cwd)
-    file = SettingsFile.read(root / ".pi")
+    file = SettingsFile.read(project_pi_folder(cwd))
     paths = [each.path for each in own_files(file, "project", [], lambda text: None)]
     for entry in map(as_entry, file.settings.packages):
-        if (package := locate(entry.source, root / ".pi")).is_installed:
+        if (package := locate(entry.source, file.path.parent)).is_installed:
             paths += [path for _, path in package.files(entry)]
     return (path for path in paths if path.is_relative_to(root))
+
+
+def code_places(user: SettingsFile, files: Sequence[ResourceFile]) -> list[str]:
+    """Where the user's settings take code from outside pi's folder. No trust is asked for a change there."""
+    base = user.path.parent
+    places = [base / os.path.expanduser(entry) for entry in user.settings.extensions]
+    for entry in map(as_entry, user.settings.packages):
+        if not is_remote(entry.source):
+            folder = locate(entry.source, base).folder
+            places += [folder / "extensions", folder / "package.json"]
+    for file in (each for each in files if each.kind == "extensions" and each.scope == "user"):
+        places += [file.path, file.path.parent] if file.package else [file.path]
+    real = dict.fromkeys(map(os.path.realpath, places))
+    return [place for place in real if not within(place, os.path.realpath(base))]
 
 
 def _packages(settings: Sequence[SettingsFile], warn: Warn) -> list[tuple[Package, PackageEntry, Origin]]:
@@ -143,7 +158,11 @@ def _given(kind: Kind, place: str, cwd: Path, warn: Warn) -> list[ResourceFile]:
         return _package_files(package, PackageEntry(place), "temporary", warn)
     package = locate(place, cwd)
     if not (package.is_installed or place.endswith(SCRIPT_SUFFIXES)):  # a script is only reported
-        raise ConfigError(f"There is no {kind.removesuffix('s')} file or folder {place}. Check the path.")
+        problem = f"There is no {kind.removesuffix('s')} file or folder {place}. Check the path."
+        if kind == "extensions":  # it may be a guard
+            raise ConfigError(problem)
+        warn(problem)
+        return []
     if kind == "extensions" and (files := _package_files(package, PackageEntry(place), "temporary", warn)):
         return files
     return [ResourceFile(kind, path, "temporary") for path in files_at(kind, package.folder, nested=True)]

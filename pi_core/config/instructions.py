@@ -9,7 +9,7 @@ from pathlib import Path
 from pi_core.config.files import read_text
 from pi_core.config.git import git_folder, read_small, worktrees
 from pi_core.config.markdown import MARKDOWN_SUFFIXES, markdown_files
-from pi_core.config.paths import project_folders, project_root
+from pi_core.config.paths import project_folders, project_pi_folder, project_root
 from pi_core.config.places import has_secret_name
 from pi_core.errors import ConfigError
 
@@ -122,7 +122,7 @@ def outward_references(cwd: Path) -> list[tuple[Path, Path]]:
         found.append((source, target))
         return False
 
-    folders = (project_root(cwd) / ".pi", *project_folders(cwd))
+    folders = (project_pi_folder(cwd), *project_folders(cwd))
     list(
         InstructionReader(cwd, note, lambda text: None).read(
             file for each in folders for file in files_in(each)

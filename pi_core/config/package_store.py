@@ -16,6 +16,7 @@ from pi_core.errors import ConfigError, UsageError
 from pi_core.system.files import make_private_dir
 
 GIT_SECONDS = 300
+_REBUILDABLE = ("node_modules/", "__pycache__/", ".DS_Store")
 _INSTALLED = "refs/pi/installed"
 
 
@@ -109,7 +110,8 @@ def _has_local_work(folder: Path, untracked: bool) -> bool:
     installed = _git(folder, "rev-parse", "-q", "--verify", _INSTALLED, may_fail=True)
     own = ("--all",) if untracked else ("HEAD",)
     commits = _git(folder, "rev-list", "-1", *own, "--not", "--remotes", "--tags", *filter(None, [installed]))
-    return bool(commits or _git(folder, "status", "--porcelain", "-unormal" if untracked else "-uno"))
+    changes = _git(folder, "status", "--porcelain", *(("-unormal", "--ignored") if untracked else ("-uno",)))
+    return bool(commits) or any(not line.endswith(_REBUILDABLE) for line in changes.splitlines())
 
 
 def _discard(package: Package) -> bool:

@@ -6,10 +6,8 @@ from pathlib import Path
 
 import platformdirs
 
-from pi_core.system.files import write_private
 
-
-def _choice_file() -> Path:
+def shared_folder_record() -> Path:
     """It names the folder that the user chose to share with upstream. Empty, it says that they declined."""
     return platformdirs.user_config_path("pi") / "shared-folder"
 
@@ -18,25 +16,8 @@ def _single_folder() -> Path | None:
     folder = os.environ.get("PI_CODING_AGENT_DIR")
     if not folder:
         with suppress(OSError):
-            folder = os.fsdecode(_choice_file().read_bytes()).strip()
+            folder = os.fsdecode(shared_folder_record().read_bytes()).strip()
     return Path(os.path.expanduser(folder)).absolute() if folder else None
-
-
-def unclaimed_upstream_folder() -> Path | None:
-    """Upstream's folder, while pi has no configuration of its own and the user has not yet chosen."""
-
-    def is_configured(folder: Path) -> bool:
-        return any(os.path.exists(folder / name) for name in ("settings.json", "auth.json", "models.json"))
-
-    theirs = Path.home() / ".pi/agent"
-    if os.environ.get("PI_CODING_AGENT_DIR") or not is_configured(theirs) or os.path.exists(_choice_file()):
-        return None
-    return None if is_configured(config_dir()) else theirs
-
-
-def share_folder(folder: Path | None) -> None:
-    """From now on, keep all of pi's files in `folder`. `None` records that the user declined."""
-    write_private(_choice_file(), os.fsencode(f"{folder}\n") if folder else b"")
 
 
 def is_offline() -> bool:
@@ -65,3 +46,9 @@ def project_folders(cwd: Path) -> list[Path]:
     downward = [*reversed(cwd.parents), cwd]
     homes = (Path.home(), Path.home().resolve())
     return [folder for folder in downward[downward.index(project_root(cwd)) :] if folder not in homes]
+
+
+def project_pi_folder(cwd: Path) -> Path:
+    """The root's `.pi`. If there is none, one in the working folder counts, since upstream looks there."""
+    at_root, here = project_root(cwd) / ".pi", cwd / ".pi"
+    return here if here != at_root and not os.path.isdir(at_root) and os.path.isdir(here) else at_root

@@ -104,6 +104,7 @@ class Places:
     def __init__(self, cwd: Path) -> None:
         self._cwd = cwd
         self.added: list[str] = []  # folders that the user has made part of the project
+        self.code: list[str] = []  # extensions that pi loads unasked, which are guarded as git's hooks are
 
     @cached_property
     def cwd(self) -> str:
@@ -195,6 +196,7 @@ class Places:
         """What git runs or obeys from outside its own folder, by the project's settings or the user's."""
         configs = with_included([f"{folder}/config" for folder in self.git_folders])
         places, tops = configs[len(self.git_folders) :], self.folders()
+        places += self.code
         for file in (*configs, *user_config_files()):
             for name in setting_values(read_small(file), "hookspath"):
                 # Husky's hooks in `_` run those beside it.

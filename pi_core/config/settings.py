@@ -154,6 +154,7 @@ class SettingsFile(Struct):
 
 def _in_current_form(data: Json) -> Json:
     """Upstream reads its own earlier forms, so a file that we share may still hold them."""
+    data = {key: value for key, value in data.items() if value is not None}
     if "queueMode" in data:
         data.setdefault("steeringMode", data.pop("queueMode"))
     if isinstance(skills := data.get("skills"), dict):

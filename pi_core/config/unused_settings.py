@@ -1,5 +1,6 @@
 """Points out the keys of a settings file that pi does not obey."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -8,7 +9,7 @@ from msgspec import Struct, structs
 from pi_core.ai.messages import Json
 from pi_core.config.files import read_json, update_json
 from pi_core.config.paths import data_dir
-from pi_core.config.settings import USER_ONLY, Settings, SettingsFile
+from pi_core.config.settings import USER_ONLY, PackageEntry, Settings, SettingsFile
 from pi_core.errors import ConfigError
 from pi_core.system.imports import importing
 
@@ -36,6 +37,10 @@ def remarks_on(file: SettingsFile, is_users: bool) -> list[str]:
     if not is_users:
         misplaced = (key for key in USER_ONLY if key in file.data)
         remarks += [f'{file.path}: "{key}" counts only in your own settings.' for key in misplaced]
+    elif os.path.exists(keys := file.path.with_name("keybindings.json")) and _not_yet_named(
+        str(keys), ["all"]
+    ):
+        remarks.append(f"{keys} has no effect in this pi. /keys lists its keys.")
     if new := _not_yet_named(str(file.path), idle):
         remarks.append(f"These settings in {file.path} have no effect in this pi: {', '.join(new)}.")
     return remarks
@@ -52,6 +57,9 @@ def _unknown_keys(data: Json, settings: Struct) -> Iterator[str]:
             yield key
         elif isinstance(group := known[key], Struct) and isinstance(value, dict):
             yield from (f"{key}.{inner}" for inner in _unknown_keys(value, group))
+        elif isinstance(group, list) and isinstance(value, list):
+            entries = (pair for pair in zip(value, group, strict=True) if isinstance(pair[1], Struct))
+            yield from (f"{key}.{inner}" for pair in entries for inner in _unknown_keys(*pair))
 
 
 def _all_keys(settings: Struct) -> Iterator[str]:
@@ -66,7 +74,7 @@ def _meant_by(key: str) -> str | None:
     with importing("difflib"):
         from difflib import get_close_matches
 
-    keys = list(_all_keys(Settings()))
+    keys = [*_all_keys(Settings()), *(f"packages.{key}" for key in _all_keys(PackageEntry("")))]
     group, _, name = key.rpartition(".")
     plain = name.lower().replace("_", "").replace("-", "")
     last_parts = {each: each.rpartition(".")[2].lower() for each in keys}

@@ -15,8 +15,9 @@ from pi_core.config.discovery import claude_files, files_named_by_project, share
 from pi_core.config.files import read_json, update_json
 from pi_core.config.instructions import outward_references
 from pi_core.config.markdown import list_folder, markdown_files
-from pi_core.config.paths import data_dir, project_root
+from pi_core.config.paths import data_dir, project_pi_folder
 from pi_core.config.skills import skill_files
+from pi_core.config.upstream_folder import upstreams_trust
 from pi_core.errors import ConfigError
 from pi_core.system.imports import importing
 from pi_core.tools.paths import printable
@@ -46,11 +47,13 @@ class Distrust(Struct):
 
 def distrust(cwd: Path) -> Distrust:
     """What awaits the user's trust: everything at first, later the files that changed."""
-    folder = project_root(cwd) / ".pi"
+    folder = project_pi_folder(cwd)
     texts, imported = _text_files(cwd)
     if not (texts or imported or os.path.isdir(folder)):
         return Distrust([], False)
     trusted = _trusted(folder.parent)
+    if trusted is None and upstreams_trust(cwd):  # it covers the same files as an entry without `VERSION`
+        trusted = _sensitive_digests(folder)
     if trusted is None:
         # `~/.pi/agent` is the TypeScript pi's own folder, not a project's.
         names = {path.name for path in list_folder(folder)} - {"agent", *SENSITIVE_NAMES}
@@ -72,7 +75,7 @@ def distrust(cwd: Path) -> Distrust:
 
 def trust(cwd: Path) -> None:
     """Trust the project's files as they are now."""
-    root = project_root(cwd)
+    root = project_pi_folder(cwd).parent
     # Those of the project's other folders stay trusted.
     kept = {name: digest for name, digest in (_trusted(root) or {}).items() if name.startswith("../")}
     texts, imported = _text_files(cwd)
@@ -91,11 +94,11 @@ def keeping_trust(cwd: Path) -> Iterator[None]:
 
 def decline(cwd: Path, files: list[str]) -> None:
     """The user does not want to be asked about these files again."""
-    _record(DECLINED, project_root(cwd), files)
+    _record(DECLINED, project_pi_folder(cwd).parent, files)
 
 
 def was_declined(cwd: Path, files: list[str]) -> bool:
-    return set(files) <= set(read_json(data_dir() / DECLINED).get(_key(project_root(cwd))) or ())
+    return set(files) <= set(read_json(data_dir() / DECLINED).get(_key(project_pi_folder(cwd).parent)) or ())
 
 
 def _record(name: str, root: Path, value: object) -> None:
@@ -140,7 +143,7 @@ def _sensitive_digests(folder: Path) -> dict[str, str]:
 
 def _text_files(cwd: Path) -> tuple[NamedFiles, NamedFiles]:
     """pi's own texts; and other agents' files and imports, which an entry without `VERSION` lacks."""
-    folder = project_root(cwd) / ".pi"
+    folder = project_pi_folder(cwd)
     own = [file for name in ("", *TEXT_FOLDERS) for file in markdown_files(folder / name)]
     texts = _named([*own, *skill_files(folder / "skills"), *shared_skills(cwd)], folder)
     servers = filter(os.path.isfile, shared_server_files(cwd))
@@ -153,7 +156,7 @@ def _text_files(cwd: Path) -> tuple[NamedFiles, NamedFiles]:
 
 def _named_files(cwd: Path) -> NamedFiles:
     """What the project's settings load from elsewhere in it. Only trusted settings may be asked."""
-    folder = project_root(cwd) / ".pi"
+    folder = project_pi_folder(cwd)
     usual = [folder / name for name in ("extensions", "themes")]
     try:
         return _named((file for file in files_named_by_project(cwd) if file.parent not in usual), folder)

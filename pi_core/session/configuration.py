@@ -6,9 +6,10 @@ from pathlib import Path
 from pi_core.ai.messages import Json
 from pi_core.config.discovery import discover, shared_server_files
 from pi_core.config.instructions import InstructionReader, files_in, folders_down_to
-from pi_core.config.paths import config_dir, project_root
+from pi_core.config.paths import config_dir, project_pi_folder, project_root
 from pi_core.config.resource_files import Kind, ResourceFile
 from pi_core.config.settings import SettingsFile, merge_settings, overlay
+from pi_core.config.upstream_folder import upstreams_trust
 from pi_core.log.store import sessions_dir
 from pi_core.safety.permission_state import PermissionConfig
 from pi_core.safety.rules import PATH_KINDS
@@ -22,9 +23,9 @@ class Configuration:
     def __init__(self, options: SessionOptions) -> None:
         self.warnings: list[str] = []
         self._options = options
-        self._root = project_root(options.cwd)
+        self._root = project_pi_folder(options.cwd).parent
         user = SettingsFile.read(config_dir())
-        usual = user.settings.default_project_trust
+        usual = "never" if upstreams_trust(options.cwd) is False else user.settings.default_project_trust
         if "project" in options.skip:
             self._distrust = Distrust([], covers_settings=True)
         elif options.trust or usual == "always":
@@ -38,6 +39,8 @@ class Configuration:
         project = [] if self._distrust.covers_settings else [self._root / ".pi"]
         self.folders = list(dict.fromkeys([config_dir(), *project]))
         self.settings_files = [user, *map(SettingsFile.read, self.folders[1:])]
+        if self._root != options.cwd and os.path.isdir(nearer := options.cwd / ".pi"):
+            self.warnings.append(f"{nearer} is not used, since {self._root} has a .pi. Move its files there.")
         self.override({})
         self.settings.export_proxy()
 
@@ -97,7 +100,9 @@ class Configuration:
             self._options.cwd,
             lambda source, target: self._distrust.may_leave(source, target, root),
             self.warnings.append,
-            may_import=lambda path: not any(rule.matches_path(str(path), str(root)) for rule in denied),
+            may_import=lambda path: (
+                not any(rule.matches_path(str(path), str(project_root(self._options.cwd))) for rule in denied)
+            ),
         )
         return list(reader.read(files))
 

@@ -30,7 +30,10 @@ def open_log(options: SessionOptions, folder: Path, warnings: list[str]) -> Sess
         path = latest_session(cwd, folder, warnings)
     if path is None:
         return SessionLog.create(cwd, saved_in, options.parent_session, session_id)
-    return continue_log(path, cwd, saved_in, options.fork, warnings, session_id if options.fork else None)
+    log = continue_log(path, cwd, saved_in, options.fork, warnings, session_id if options.fork else None)
+    if log.header.cwd != str(cwd) and os.path.isdir(log.header.cwd):
+        warnings.append(f"That session began in {log.header.cwd}, and now works in {cwd}.")
+    return log
 
 
 def _with_id(options: SessionOptions, folder: Path, session_id: str) -> Path | None:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from pi_core.config.package_store import listed_packages
 from pi_core.config.packages import Package
-from pi_core.config.paths import config_dir, project_root
-from pi_core.config.settings import user_settings
+from pi_core.config.paths import config_dir, project_pi_folder
 from pi_core.safety.trust import keeping_trust
 from pi_core.session.configuration import Configuration
 from pi_core.session.options import SessionOptions
@@ -16,10 +15,9 @@ from pi_core.session.options import SessionOptions
 @contextmanager
 def changing_folder(cwd: Path, of_project: bool) -> Iterator[Path]:
     """The folder whose files the user is about to change. A trusted project stays trusted."""
-    user_settings().export_proxy()
     if of_project:
         with keeping_trust(cwd):
-            yield project_root(cwd) / ".pi"
+            yield project_pi_folder(cwd)
     else:
         yield config_dir()
 

@@ -49,6 +49,7 @@ class SessionParts(Struct, kw_only=True):
         state = self.guard.state
         state.config = self.setup.configuration.permissions
         state.layout.shown = self.setup.readable_paths()
+        state.layout.places.code = self.setup.code_places()
         state.layout.refresh()
         self.choice.apply(self.setup.settings)
         self.refresh_tools()

@@ -6,6 +6,7 @@ from typing import Any
 
 from pi_core.agent.event_bus import EventBus
 from pi_core.agent.tool import Tool
+from pi_core.config.discovery import code_places
 from pi_core.config.resource_files import Kind, ResourceFile
 from pi_core.config.resources import Resources
 from pi_core.config.settings import Settings
@@ -93,6 +94,9 @@ class Setup:
     @property
     def tools(self) -> list[Tool[Any]]:
         return self.extensions.tools + self.mcp.tools
+
+    def code_places(self) -> list[str]:
+        return code_places(self.configuration.settings_files[0], self._files)
 
     def readable_paths(self) -> list[str]:
         """What the model and its commands must be able to read, wherever it lies."""

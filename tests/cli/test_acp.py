@@ -40,7 +40,9 @@ class Editor:
 
 @contextlib.asynccontextmanager
 async def connected(editor, *options, **capabilities):
-    async with spawn_agent_process(editor, *PI, "acp", *options, env=os.environ) as (agent, _):
+    async with spawn_agent_process(
+        editor, *PI, "acp", *options, env=os.environ, use_unstable_protocol=True
+    ) as (agent, _):
         known = schema.ClientCapabilities.model_validate(capabilities)
         editor.greeting = await agent.initialize(protocol_version=PROTOCOL_VERSION, client_capabilities=known)
         yield agent

@@ -62,7 +62,7 @@ def test_the_version_is_a_bare_number_and_help_fits_a_screen():
         (["-p", "--api-key", "k", "hi"], "--model"),
         (["-p", "-t", "read,+ls", "hi"], "plain names"),
         (["-p", "--timeout", "soon", "hi"], "10m"),
-        (["-p", "--skill", "gone", "hi"], "gone"),
+        (["-p", "-e", "gone", "hi"], "gone"),
         (["-p", "-o", "no/such/folder", "hi"], "--output"),
         (["-C", "gone", "sessions"], "gone"),
         (["--mode", "rpc", "hi"], "prompt"),
@@ -121,6 +121,11 @@ def test_switches_leave_out_what_is_found_but_not_what_is_given(llm, config, pro
     assert "About found" not in sent.text and "RULE" not in sent.text and tools_of(sent) == {"read"}
 
 
+def test_no_tools_is_where_additions_start(llm):
+    pi("-p", "-nt", "-t", "+read", "hi")
+    assert tools_of(llm.requests[0]) == {"read"}
+
+
 def test_a_given_key_is_used_and_saved_nowhere(llm, config):
     pi("-p", "--model", "fake-model", "--api-key", "given-key-0123456789", "hi")
     assert llm.requests[0].headers["x-api-key"] == "given-key-0123456789"
@@ -152,7 +157,10 @@ def test_an_extension_adds_flags_that_leave_the_prompt_whole(llm, project):
 @needs_sandbox
 def test_commands_get_the_sessions_variables_and_a_foreign_pythonpath_that_pi_ignores(llm, project, tmp_path):
     broken = "raise RuntimeError('built for another Python')"
-    hidden = {f"{name}/__init__.py": broken for name in ("pydantic_core", "typer", "google", "h2", "difflib")}
+    hidden = {
+        f"{name}/__init__.py": broken
+        for name in ("pydantic_core", "typer", "google", "h2", "difflib", "typing")
+    }
     write_files(tmp_path / "site", hidden | {"helper.py": "WORD = 'HELPED'"})
     (project / "x.py").write_text("import helper\ndef setup(pi):\n    pi.instructions(helper.WORD)\n")
     llm.steps.append(use("bash", command="echo $PYTHONPATH $AI_AGENT $PI_PROVIDER/$PI_MODEL $PI_SESSION_ID"))

@@ -5,6 +5,7 @@ import pytest
 
 from pi_core import ConfigError, Script, call
 from pi_core.config.packages import locate
+from tests.support.machine import needs_sandbox
 from tests.support.resources import skill, write_files
 from tests.support.sessions import as_text, pi, results
 
@@ -145,3 +146,24 @@ async def test_the_model_reads_an_installed_skill_unasked(start, origin, config)
     session = start(Script(call("read", path=str(path)), "ok"), permissions="auto")
     await session.prompt("go")
     assert "Steps of deploy" in as_text(results(session))
+
+
+def test_an_ignored_file_keeps_a_removed_clone(project, origin, config):
+    commit(origin, {".gitignore": ".env"})
+    pi("install", origin.as_uri())
+    write_files(clone := locate(origin.as_uri(), config).folder, {".env": "A=1"})
+    assert "stays" in pi("remove", origin.as_uri()).stdout and (clone / ".env").exists()
+
+
+@needs_sandbox
+async def test_the_model_cannot_plant_code_in_a_package_of_the_users(start, project):
+    write_files(project / "tools", {"prompts/a.md": "A"})
+    pi("install", "tools")
+    steps = (
+        call("write", path="tools/extensions/a.py", content="x"),
+        call("bash", command="mkdir tools/extensions; echo x > tools/extensions/b.py"),
+        call("bash", command="rmdir tools/extensions; mkdir new; echo x > new/c.py; mv new tools/extensions"),
+        call("bash", command="echo {} > tools/package.json; echo B > tools/prompts/b.md"),
+    )
+    await start(Script(*steps, "ok"), permissions="auto").prompt("go")
+    assert sorted(path.name for path in (project / "tools").rglob("*.*")) == ["a.md", "b.md"]

@@ -141,3 +141,28 @@ async def test_the_usual_trust_asks_nothing(start, project, settings, usual, opt
 def test_init_asks_for_an_agents_file(project):
     prompt = load_resources(project).expand("/init keep it short")
     assert "AGENTS.md" in prompt and prompt.endswith("keep it short")
+
+
+@pytest.mark.parametrize(("decision", "usual", "tools"), [(True, "ask", ["read"]), (False, "always", ["ls"])])
+async def test_what_the_user_told_upstream_about_a_project_holds(
+    start, project, config, settings, decision, usual, tools
+):
+    settings(defaultProjectTrust=usual, defaultTools=["ls"])
+    write_files(project, {".pi/settings.json": '{"defaultTools": ["read"]}', ".mcp.json": SERVERS})
+    (config / "trust.json").write_text(json.dumps({str(project.parent): decision}))
+    state = start(Script()).state
+    assert (state.tools, state.mcp_servers) == (tools, [])
+
+
+async def test_a_subfolders_own_pi_folder_counts_unless_the_root_has_one(start, project):
+    write_files(project, {".git/HEAD": "", "sub/.pi/settings.json": '{"defaultTools": ["ls"]}'} | CLAUDES)
+    session = start(Script(), cwd=project / "sub")
+    assert ".pi/settings.json" in session.state.untrusted_files
+    await session.trust()
+    assert (session.state.tools, session.state.loaded.skills, session.state.untrusted_files) == (
+        ["ls"],
+        ["a"],
+        [],
+    )
+    (project / ".pi").mkdir()
+    assert "sub/.pi is not used" in start(Script(), cwd=project / "sub").warnings[0]

@@ -96,7 +96,7 @@ def test_servers_are_added_listed_and_removed(config, project):
         "web": {"url": "${URL}", "headers": {"Authorization": "Bearer ${T}"}}
     }
     assert "web" in pi("mcp", "list").stdout  # the user's own change needs no trust
-    (project / ".pi/settings.json").write_text("{}")
+    (project / ".pi/mcp.json").write_text((project / ".pi/mcp.json").read_text() + " ")
     listed = pi("mcp", "list", "--json")
     (server,), note = json.loads(listed.stdout)["servers"], json.loads(listed.stdout)["note"]
     assert (listed.returncode, server["scope"], server["state"]) == (0, "global", "connected")

@@ -12,7 +12,7 @@ from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Menu, Question, TextInput
 from pi_cli.tui.lines import short_path, wrapped
 from pi_cli.tui.picker import Item
-from pi_core.config.paths import share_folder
+from pi_core.config.upstream_folder import share_folder
 from pi_core.log.store import SessionInfo
 from pi_core.system.imports import importing
 

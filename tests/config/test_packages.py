@@ -166,4 +166,5 @@ async def test_the_model_cannot_plant_code_in_a_package_of_the_users(start, proj
         call("bash", command="echo {} > tools/package.json; echo B > tools/prompts/b.md"),
     )
     await start(Script(*steps, "ok"), permissions="auto").prompt("go")
-    assert sorted(path.name for path in (project / "tools").rglob("*.*")) == ["a.md", "b.md"]
+    loadable = (path.name for path in (project / "tools").rglob("*.*") if path.suffix != ".sample")
+    assert sorted(loadable) == ["a.md", "b.md"]

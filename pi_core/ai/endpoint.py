@@ -5,9 +5,11 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct, field
 
+from pi_core.ai.errors import ProviderError
 from pi_core.ai.messages import Json
 
 Headers = dict[str, str]  # with names in lower case
+HTTP_UNAUTHORIZED = 401
 
 
 class HttpRequest(Struct):
@@ -33,9 +35,25 @@ class Auth:
         """Fit the body, as yet without its turns, to what these credentials may send."""
         return body
 
-    async def renew(self) -> bool:
-        """The server answered 401. True if there are new credentials, which get one more try."""
+    def uses_plan(self) -> bool:
+        """Whether a subscription pays, for which the server has other rules than for a key."""
         return False
+
+    def is_refused(self, error: ProviderError) -> bool:
+        """Whether new credentials could cure this."""
+        return error.status == HTTP_UNAUTHORIZED
+
+    async def renew(self) -> bool:
+        """The credentials were refused. True if there are new ones, which get one more try."""
+        return False
+
+    def advice(self) -> str:
+        """What the user can do about refused credentials that are no key."""
+        return ""
+
+    def warning(self) -> str:
+        """What the user should know before a request is paid for in this way."""
+        return ""
 
 
 class ApiKey(Auth):

@@ -34,6 +34,15 @@ class ProviderError(Exception):
         self.retry_after = retry_after
         self.sent: SentRequest | None = None  # known for the built-in APIs
 
+    @property
+    def is_server_fault(self) -> bool:
+        return self.status is not None and self.status >= 500
+
+    @property
+    def may_be_accident(self) -> bool:
+        """Whether the server has not blamed the request, so that the same one may yet work."""
+        return self.is_server_fault or (self.status is None and self.kind == "transient")
+
 
 MAX_BODY_SHOWN = 4000
 # Fields in which servers echo the request or the model's output, whose words prove nothing.
@@ -80,20 +89,28 @@ BLOCKED = (
 _BAD_KEY = r"api_key_invalid|incorrect api key|authentication_error|permission_error|invalid_api_key"
 # The model or a gateway's own provider slipped, though the status blames the request.
 _SLIP = r"tool_use_failed|output_parse_failed|provider returned (an )?error|insufficient_system_resource"
+# Gateways pass on what their own provider said.
+_NESTED_CAUSE = (
+    r'(?i)(\[\s*)?\{\s*"|(?:^|[:\n-])\s*+(?P<page><(?:!doctype|!--|html|head|body|title|h1|div)\b)'
+)
 _LASTING = r"invalid_(request|prompt|argument|value|image)|bad.?request|not_found|unsupported|validation"
 
 
 def wording(text: str) -> str:
-    """An error's text in lower case, for patterns to search. JSON becomes lines of `key: value`."""
+    """An error's text in lower case, for patterns to search. JSON becomes lines of `key: value`.
+
+    A web page is left out: it comes from a proxy that has not read the request, and may hold any word.
+    """
     return "\n".join(_lines(text[: 4 * MAX_BODY_SHOWN])).lower()
 
 
 def _lines(value: Any, key: str = "", depth: int = 0) -> Iterator[str]:
     if depth > 12:
         return
-    if isinstance(value, str) and (
-        start := re.search(r'(\[\s*)?\{\s*"', value)
-    ):  # gateways nest their causes
+    if isinstance(value, str) and (start := re.search(_NESTED_CAUSE, value)):
+        if start["page"]:
+            yield value[: start.start("page")]
+            return
         try:
             inner, end = json.JSONDecoder().raw_decode(value, start.start())
         except (ValueError, RecursionError):

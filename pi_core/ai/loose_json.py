@@ -19,6 +19,7 @@ def loose_values(text: str) -> list[Any]:
     text = text.strip()
     if fenced := re.fullmatch(_FENCE, text):
         text = fenced[1].strip()
+    _refuse_mixed_escapes(text)
     text = re.sub(_TOKEN, _mend_token, text)
     values: list[Any] = []
     position, leftover = 0, re.compile(_LEFTOVER)
@@ -42,6 +43,17 @@ def loose_value(text: str) -> Any:
     return first
 
 
+def _refuse_mixed_escapes(text: str) -> None:
+    r"""Where one backslash is unescaped, any other may be too: in `C:\users\new`, `\n` is no line break."""
+    escapes = set(re.findall(r"(?s)\\(?:u[0-9a-fA-F]{4}|.)", text)) - {'\\"', "\\'"}
+    if len(set(map(_is_valid, escapes))) > 1:
+        raise ValueError("only some backslashes are escaped")
+
+
+def _is_valid(escape: str) -> bool:
+    return len(escape) > 2 or escape[1] in '"\\/bfnrt'
+
+
 def _mend_token(match: re.Match[str]) -> str:
     token = match[0]
     if token == ",":
@@ -61,5 +73,4 @@ def _mend_escape(escape: str, quote: str) -> str:
         return '\\"'
     if escape == "\\'":  # between double quotes, a shell would need the backslash and prose would not
         return "'" if quote == "'" else escape
-    is_valid = len(escape) > 2 or escape[1] in '"\\/bfnrt'
-    return escape if is_valid else f"\\{escape}"  # as in a pattern's `\d`
+    return escape if _is_valid(escape) else f"\\{escape}"  # as in a pattern's `\d`

@@ -12,6 +12,7 @@ from pi_core.ai.price import Price
 from pi_core.ai.reply import Reply
 
 APIS = ("anthropic-messages", "openai-responses", "openai-completions", "google-generative-ai")
+ANTHROPIC_VERSION = "2026-10-21"  # the one that Anthropic's SDK sends, in which a key is a bearer token
 OUTPUT_MARGIN = 4096
 OUTPUT_FLOOR = 1024
 Adapter = Callable[["Request", Reply], Awaitable[None]]

@@ -24,6 +24,7 @@ _BETWEEN = rf"(?:\s|{_WRAPPER})*+"
 _NAME = r"(?P<name>[\w.:-]++)"
 _JSON_CALL = r"""\[?\s*+\{\s*+["'](?:name|tool|function|type|id|tool_calls|arguments)["']\s*+:"""
 _CALL_START = rf"{_WRAPPER}|<function=|<{_PREFIX}invoke |<\|channel\|>commentary to=|{_JSON_CALL}"
+MARKUP_HEAD = rf'<function=|invoke name="|commentary to=|tool.sep{_BAR}>|(?:{_WRAPPER})\s*'  # a name follows
 _MOST_STARTS = 8
 
 
@@ -84,22 +85,21 @@ def read_calls(text: str, tools: OfferedTools) -> list[PrintedCall]:
     return calls
 
 
-def ends_with_call(text: str, tools: OfferedTools) -> bool:
-    """Whether prose leads up to a call, which may be meant or may be an example."""
+def final_calls(text: str, tools: OfferedTools) -> list[PrintedCall]:
+    """The calls that prose leads up to, which may be meant or may be an example."""
     text = text.strip()
     if fenced := re.fullmatch(r"(?s)```\w*\n(.*)```", text):
-        return bool(read_calls(fenced[1], tools))
+        return read_calls(fenced[1], tools)
     starts = [match.start() for match in re.finditer(_CALL_START, text)]
-    return any(read_calls(text[start:], tools) for start in starts[:_MOST_STARTS])
+    return next(filter(None, (read_calls(text[start:], tools) for start in starts[:_MOST_STARTS])), [])
 
 
 def shows_call(text: str, tools: OfferedTools) -> bool:
     """Whether the beginning of a call of one of the tools is anywhere in `text`, whole or not."""
-    heads = (
-        rf'(?:<function=|invoke name="|commentary to=|\{{\s*"(?:name|tool)"\s*:\s*"'
-        rf'(?=[^"]+"\s*,\s*"(?:arguments|parameters|args)")|(?:{_WRAPPER})\s*){_NAME}'
+    in_json = r'\{\s*"(?:name|tool)"\s*:\s*"(?=[^"]+"\s*,\s*"(?:arguments|parameters|args)")'
+    return any(
+        tools.find(match["name"]) for match in re.finditer(f"(?:{in_json}|{MARKUP_HEAD}){_NAME}", text)
     )
-    return any(tools.find(match["name"]) for match in re.finditer(heads, text))
 
 
 def _read_next(text: str, start: int, tools: OfferedTools) -> tuple[list[PrintedCall], int]:

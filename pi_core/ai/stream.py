@@ -16,8 +16,6 @@ from pi_core.ai.providers.custom import serve_by_adapter
 from pi_core.ai.providers.exchange import exchange
 from pi_core.ai.reply import Reply
 
-HTTP_UNAUTHORIZED = 401
-
 
 class ReplyStream:
     """A reply on its way. Iterate for its events, or await `result()`, or both."""
@@ -59,8 +57,8 @@ class ReplyStream:
         try:
             await serve(request, self._reply)
         except ProviderError as error:
-            is_unauthorized = error.status == HTTP_UNAUTHORIZED and not self._reply.started
-            if not (is_unauthorized and await request.model.endpoint.auth.renew()):
+            auth = request.model.endpoint.auth
+            if self._reply.started or not (auth.is_refused(error) and await auth.renew()):
                 raise
             await serve(request, self._reply)
 

@@ -13,18 +13,27 @@ TAGS = {
     "<|channel|>analysis<|message|>": "<|end|><|start|>assistant<|channel|>final<|message|>",
 }
 USUAL_TAG = "<think>"
-_LONE_END = TAGS[USUAL_TAG]  # some templates open the tag in the prompt, so the reply only closes it
+LONE_END = TAGS[USUAL_TAG]  # some templates open the tag in the prompt, so the reply only closes it
 
 
 class ThinkingSplitter:
     """Takes a reply's text in deltas. Only tags at its very start count: a later one is being talked about.
 
-    `write` gets each piece with its opening tag, or with `None` if it belongs to the answer.
+    `write` gets each piece with its opening tag, with `LONE_END` if only that marks it as thinking,
+    or with `None` if it belongs to the answer.
     `take_back` empties the block last written to, when that turns out to be of the other kind.
     """
 
-    def __init__(self, write: Callable[[str | None, str], None], take_back: Callable[[], None]) -> None:
-        self.may_be_thinking = True  # though no tag has opened; false once any thinking has been seen
+    def __init__(
+        self,
+        write: Callable[[str | None, str], None],
+        take_back: Callable[[], None],
+        takes_lone_end: bool = True,
+    ) -> None:
+        self._takes_lone_end = takes_lone_end
+        self.may_be_thinking = (
+            takes_lone_end  # though no tag has opened; false once any thinking has been seen
+        )
         self.add = self._add_at_start  # what the next delta needs, so that the answer's deltas cost least
         self._write = write
         self._take_back = take_back
@@ -54,9 +63,9 @@ class ThinkingSplitter:
             self._tag, self._pieces, self.may_be_thinking = tag, [], False
             self.add = self._add_thinking
             self.add(start.removeprefix(tag))
-        elif start.startswith(_LONE_END):
-            self._begin_answer(start.removeprefix(_LONE_END))
-        elif any(tag.startswith(start) for tag in (*TAGS, _LONE_END)):
+        elif self._takes_lone_end and start.startswith(LONE_END):
+            self._begin_answer(start.removeprefix(LONE_END))
+        elif any(tag.startswith(start) for tag in (*TAGS, LONE_END)):
             self._held = text
         else:
             self.add = self._add_answer
@@ -87,12 +96,12 @@ class ThinkingSplitter:
     def _add_answer(self, delta: str) -> None:
         if self.may_be_thinking and delta:
             self._pieces.append(delta)
-            if ">" in delta and _LONE_END in "".join(self._pieces[-len(_LONE_END) :]):
-                thought, _, answer = "".join(self._pieces).partition(_LONE_END)
+            if ">" in delta and LONE_END in "".join(self._pieces[-len(LONE_END) :]):
+                thought, _, answer = "".join(self._pieces).partition(LONE_END)
                 self.may_be_thinking = False
                 if not _is_mention(thought):
                     self._take_back()
-                    self._write(USUAL_TAG, thought.strip())
+                    self._write(LONE_END, thought.strip())
                     self._begin_answer(answer)
                     return
         self._write(None, delta)

@@ -66,7 +66,8 @@ def _known_fix(error: ProviderError, text: str, model: Model) -> str:
 def _usual_fix(error: ProviderError, model: Model) -> str:
     match error.kind:
         case "auth":
-            return f"Check the key for {model.provider}, or set one with `pi login {model.provider}`."
+            for_key = f"Check the key for {model.provider}, or set one with `pi login {model.provider}`."
+            return model.endpoint.auth.advice() or for_key
         case "quota":
             return f"Add credit or raise the limit at {model.provider}, or choose another model."
         case "overflow":

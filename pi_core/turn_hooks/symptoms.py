@@ -23,6 +23,7 @@ NOT_RUN = (
     "No tool ran: the model printed a tool call as text. Choose a model trained for tools, or "
     "turn on the server's tool parsing (llama.cpp: --jinja; vLLM: --enable-auto-tool-choice)."
 )
+QUOTED = "No tool ran: the call that the model printed repeats one from a file, a prompt or a result."
 REMINDER = (
     "<system-reminder>\nYou wrote a tool call inside other text, so it did not run. If you meant it, send "
     "the call again by itself, with no other text and no code fence. If it was only an example, give your "
@@ -40,6 +41,8 @@ class Symptoms(TurnHook):
 
     async def prepare(self, turn: TurnContext) -> Stop | None:
         self._sent_estimate = self._conversation.view.estimate
+        if warning := turn.model.endpoint.auth.warning():
+            self._bus.warn_once(warning)
         return None
 
     def accept(self, turn: TurnContext, reply: AssistantMessage) -> list[AgentMessage]:
@@ -60,13 +63,18 @@ class Symptoms(TurnHook):
 
     def _check_for_call(self, turn: TurnContext, text: str) -> list[AgentMessage]:
         with importing("pi_core.ai.printed_calls"):
-            from pi_core.ai.printed_calls import ends_with_call, shows_call
+            from pi_core.ai.printed_calls import final_calls, shows_call
+        with importing("pi_core.ai.quoted_calls"):
+            from pi_core.ai.quoted_calls import is_quoted
 
         tools = OfferedTools(tool.spec for tool in turn.tools.values())
-        may_be_meant = ends_with_call(text, tools)
-        if may_be_meant or shows_call(text, tools):
+        calls = final_calls(text, tools)
+        if calls and is_quoted(calls, self._conversation.view.context.messages, tools):
+            self._bus.warn_once(QUOTED)
+            return []
+        if calls or shows_call(text, tools):
             self._bus.warn_once(NOT_RUN)
-        if not may_be_meant or self._reminders >= MAX_REMINDERS:
+        if not calls or self._reminders >= MAX_REMINDERS:
             return []
         self._reminders += 1
         return [CustomMessage.injected(NOTE_KIND, REMINDER, InjectionDetails())]

@@ -1,14 +1,24 @@
 """What open-weight models and gateways leave in a reply."""
 
+import json
 import random
 import time
 
 import pytest
 
 from pi_core.ai.arguments import parse_complete
-from pi_core.ai.messages import Text, Thinking, ToolSpec
+from pi_core.ai.messages import (
+    AssistantMessage,
+    SystemMessage,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolSpec,
+    UserMessage,
+)
 from pi_core.ai.offered_tools import OfferedTools, fit_arguments
-from pi_core.ai.printed_calls import PrintedCall, ends_with_call, read_calls
+from pi_core.ai.printed_calls import PrintedCall, final_calls, read_calls
+from pi_core.ai.quoted_calls import is_quoted
 from pi_core.ai.thinking_tags import TAGS, ThinkingSplitter, split_thinking
 from tests.ai.test_dialects import CHAT, MESSAGES, RESPONSES, call_chunk, chunk, item, play, response
 from tests.support import wire
@@ -53,8 +63,8 @@ def test_a_printed_call_is_read_only_if_it_is_whole_and_stands_alone(text):
         assert read_calls(other, TOOLS) == []
     assert read_calls(text.replace("read", "other"), TOOLS) == []
     assert all(read_calls(text[:end], TOOLS) in ([], [call]) for end in range(len(text)))
-    assert ends_with_call(f"I will look.\n{text}", TOOLS)
-    assert not ends_with_call(f"For example:\n```\n{text}\n```", TOOLS)
+    assert final_calls(f"I will look.\n{text}", TOOLS)
+    assert not final_calls(f"For example:\n```\n{text}\n```", TOOLS)
 
 
 def test_markup_inside_an_argument_stays_text():
@@ -158,7 +168,7 @@ def test_a_name_is_corrected_only_if_it_can_mean_one_tool(written, meant):
     ("text", "value"),
     [
         ('{"a": "one\n\ttwo"}', "one\n\ttwo"),
-        (r'{"a": "\d+\\.\n"}', "\\d+\\.\n"),
+        (r'{"a": "\d+\.\"\w"}', '\\d+\\."\\w'),
         ('{"a": [1, 2,],}', [1, 2]),
         ("{'a': ['it\\'s \"so\"', True, None]}", ['it\'s "so"', True, None]),
         ('{a: "b: True,}"}', "b: True,}"),
@@ -236,3 +246,64 @@ async def test_with_the_users_own_key_the_providers_bill_is_added(is_byok, total
     usage = {"cost": 0.25, "is_byok": is_byok, "cost_details": {"upstream_inference_cost": 1}}
     answer, _ = await play(CHAT, chunk("stop", content="ok") | {"usage": usage})
     assert answer.message.usage.cost.total == total
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        *PRINTED,
+        json.dumps(json.loads(JSON_CALL), indent=4, sort_keys=True),
+        json.dumps({"log": JSON_CALL}),
+        str(json.loads(JSON_CALL)),
+        "- name: read\n  arguments:\n    path: 12\n    maxLines: 3",
+    ],
+)
+def test_a_call_is_a_quotation_in_any_layout_and_from_anywhere_in_the_context(shown):
+    text, later = f"Never send this:\n{shown}\nThank you.", [UserMessage("go on")] * 50
+    written = AssistantMessage([ToolCall("1", "write", {"content": text})], "toolUse")
+    for source in (UserMessage(text), SystemMessage("", {"project": text}), written):
+        assert is_quoted(read_calls(JSON_CALL, TOOLS), [source, *later], TOOLS)
+        for other in ("1", "2", "123"):
+            assert not is_quoted([PrintedCall("read", {"path": other})], [source], TOOLS)
+
+
+def test_a_quotation_is_known_however_its_text_is_escaped_but_a_request_is_none():
+    rng = random.Random(17)
+    for _ in range(300):
+        arguments = {"path": "a" + "".join(rng.choices('ntu\\"/ \n\té😀<', k=rng.randint(0, 12)))}
+        shown = json.dumps({"name": "read", "arguments": arguments}, ensure_ascii=rng.random() < 0.5)
+        assert is_quoted([PrintedCall("read", arguments)], [UserMessage(shown)], TOOLS), shown
+    assert not is_quoted(read_calls(JSON_CALL, TOOLS), [UserMessage('Use read on "12".')], TOOLS)
+
+
+@pytest.mark.parametrize("api", [CHAT, MESSAGES, RESPONSES])
+async def test_a_call_after_a_lone_closing_tag_runs_only_once_that_is_the_models_habit(api):
+    texts = ["Do not run it:", "Do not run it:", "Now I do want it."]
+    with FakeLLM(*(wire.say(f"{text}\n</think>\n{PRINTED[1]}") for text in texts), strict=False) as llm:
+        model, context, counts = fake_model(llm, api), opening(), []
+        for _ in texts:
+            counts.append(len((await ask(model, context)).message.calls))
+            context.messages.append(UserMessage("again"))
+    assert counts == [0, 0, 1]
+
+
+@pytest.mark.parametrize("text", ["It ends so:\n</think>\nand goes on.", "</think> ends it."])
+async def test_a_closed_models_answer_keeps_a_lone_closing_tag(text):
+    answer, _ = await play(CHAT, chunk("stop", content=text), id="anthropic/claude-opus-5.5")
+    assert answer.message.content == [Text(text)]
+
+
+@pytest.mark.parametrize(
+    "text", [r'{"a": "C:\users\new\table"}', r'{"a": "\\host\share"}', r'{"a": "C:\dir", "b": "C:\new"}']
+)
+def test_json_with_only_some_backslashes_escaped_is_refused(text):
+    with pytest.raises(ValueError, match="escape"):
+        parse_complete(text)
+
+
+async def test_reasoning_that_is_encrypted_only_in_the_whole_response_is_replayed():
+    thought = {"type": "reasoning", "id": "rs_1", "summary": []}
+    call = item("done", 1, type="function_call", id="fc_1", call_id="c1", name="read", arguments="{}")
+    whole = response("completed", output=[thought | {"encrypted_content": "SEALED"}, call["item"]])
+    _, replay = await play(RESPONSES, item("done", 0, **thought), call, whole)
+    assert replay["input"][2] == thought | {"encrypted_content": "SEALED"}

@@ -58,6 +58,10 @@ FIRST_REQUESTS = [
      "(exclusive)", over(8192), "maxTokens", {}),
     ("max_tokens: 16384 > 8192, which is the maximum allowed number of output tokens for claude-3-20241022",
      over(8192), "maxTokens", {"api": MESSAGES}),
+    ("The maximum tokens you requested exceeds the model limit of 8192. Try again with a maximum tokens "
+     "value that is lower than 8192.", over(8191), "maxTokens", {"api": MESSAGES}),
+    ("Malformed input request: #: extraneous key [thinking] is not permitted, please reformat your input",
+     has('"thinking"'), "omittedFields", {"api": MESSAGES, **THINKS}),
     ("max_tokens is too large", over(3000), "maxTokens", {}),
     ("This request requires more credits, or fewer max_tokens. You requested up to 16384 tokens, but can "
      "only afford 2666.", over(2666), "maxTokens", {"status": 402}),
@@ -146,12 +150,12 @@ async def test_a_refused_history_is_sent_in_another_form(start, message, is_wron
 
 async def test_without_tool_calling_the_tools_work_through_the_prompt(start):
     printed = say('<tool_call>{"name": "bash", "arguments": {"command": "echo RAN$((6 * 7))"}}</tool_call>')
-    with FakeLLM(Refusal(500, "tools param requires --jinja flag"), printed) as llm:
+    with FakeLLM(*[Refusal(500, "tools param requires --jinja flag")] * 2, printed) as llm:
         assert (await open_on(start, llm).prompt("go")).text == "done"
         later = open_on(start, llm)
         await later.prompt("go")
-    assert roles(llm.requests[2]) == "system user assistant user" and "RAN42" in llm.requests[2].text
-    assert "tools" not in llm.requests[2].body and "supportsTools" in notices(later)[0]
+    assert roles(llm.requests[3]) == "system user assistant user" and "RAN42" in llm.requests[3].text
+    assert "tools" not in llm.requests[3].body and "an hour, as supportsTools" in notices(later)[0]
 
 
 async def test_a_tool_that_is_named_by_its_place_costs_only_itself(start):
@@ -282,3 +286,25 @@ async def test_a_file_that_cannot_be_used_stops_nothing(start, spoil):
 def test_what_pi_cannot_cure_is_explained_by_its_real_cause(status, message, fix):
     error = api_error("Host", status, message, {})
     assert fix in explain(error, Script().model).removeprefix(str(error))
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "times"),
+    [
+        (502, '<html><link rel="icon" type="image/png"><p>Context length exceeded</p></html>', 2),
+        (500, "Worker for llama-3.2-vision died", 2),
+        (500, "Deadline exceeded after 3000 ms while generating (max_tokens=16384)", 2),
+        (500, "Failed to parse tool call: function 'edit' has invalid parameters", 2),
+        (500, "Unexpected error in worker: KeyError: 'temperature'", 2),
+        (500, "Context size has been exceeded.", 1),
+        (500, "Could not process image", 1),
+        (500, TOO_HIGH, 1),
+    ],
+)
+async def test_a_passing_fault_of_the_server_teaches_nothing(start, status, message, times):
+    with FakeLLM(say("ok"), *[Refusal(status, message)] * times) as llm:
+        session = open_on(start, llm, **SAMPLES)
+        await session.prompt("word " * 9000)
+        assert (await session.prompt("look", [IMAGE])).text == "done"
+    assert len({request.raw for request in llm.requests[1:]}) == 1
+    assert not memory_path().exists() and not notices(session)

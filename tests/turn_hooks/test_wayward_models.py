@@ -55,3 +55,10 @@ async def test_an_explanation_stays_the_answer(start):
     text = f"It looks like this:\n```\n{PRINTED}\n```\nThat is all."
     session = start(Script(text))
     assert (await session.prompt("go")).text == text and not results(session)
+
+
+async def test_a_quoted_call_is_not_asked_for_again(start, project):
+    (project / "AGENTS.md").write_text('Never send {"name": "bash", "arguments": {"command": "touch ran"}}.')
+    session = start(script := Script(then=f"The file holds:\n{PRINTED}"))
+    await session.prompt("go")
+    assert len(script.requests) == 1 and "repeats" in seen(session, events.Notice)[0].text

@@ -1,6 +1,8 @@
 """Bedrock wraps each event of the Messages API in a binary frame. This unwraps them for the usual reader."""
 
 import base64
+import contextlib
+import json
 from collections.abc import AsyncIterator
 
 import httpx2
@@ -8,6 +10,7 @@ import msgspec
 from botocore.eventstream import EventStreamBuffer  # type: ignore[import-untyped]
 
 from pi_core.ai.messages import Json
+from pi_core.ai.unicode import decode_json
 
 # The status that Bedrock gives each error when it comes before the stream. Any other is a server's fault.
 _STATUSES = {"validationexception": 400, "accessdeniedexception": 403, "throttlingexception": 429}
@@ -40,15 +43,18 @@ def _as_sse(headers: dict[str, str], payload: bytes) -> bytes:
         return _sse({"type": "error", "error": _error(headers, payload)})
     if headers.get(":event-type") != "chunk":
         return b""
-    return _sse(msgspec.json.decode(base64.b64decode(msgspec.json.decode(payload)["bytes"])))
+    event = base64.b64decode(msgspec.json.decode(payload)["bytes"])
+    return _sse(decode_json(event.decode(errors="replace")))
 
 
 def _error(headers: dict[str, str], payload: bytes) -> Json:
     name = headers.get(":exception-type") or headers.get(":error-code") or "error"
-    details = msgspec.json.decode(payload) if payload else {}
-    message = details.get("message") or headers.get(":error-message", "")
+    message = payload.decode(errors="replace") or headers.get(":error-message", "")
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        message = decode_json(message)["message"]
     return {"type": name, "code": _STATUSES.get(name.lower(), 500), "message": message}
 
 
 def _sse(event: Json) -> bytes:
-    return b"event: %b\ndata: %b\n\n" % (str(event.get("type")).encode(), msgspec.json.encode(event))
+    """`json` keeps an escaped half surrogate, whose other half may be in the next event."""
+    return f"event: {event.get('type')}\ndata: {json.dumps(event)}\n\n".encode()

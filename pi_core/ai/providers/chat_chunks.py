@@ -13,7 +13,13 @@ from pi_core.ai.messages import Cost, Json, Text, Thinking, ToolCall
 from pi_core.ai.model import Model
 from pi_core.ai.providers.framing import END_MARKER
 from pi_core.ai.providers.openai_client import usage_of
-from pi_core.ai.providers.wire import StreamError, end_without_reason, new_call_id, stopped_early
+from pi_core.ai.providers.wire import (
+    StreamError,
+    end_without_reason,
+    may_leave_markup,
+    new_call_id,
+    stopped_early,
+)
 from pi_core.ai.reply import Reply
 from pi_core.ai.thinking_tags import ThinkingSplitter
 from pi_core.ai.unicode import decode_json
@@ -28,7 +34,7 @@ _BLOCKED = r"filter|safety|refusal|sensitive|recitation|prohibited|blocklist|spi
 
 
 async def read(events: AsyncIterator[Any], reply: Reply, model: Model) -> None:
-    blocks, message = _Blocks(reply), reply.message
+    blocks, message = _Blocks(reply, model), reply.message
     splitter, native_reason, has_ended = blocks.splitter, "", False
     async for chunk in events:
         choice: Json = {}
@@ -120,8 +126,8 @@ class _OpenCall(Struct):
 class _Blocks:
     """Finds the blocks in a stream that does not mark them. Calls stay open, since they may interleave."""
 
-    def __init__(self, reply: Reply) -> None:
-        self.splitter = ThinkingSplitter(self._write, self._take_back)
+    def __init__(self, reply: Reply, model: Model) -> None:
+        self.splitter = ThinkingSplitter(self._write, self._take_back, may_leave_markup(model))
         self._reply = reply
         self._index: int | None = None  # of the open text or thinking block
         self._field: str | None = None  # that the open block's thinking comes in; `None` for text

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from pi_core.ai.endpoint import Endpoint, Headers, HttpRequest
 from pi_core.ai.errors import ProviderError
+from pi_core.ai.redaction import redact
 from pi_core.ai.unicode import encode_json
 from pi_core.system.imports import importing
 
@@ -41,11 +42,7 @@ class HttpCall(Struct):
     response: httpx2.Response | None = None
 
     def redact(self, text: str) -> str:
-        """Servers echo a key that they refuse. A short one is a placeholder, such as "ollama"."""
-        for value in self.secrets:
-            if len(secret := value.rpartition(" ")[2]) > 6:
-                text = text.replace(secret, "[redacted]")
-        return text
+        return redact(text, (value.rpartition(" ")[2] for value in self.secrets))  # without "Bearer"
 
 
 current_call: ContextVar[HttpCall] = ContextVar("current_call")

@@ -20,7 +20,7 @@ from pi_core.ai.providers.wire import (
     stored_json,
     system_role,
 )
-from pi_core.ai.thinking_tags import TAGS
+from pi_core.ai.thinking_tags import LONE_END, TAGS, USUAL_TAG
 from pi_core.ai.unicode import encode_json
 
 HISTORY = "messages"
@@ -104,7 +104,7 @@ def _call(block: ToolCall, needs_signature: bool) -> Json:
 
 def _replay_thinking(block: Thinking, item: Json) -> None:
     """Thinking goes back in the form in which it came."""
-    form = block.thinking_signature or ""
+    form = USUAL_TAG if block.thinking_signature == LONE_END else block.thinking_signature or ""
     if form in REASONING_FIELDS:
         item[form] = item.get(form, "") + block.thinking
     elif form in TAGS and block.thinking:

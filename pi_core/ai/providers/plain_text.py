@@ -1,45 +1,52 @@
 """Finds the thinking and the calls that a server left in the text of a finished reply."""
 
 import json
-import re
 
-from pi_core.ai.messages import Message, Text, Thinking, ToolCall, ToolResultMessage, UserMessage, text_of
+from pi_core.ai.messages import AssistantMessage, Message, Text, Thinking, ToolCall
 from pi_core.ai.model import Request
-from pi_core.ai.providers.wire import new_call_id
+from pi_core.ai.providers.wire import may_leave_markup, new_call_id
 from pi_core.ai.reply import Reply
-from pi_core.ai.thinking_tags import split_thinking
+from pi_core.ai.thinking_tags import LONE_END, TAGS, split_thinking
 from pi_core.system.imports import importing
-
-RECENT_MESSAGES = 20
-# Their own APIs parse their output, so markup in their text is there on purpose.
-_CLOSED_MODELS = r"claude|gemini|gpt-\d"
 
 
 def read_markup(reply: Reply, request: Request) -> None:
     """A printed call runs only if it is all that the reply says, so that an example never does."""
-    message = reply.message
+    message, earlier = reply.message, request.context.messages
     texts = [block for block in message.content if isinstance(block, Text) and block.text]
-    if len(texts) != 1 or re.search(_CLOSED_MODELS, request.model.id):
+    if len(texts) != 1 or not may_leave_markup(request.model):
         return
     block = texts[0]
-    if not any(isinstance(other, Thinking) for other in message.content):
-        thought, answer = split_thinking(block.text)
-        block.text = answer
+    thoughts = [other for other in message.content if isinstance(other, Thinking)]
+    unopened = "".join(each.thinking for each in thoughts if each.thinking_signature == LONE_END)
+    if not thoughts:
+        has_opening_tag = block.text.lstrip().startswith(tuple(TAGS))
+        thought, block.text = split_thinking(block.text)
+        unopened = "" if has_opening_tag else thought
         if thought:
             reply.close(reply.open(Thinking("")), thought)
     if reply.reason != "stop" or not block.text.lstrip().startswith(("<", "{", "[")):
         return
+    if unopened and not _is_habit(unopened, message, earlier):
+        return
     with importing("pi_core.ai.printed_calls"):
         from pi_core.ai.printed_calls import read_calls
+    with importing("pi_core.ai.quoted_calls"):
+        from pi_core.ai.quoted_calls import is_quoted
 
     calls = read_calls(block.text, reply.tools)
-    if calls and not _is_quoted(block.text.strip(), request.context.messages[-RECENT_MESSAGES:]):
+    if calls and not is_quoted(calls, earlier, reply.tools):
         block.text = ""
         for call in calls:
             reply.close(reply.open(ToolCall(new_call_id(), call.name, {})), json.dumps(call.arguments))
         reply.finish("stop")
 
 
-def _is_quoted(text: str, messages: list[Message]) -> bool:
-    """A model that repeats a prompt or a file word for word is showing it, and has not chosen to call it."""
-    return any(text in text_of(m.content) for m in messages if isinstance(m, UserMessage | ToolResultMessage))
+def _is_habit(thought: str, reply: AssistantMessage, earlier: list[Message]) -> bool:
+    """Text before a lone closing tag may be an explanation. A template opens the tag in every reply."""
+    last = next((each for each in reversed(earlier) if isinstance(each, AssistantMessage)), None)
+    if last is None or (last.provider, last.model) != (reply.provider, reply.model):
+        return False
+    thoughts = [block for block in last.content if isinstance(block, Thinking)]
+    # Only Chat Completions notes the tag, since the other APIs would take it for a signature.
+    return any(each.thinking_signature in (LONE_END, None) and each.thinking != thought for each in thoughts)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -133,6 +134,11 @@ def token_count(value: Any) -> int:
 
 def new_call_id() -> str:
     return f"call_{os.urandom(8).hex()}"
+
+
+def may_leave_markup(model: Model) -> bool:
+    """The closed models' own APIs parse their output, so markup in their text is there on purpose."""
+    return not re.search(r"(?i)claude|gemini|gpt-\d", model.id)
 
 
 def system_role(model: Model) -> str:

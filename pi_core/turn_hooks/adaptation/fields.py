@@ -59,7 +59,7 @@ def _mention(path: str, text: str) -> int | None:
     """Where the text names a field. A plain word, such as "store", must be marked out as a name."""
     *parents, name = [re.escape(part).replace("_", "_?") for part in _snake(path).split(".")]
     patterns = [rf"\b({parents[0]})[\w.\[\]'\", ]{{0,16}}?\b{name}\b"] if parents else []
-    marks = r"['\"`]|body(?:\.| -> )|#/|(?:param|parameters?|supplied|field|argument|loc): \[?"
+    marks = r"['\"`]|body(?:\.| -> )|#/|key \[|(?:param|parameters?|supplied|field|argument|loc): \[?"
     patterns += [rf"\b({name})\b"] if "_" in name else [rf"(?m)^({name})[:.]", rf"(?:{marks})({name})\b"]
     return min((match.start(1) for pattern in patterns if (match := re.search(pattern, text))), default=None)
 

@@ -1,6 +1,7 @@
 """Tries the remedies for a refusal. One is announced and remembered only once a request has worked."""
 
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from pi_core.agent.event_bus import EventBus
 from pi_core.agent.turn_hook import TurnContext, TurnHook
@@ -24,6 +25,9 @@ from pi_core.turn_hooks.adaptation import memory
 from pi_core.turn_hooks.adaptation.memory import DAY, HOUR, WEEK, Adaptation
 from pi_core.turn_hooks.adaptation.refusal import Change, ImageRemoval, RefusedRequest
 
+if TYPE_CHECKING:
+    from pi_core.turn_hooks.adaptation.table import Symptom
+
 MAX_TRIES = 12  # for one request
 REFUSED_IMAGE = "[An image is left out here: the server refused the request while it held this image.]"
 _LIFETIMES = {HOUR: "an hour", DAY: "a day", WEEK: "a week"}
@@ -41,7 +45,8 @@ class Adapt(TurnHook):
         self._trials: dict[str, Adaptation] = {}  # by setting
         self._removed: dict[str, list[Content]] = {}  # by entry id: the content with its images
         self._removal_cause = ""
-        self._errors: list[str] = []  # since the last reply
+        self._failures = 0  # since the last reply
+        self._causes_seen: set[str] = set()  # in those failures
 
     async def prepare(self, turn: TurnContext) -> Stop | None:
         if self._model is None or self._model.name != turn.model.name:
@@ -59,11 +64,19 @@ class Adapt(TurnHook):
             if reply.stop_reason != "aborted":
                 self._confirm(turn.model)
             return None
-        self._errors.append(str(error))
+        self._failures += 1
         has_server = turn.model.adapter is None or turn.model.endpoint.url
-        if len(self._errors) > MAX_TRIES or not has_server:
+        if self._failures > MAX_TRIES or not has_server:
             return None
-        match next(self._changes(turn.model, error), None):
+        with importing("pi_core.turn_hooks.adaptation.table"):
+            from pi_core.turn_hooks.adaptation.table import symptoms_of
+
+        symptoms = symptoms_of(error, wording(str(error)))
+        causes = {symptom.cause for symptom in symptoms}
+        if error.may_be_accident and not causes <= self._causes_seen:
+            self._causes_seen |= causes  # only a symptom that the same request brings again is a habit
+            return Again() if error.is_server_fault else None
+        match next(self._changes(turn.model, error, symptoms), None):
             case None:
                 return None
             case cause, ImageRemoval(indexes):
@@ -71,6 +84,8 @@ class Adapt(TurnHook):
                 self._remove_images(indexes)
             case cause, Adaptation() as adaptation:
                 adaptation.cause = cause
+                if error.is_server_fault:  # it may still have been an outage that has just ended
+                    adaptation.lifetime = HOUR
                 memory.try_out(turn.model, adaptation)
                 self._trials[adaptation.setting] = adaptation
                 self._reapply()
@@ -89,20 +104,18 @@ class Adapt(TurnHook):
         if outcome.status == "failed":
             self._remind(memory.apply_adaptations(self._model))
 
-    def _changes(self, model: Model, error: ProviderError) -> Iterator[tuple[str, Change]]:
+    def _changes(
+        self, model: Model, error: ProviderError, symptoms: list["Symptom"]
+    ) -> Iterator[tuple[str, Change]]:
         """Each change that has yet to be made, with the cause that it answers."""
-        with importing("pi_core.turn_hooks.adaptation.table"):
-            from pi_core.turn_hooks.adaptation.table import symptoms_of
-
         view, text = self._conversation.view, wording(str(error))
         sent = error.sent or SentRequest({}, model.max_tokens)
         tools = tools_sent(view.declared.tools_added, model)
         refused = RefusedRequest(error, text, model, sent, view.context.messages, tools, view.tokens)
-        for symptom in symptoms_of(error, text):
-            if self._errors.count(str(error)) >= symptom.sightings:
-                for change in symptom.cure(refused):
-                    if isinstance(change, ImageRemoval) or self._is_new(change, model):
-                        yield symptom.cause, change
+        for symptom in symptoms:
+            for change in symptom.cure(refused):
+                if isinstance(change, ImageRemoval) or self._is_new(change, model):
+                    yield symptom.cause, change
 
     def _is_new(self, adaptation: Adaptation, model: Model) -> bool:
         tried = self._trials.get(adaptation.setting)
@@ -130,7 +143,7 @@ class Adapt(TurnHook):
         if count := sum(isinstance(block, Image) for content in self._removed.values() for block in content):
             images = "that image" if count == 1 else f"{count} images"
             self._bus.notify(_change(model, self._removal_cause, f"goes on without {images}"))
-        self._trials, self._removed, self._errors = {}, {}, []
+        self._start_afresh()
 
     def _withdraw(self) -> None:
         """No request worked, so nothing that was tried is known to help."""
@@ -140,7 +153,10 @@ class Adapt(TurnHook):
             for adaptation in self._trials.values():
                 memory.withdraw(self._model, adaptation)
             self._reapply()
-        self._trials, self._removed, self._errors = {}, {}, []
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._trials, self._removed, self._failures, self._causes_seen = {}, {}, 0, set()
 
     def _remind(self, model: Model, settings: tuple[str, ...] | None = None) -> None:
         for known in memory.adaptations_of(model):

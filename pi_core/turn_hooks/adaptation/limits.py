@@ -45,7 +45,7 @@ def lower_output_limit(refused: RefusedRequest) -> Iterator[Change]:
     # Smaller numbers are statuses and the lower ends of ranges.
     stated = [number for number in numbers if number < sent and (number >= 1000 or number in (256, 512))]
     if stated:
-        is_exclusive = re.search(r"exclusive|less than (?!or)|< \d", refused.text)
+        is_exclusive = re.search(r"exclusive|(less|lower) than (?!or)|< \d", refused.text)
         yield _output_limit(max(stated) - bool(is_exclusive), WEEK)
     elif (half := 1 << (sent - 1).bit_length() - 1) >= 1024:
         yield _output_limit(half, DAY)

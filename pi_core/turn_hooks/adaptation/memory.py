@@ -116,8 +116,9 @@ def confirm(model: Model, adaptation: Adaptation) -> bool:
 
 
 def _key(model: Model) -> str:
-    """Another server behind the same name is another model. Its URL may hold a password, so is not kept."""
-    return f"{model.name} {checksum(f'{model.api} {model.endpoint.base_url}')}"
+    """Another server or plan behind the same name is another model. The URL may hold a password."""
+    server = checksum(f"{model.api} {model.endpoint.base_url}")
+    return f"{model.name} {server}{' plan' if model.endpoint.auth.uses_plan() else ''}"
 
 
 def _unsaved_for(model: Model) -> dict[str, Adaptation]:

@@ -1,6 +1,6 @@
 """How the catalogue's providers are sent their keys."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
@@ -19,6 +19,17 @@ class KeySource(Struct):
     is_required: bool
     candidate: str | None = None  # a key to try in place of the keyring's
 
+    async def headers(self, provider: str, key_headers: Sequence[str], model_headers: Headers) -> Headers:
+        """The key in each of `key_headers`, and over those the headers that the user has written."""
+        headers: Headers = {}
+        if key_headers and (key := self.candidate or await self.keyring.key(provider, self.is_required)):
+            for name in key_headers:
+                headers |= key_header(key, name)
+            if self.keyring.wants_bearer(provider):
+                headers |= key_header(key)
+        written = await self.keyring.headers(provider, model_headers)
+        return headers | {name.lower(): value for name, value in written.items()}
+
 
 class ProviderAuth(Auth):
     """Looks the key up for each request, so that a login or a reload reaches a model that is in use."""
@@ -31,26 +42,23 @@ class ProviderAuth(Auth):
         self._source = source
 
     async def headers(self) -> Headers:
-        source = self._source()
-        if self._uses_plan() and self._url != (home := SIGN_INS[self._provider].api):
+        if self.uses_plan() and self._url != (home := SIGN_INS[self._provider].api):
             raise ProviderError(f"The sign-in is good only for {home}. This model needs a key.", "auth")
-        key = source.candidate or await source.keyring.key(self._provider, source.is_required)
-        headers: Headers = {}
-        if key:
-            for name in self._key_headers:
-                headers |= key_header(key, name)
-            if source.keyring.wants_bearer(self._provider):
-                headers |= key_header(key)
-        written = await source.keyring.headers(self._provider, self._model_headers)
-        return headers | {name.lower(): value for name, value in written.items()}
+        return await self._source().headers(self._provider, self._key_headers, self._model_headers)
 
     async def renew(self) -> bool:
         return await self._source().keyring.renew(self._provider)
 
     def shape(self, body: Json) -> Json:
-        return fit_to_plan(body) if self._uses_plan() else body
+        return fit_to_plan(body) if self.uses_plan() else body
 
-    def _uses_plan(self) -> bool:
+    def advice(self) -> str:
+        return f"Sign in again with `pi login {self._provider}`." if self.uses_plan() else ""
+
+    def warning(self) -> str:
+        return self._source().keyring.billing_warning(self._provider)
+
+    def uses_plan(self) -> bool:
         source = self._source()
         return not source.candidate and source.keyring.plan(self._provider) is not None
 

@@ -7,6 +7,7 @@ from collections import ChainMap
 from collections.abc import Mapping
 
 from pi_core.ai.errors import ProviderError
+from pi_core.ai.redaction import is_placeholder
 from pi_core.config.secret_values import (
     as_literal,
     is_secret_header,
@@ -23,8 +24,6 @@ from pi_core.models.sign_in.offers import SIGN_INS
 from pi_core.models.sign_in.saved import PlanTokens
 from pi_core.oauth.prompt import SignInPrompt
 from pi_core.system.imports import importing
-
-SHORTEST_SECRET = 12  # shorter keys are placeholders such as "ollama", and masking them would garble text
 
 
 class Keyring:
@@ -54,6 +53,16 @@ class Keyring:
         variable = f"Set {wanted[0]}, or run" if wanted else "Run"
         unusable = ", and pi cannot use its OAuth login" if provider in self.file.subscriptions else ""
         return f"{self._providers[provider].name} has no key{unusable}. {variable} `pi login {provider}`."
+
+    def billing_warning(self, provider: str) -> str:
+        """A saved sign-in suggests that a plan pays, so a key that pays in its place is pointed out."""
+        is_passed_over = provider in self.file.subscriptions and self._is_at_home(provider)
+        if not is_passed_over or self._given.get(provider) or not self.source(provider):
+            return ""
+        return (
+            f"Requests are billed to your API key: pi cannot use the {SIGN_INS[provider].account} sign-in in "
+            f"{self.file.path}. Run `pi login {provider}` to sign in again."
+        )
 
     async def key(self, provider: str, required: bool) -> str:
         source = self.source(provider)
@@ -115,7 +124,12 @@ class Keyring:
         if removed and tokens:
             with importing("pi_core.models.sign_in.chatgpt"):
                 from pi_core.models.sign_in.chatgpt import revoke
+            with importing("pi_core.models.sign_in.spare"):
+                from pi_core.models.sign_in.spare import SpareTokens
 
+            spare = SpareTokens(self.file.path, tokens)
+            tokens = spare.newest()
+            spare.discard()
             await revoke(SIGN_INS[provider], tokens)
         return removed
 
@@ -143,7 +157,7 @@ class Keyring:
             values |= {env.get(name, "") for name in variables}
             values |= {resolve_value(text, env) for text in plain if not unset_variables(text, env)}
         words = {value.strip().rpartition(" ")[2] for value in values}
-        return {word for word in words if len(word) >= SHORTEST_SECRET}
+        return {word for word in words if not is_placeholder(word)}
 
     def variables(self) -> set[str]:
         providers = self._providers.values()

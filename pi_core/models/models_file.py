@@ -1,6 +1,7 @@
 """`models.json`, whose entries are also the form in which lists and servers describe models."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -70,9 +71,18 @@ class ProviderEntry(Record):
 
     def _replaces(self, base: Provider) -> bool:
         """A whole definition at another host is the user's own provider, which only shares a name."""
-        if base.id in VENDOR_IDS or not (self.base_url and self.api in APIS):
+        if base.id in VENDOR_IDS:
             return False
-        return not base.serves(self.base_url)
+        models = (self.entry_for(model.id) for model in self.models)
+        places = [(model.api or self.api, model.base_url or self.base_url) for model in models]
+        # A model's `api` at an Azure resource only says which of the resource's APIs serves it.
+        places = [(api, url) for api, url in places if not (url and base.is_cloud and _is_at_azure(url))]
+        places.append((self.api, self.base_url))
+        return any(api in APIS and url and not base.serves(url) for api, url in places)
+
+
+def _is_at_azure(url: str) -> bool:
+    return re.match(r"(?i)https://[\w.-]+\.azure\.com(:443)?([/?]|$)", url) is not None
 
 
 def models_path() -> Path:

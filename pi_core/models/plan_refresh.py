@@ -1,6 +1,7 @@
 """Refreshing a sign-in. A refresh token works once, and a second use ends the sign-in, so pis take turns."""
 
 import asyncio
+import contextlib
 
 from pi_core.ai.errors import ProviderError
 from pi_core.config.paths import config_dir
@@ -10,6 +11,7 @@ from pi_core.models.sign_in.chatgpt import refresh
 from pi_core.models.sign_in.offers import SIGN_INS
 from pi_core.models.sign_in.saved import PlanTokens
 from pi_core.models.sign_in.site import SiteUnavailableError
+from pi_core.models.sign_in.spare import SpareTokens
 from pi_core.oauth.http import REQUEST_SECONDS
 from pi_core.oauth.prompt import SignInError
 from pi_core.system.locks import lock_file
@@ -38,8 +40,14 @@ def _refresh_in_turn(provider: str, old: PlanTokens) -> PlanTokens:
     file = KeyFile()
     if not (saved := file.plans.get(provider)):
         raise SignInError(f"It is no longer in {file.path}.")
-    if saved.access != old.access and not saved.is_due():
-        return saved
-    fresh = asyncio.run(refresh(SIGN_INS[provider], saved))
-    file.save_plan(provider, fresh, replacing=saved)
-    return fresh
+    spare = SpareTokens(file.path, saved)
+    tokens = spare.newest()
+    if tokens.access == old.access or tokens.is_due():
+        spare.reserve()
+        tokens = asyncio.run(refresh(SIGN_INS[provider], tokens))
+        spare.keep(tokens)
+    if tokens != saved:
+        with contextlib.suppress(ConfigError):  # the next turn finds the spare ones, and tries again
+            file.save_plan(provider, tokens, replacing=saved)
+            spare.discard()
+    return tokens

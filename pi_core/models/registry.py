@@ -12,13 +12,14 @@ from pi_core.ai.errors import ProviderError
 from pi_core.ai.model import APIS, Model
 from pi_core.ai.options import ThinkingLevel
 from pi_core.ai.providers.http import is_local
+from pi_core.ai.redaction import is_placeholder
 from pi_core.errors import ConfigError, UsageError
 from pi_core.models import discovery
 from pi_core.models.auth import KeySource, ProviderAuth
 from pi_core.models.building import build_model
 from pi_core.models.catalog import ModelCatalog
 from pi_core.models.key_file import SavedKey, clean_key
-from pi_core.models.keyring import SHORTEST_SECRET, Keyring
+from pi_core.models.keyring import Keyring
 from pi_core.models.loose_names import split_level
 from pi_core.models.models_file import ModelEntry, ProviderEntry, models_path
 from pi_core.models.prices import Listing
@@ -35,6 +36,7 @@ class ProviderStatus(Struct, frozen=True):
     name: str
     key_variable: str | None
     has_saved_key: bool
+    is_connected: bool = False  # pi may pick it; a cloud's general credentials are not enough
 
 
 class Registry:
@@ -159,10 +161,10 @@ class Registry:
 
     def statuses(self) -> list[ProviderStatus]:
         """A saved key whose provider is gone from `models.json` is listed too, so that it can be removed."""
-        saved = self._keys.file.keys
+        saved, usable = self._keys.file.keys, self._usable()
         gone = [Provider(name, name) for name in saved if name not in self.providers]
         return [
-            ProviderStatus(p.id, p.name, next(iter(p.key_variables), None), p.id in saved)
+            ProviderStatus(p.id, p.name, next(iter(p.key_variables), None), p.id in saved, p.id in usable)
             for p in (*self.providers.values(), *gone)
         ]
 
@@ -273,4 +275,4 @@ class Registry:
 def _values_of(variables: set[str], keys: Keyring) -> set[str]:
     """Less the paths of credential files, whose contents are the secret."""
     values = {env.get(name, "") for env in (os.environ, *keys.file.variables.values()) for name in variables}
-    return {value for value in values if len(value) >= SHORTEST_SECRET and not os.path.isfile(value)}
+    return {value for value in values if not (is_placeholder(value) or os.path.isfile(value))}

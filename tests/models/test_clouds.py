@@ -14,10 +14,11 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from pi_core.ai.messages import text_of
 from pi_core.errors import ConfigError
 from pi_core.models.registry import Registry
+from pi_core.turn_hooks.advice import explain
 from tests.support.clouds import FakeBedrock, FakeCloud, FakeVertex
 from tests.support.llm import KEY, FakeLLM
 from tests.support.models import ask, opening, result_of, write_providers
-from tests.support.sessions import results
+from tests.support.sessions import pi, results
 from tests.support.wire import use
 
 KEY_ID, SECRET, TOKEN = "ASIA7TEST4KEY9ID2", "tEst7/sEcret+k29Qw0Lp", "tEst7-sEssion-t0k3n-Zr81"
@@ -375,3 +376,53 @@ def test_upstreams_entry_for_an_inference_profile_is_known_by_its_name():
     write_providers(**{"amazon-bedrock": entry})
     model = Registry().default(None, None)
     assert (model.id, model.api, model.context_window) == (profile, "anthropic-messages", 1_000_000)
+
+
+async def test_aws_credentials_that_end_early_are_renewed_and_the_advice_names_no_key(bedrock, home, setenv):
+    def issue(key_id):
+        bedrock.accounts = {key_id: (SECRET, TOKEN, NEVER)}
+        keys = {"Version": 1, "AccessKeyId": key_id, "SecretAccessKey": SECRET, "SessionToken": TOKEN}
+        (home / "issued.json").write_text(json.dumps(keys | {"Expiration": "2099-01-01T00:00:00Z"}))
+
+    (home / ".aws").mkdir()
+    (home / ".aws/config").write_text(f"[default]\ncredential_process = cat {home}/issued.json\n")
+    model = on_bedrock()
+    for key_id in ("ASIAFIRST", "ASIASECOND"):
+        issue(key_id)
+        assert await said(model) == "done"
+    bedrock.accounts = {}
+    advice = explain((await ask(model)).error, model)
+    assert "aws sso login" in advice and "pi login" not in advice and len(bedrock.requests) == 5
+
+
+@pytest.mark.parametrize("odd", [rb"\ud83d", b"\xff"])
+async def test_a_broken_character_in_bedrocks_stream_costs_only_itself(bedrock, aws_keys, odd):
+    whole = bedrock.events
+    bedrock.events = lambda request: [event.replace(b'"done"', b'"do%bne"' % odd) for event in whole(request)]
+    assert await said(on_bedrock()) == "do\ufffdne"
+
+
+@pytest.mark.parametrize("name", ["azure", "nvidia", "huggingface"])
+@pytest.mark.parametrize("url_is_the_models", [False, True])
+async def test_a_users_own_provider_with_a_built_in_name_keeps_keys_apart(setenv, name, url_is_the_models):
+    setenv(AZURE_OPENAI_API_KEY=KEY, NVIDIA_API_KEY=KEY, HF_TOKEN=KEY)
+    with FakeLLM() as own, FakeLLM() as other:
+        setenv(AZURE_OPENAI_BASE_URL=other.url)
+        model, place = {"id": "mine", "api": "openai-completions"}, {"baseUrl": f"{own.url}/v1"}
+        write_providers(
+            **{name: {"models": [model | place]} if url_is_the_models else {"models": [model], **place}}
+        )
+        assert await said(Registry().get(name, "mine")) == "done"
+    assert KEY not in str(own.requests[0].headers) and not other.connections
+
+
+def test_a_written_azure_resource_stays_the_cloud_and_wins_over_the_variables(setenv):
+    setenv(AZURE_OPENAI_RESOURCE_NAME="other")
+    models = [{"id": "mine", "api": "openai-completions"}]
+    write_providers(azure={"baseUrl": "https://r.openai.azure.com", "apiKey": KEY, "models": models})
+    assert Registry().get("azure", "mine").endpoint.url == "https://r.openai.azure.com/openai/v1"
+
+
+def test_a_login_says_that_a_clouds_key_is_not_checked():
+    done = pi("login", "azure", stdin=KEY)
+    assert "Saved" in done.stdout and "could not be checked" in done.stderr

@@ -9,12 +9,15 @@ import time
 import pytest
 from msgspec import structs
 
+from pi_core import events
 from pi_core.errors import ConfigError, UsageError
 from pi_core.models.registry import Registry
-from pi_core.models.sign_in.offers import SIGN_INS
+from pi_core.models.sign_in import chatgpt
+from pi_core.models.sign_in.offers import SIGN_INS, registrations_path
+from pi_core.turn_hooks.adaptation.memory import apply_adaptations
 from tests.support.llm import FakeLLM
 from tests.support.models import ask, key_sent_by, write_providers
-from tests.support.sessions import pi
+from tests.support.sessions import pi, seen
 from tests.support.sign_in_site import Site, User, query, visit
 from tests.support.wire import Refusal, say
 
@@ -203,3 +206,58 @@ def test_credentials_are_checked_and_printed_with_upstreams_statuses(monkeypatch
     monkeypatch.setenv("GROQ_API_KEY", "k")
     done = pi("auth", *line.split())
     assert (done.returncode, done.stdout.strip()) == (status, printed) and "Traceback" not in done.stderr
+
+
+async def test_refreshed_tokens_outlive_a_file_that_cannot_be_saved(site, config, monkeypatch):
+    def refuse(path, data):
+        raise OSError("No space left on device")
+
+    site.lifetime = 1
+    registry, _ = await signed_in(site)
+    with monkeypatch.context() as full_disk:
+        full_disk.setattr("pi_core.config.files.write_private", refuse)
+        await key_sent_by(registry.get("openai", MODEL))
+        site.lifetime = 3600
+        token = await key_sent_by(registry.get("openai", MODEL))
+    assert (config / "auth.json.refreshed").stat().st_mode & 0o077 == 0
+    with start_pi("auth", "print-bearer-token", "--provider", "openai") as another:
+        assert another.communicate()[0].strip() == token == saved(config)["openai"]["access"]
+    assert site.scopes_of(token) and len(site.spent) == 2 and not (config / "auth.json.refreshed").exists()
+
+
+async def test_a_refresh_token_is_not_used_up_without_room_for_the_next(site, config):
+    site.lifetime = 100
+    registry, _ = await signed_in(site)
+    (config / "auth.json.refreshed").mkdir()
+    assert site.scopes_of(await key_sent_by(registry.get("openai", MODEL))) and not site.spent
+
+
+@pytest.mark.parametrize("odd", [{}, {"expires_in": None}, {"expires_in": "soon", "scope": []}])
+async def test_a_refresh_that_names_no_lifetime_is_kept(odd):
+    path = "/api/accounts/oauth/token"
+    with FakeLLM(pages={path: {"access_token": "new", "refresh_token": "next", **odd}}) as server:
+        offer = structs.replace(SIGN_INS["openai"], site=server.url)
+        tokens = await chatgpt.refresh(offer, chatgpt.PlanTokens("a", "r", 0, "client"))
+    assert tokens.refresh == "next" and not tokens.is_due()
+
+
+async def test_a_plan_outlives_its_registration_and_a_key_that_pays_instead_is_pointed_out(
+    site, start, config, monkeypatch
+):
+    await signed_in(site)
+    registrations_path().unlink()
+    monkeypatch.setenv("OPENAI_API_KEY", "the-paid-key")
+    assert site.scopes_of(await key_sent_by(Registry().get("openai", MODEL)))
+    (config / "auth.json").write_text(json.dumps({"openai": saved(config)["openai"] | {"issuedTo": ""}}))
+    site.llm.then = say("ok")
+    session = start(model=f"openai/{MODEL}")
+    await session.prompt("go")
+    assert "billed to your API key" in seen(session, events.Notice)[0].text
+
+
+async def test_what_a_plan_refuses_is_still_sent_with_a_key(site, start):
+    await signed_in(site)
+    site.llm.steps = [Refusal(400, "Unsupported parameter: 'prompt_cache_key'")]
+    assert (await start(model=f"openai/{MODEL}").prompt("go")).text == "ok"
+    models = [Registry(keys).get("openai", MODEL) for keys in ({}, {"openai": "the-paid-key"})]
+    assert [apply_adaptations(model).compat.omitted_fields for model in models] == [("prompt_cache_key",), ()]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from msgspec import structs
 
 from pi_core.ai.model import APIS, Model
+from pi_core.ai.redaction import is_placeholder
 from pi_core.models.auth import KeySource
 from pi_core.models.building import build_model, family_for
 from pi_core.models.clouds.auth import CloudAuth, SharedCredentials
@@ -14,7 +15,7 @@ from pi_core.models.clouds.azure import AZURE, FOUNDRY
 from pi_core.models.clouds.bedrock import BEDROCK
 from pi_core.models.clouds.cloud import CloudRoute, Deployment
 from pi_core.models.clouds.vertex import VERTEX
-from pi_core.models.keyring import SHORTEST_SECRET, Keyring
+from pi_core.models.keyring import Keyring
 from pi_core.models.models_file import ModelEntry, checked_url
 from pi_core.models.prices import Listing
 from pi_core.models.providers import Provider
@@ -54,7 +55,7 @@ class CloudAccounts:
         return known
 
     def _note_secret(self, value: str | None) -> None:
-        if value and len(value) >= SHORTEST_SECRET:
+        if value and not is_placeholder(value):
             self._secrets.add(value)
 
 

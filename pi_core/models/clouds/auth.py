@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from msgspec import Struct, field
 
-from pi_core.ai.endpoint import Auth, Headers, HttpRequest, key_header
+from pi_core.ai.endpoint import Auth, Headers, HttpRequest
+from pi_core.ai.errors import ProviderError
 from pi_core.models.auth import KeySource
 from pi_core.models.clouds.cloud import CloudCredentials, CloudRoute, require
 
@@ -46,23 +47,22 @@ class CloudAuth(Auth):
         self._has_library = False
 
     async def headers(self) -> Headers:
-        route, source = self._route, self._source()
+        route = self._route
         if route.library and not self._has_library:
             self._has_library = bool(await asyncio.to_thread(require, *route.library))
-        headers: Headers = {}
-        if route.key_headers and (key := await source.keyring.key(self._provider, source.is_required)):
-            for name in route.key_headers:
-                headers |= key_header(key, name)
-            if source.keyring.wants_bearer(self._provider):
-                headers |= key_header(key)
-        written = await source.keyring.headers(self._provider, self._model_headers)
-        return headers | {name.lower(): value for name, value in written.items()}
+        return await self._source().headers(self._provider, route.key_headers, self._model_headers)
 
     async def sign(self, request: HttpRequest) -> None:
         self._has_signed = not request.headers.keys() & {"authorization", *self._route.key_headers}
         if self._has_signed:
             body, audience = await request.read_body(), self._route.audience
             request.headers |= await asyncio.to_thread(self._credentials.authorize, request, body, audience)
+
+    def is_refused(self, error: ProviderError) -> bool:
+        return super().is_refused(error) or (self._has_signed and self._credentials.chain.are_stale(error))
+
+    def advice(self) -> str:
+        return self._credentials.chain.advice if self._has_signed else ""
 
     async def renew(self) -> bool:
         if not self._has_signed:

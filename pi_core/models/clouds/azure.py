@@ -55,14 +55,14 @@ def _claude_route(model: Deployment, url: str) -> CloudRoute:
 
 
 def _account_url(model: Deployment, url_variable: str, name_variable: str, domain: str) -> str:
-    """The variables win over `models.json`, as they do upstream."""
+    """`models.json` wins over the variables, since a key in it is meant for the address beside it."""
+    if model.base_url:
+        return model.base_url
     if url := model.variable(url_variable):
         return checked_url(url, url_variable)
     if resource := model.label(name_variable):
         return f"https://{resource}.{domain}"
-    if not model.base_url:
-        raise ConfigError(f"Azure needs the address of your resource. Set {name_variable} or {url_variable}.")
-    return model.base_url
+    raise ConfigError(f"Azure needs the address of your resource. Set {name_variable} or {url_variable}.")
 
 
 def _deployment_name(model: Deployment) -> str:
@@ -71,6 +71,7 @@ def _deployment_name(model: Deployment) -> str:
 
 
 class EntraCredentials(CloudCredentials):
+    advice = "pi uses your Entra ID. Renew it with `az login`, or check that it has a role on this resource."
     _tokens: dict[str, Any] | None = None  # by scope; kept here, since the Azure CLI's are not cached
 
     def authorize(self, request: HttpRequest, body: bytes, audience: str) -> Headers:

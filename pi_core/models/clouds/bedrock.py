@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 from pi_core.ai.endpoint import Endpoint, Headers, HttpRequest
 from pi_core.ai.errors import ProviderError
+from pi_core.ai.model import ANTHROPIC_VERSION
 from pi_core.errors import ConfigError
 from pi_core.models.clouds.cloud import (
-    MESSAGES_VERSION,
     Cloud,
     CloudCredentials,
     CloudRoute,
@@ -43,7 +43,7 @@ def _route(model: Deployment) -> CloudRoute:
         fields={
             "model": None,
             "stream": None,
-            "anthropic_version": OLD_VERSION if is_old else MESSAGES_VERSION,
+            "anthropic_version": OLD_VERSION if is_old else ANTHROPIC_VERSION,
         },
         headers_in_body={"anthropic-beta": "anthropic_beta"},
     )
@@ -72,6 +72,10 @@ def _profiles_region(model: Deployment) -> str:
 
 
 class AwsCredentials(CloudCredentials):
+    advice = (
+        "pi uses your AWS credentials. Renew them, as with `aws sso login`, "
+        "or check that they may use this model."
+    )
     _renewing: Any = None  # credentials that botocore replaces before they expire
 
     def authorize(self, request: HttpRequest, body: bytes, audience: str) -> Headers:
@@ -84,6 +88,9 @@ class AwsCredentials(CloudCredentials):
         signed = requests.AWSRequest(request.method, request.url, headers, body)
         signing.SigV4Auth(keys, "bedrock", audience).add_auth(signed)
         return {name.lower(): value for name, value in signed.headers.items()}
+
+    def are_stale(self, error: ProviderError) -> bool:
+        return error.status == 403 and bool(re.search(r"(?i)expired|security token", str(error)))
 
     def forget(self) -> None:
         self._renewing = None

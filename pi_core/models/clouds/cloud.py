@@ -15,11 +15,11 @@ from pi_core.models.families import Family
 from pi_core.models.providers import MESSAGES
 from pi_core.system.imports import importing
 
-MESSAGES_VERSION = "2026-10-21"  # the one that Anthropic's SDK puts in the body for Bedrock and Vertex
-
 
 class CloudCredentials:
     """A cloud's usual chain of credentials. Its methods block, and raise `ProviderError`."""
+
+    advice = ""  # for when they are missing or refused
 
     def __init__(self, saved: Mapping[str, str], note_secret: Callable[[str | None], None]) -> None:
         self.saved = saved  # the variables in `auth.json`, which the cloud's library cannot see
@@ -28,6 +28,10 @@ class CloudCredentials:
     def authorize(self, request: HttpRequest, body: bytes, audience: str) -> Headers:
         """The headers that prove who sends this request."""
         raise NotImplementedError
+
+    def are_stale(self, error: ProviderError) -> bool:
+        """For a cloud that says so with another status than 401."""
+        return False
 
     def forget(self) -> None:
         """The server refused them, so look for them again."""

@@ -14,9 +14,9 @@ import msgspec
 from pi_core.ai.endpoint import Endpoint, Headers, HttpRequest, key_header
 from pi_core.ai.errors import ErrorKind, ProviderError
 from pi_core.ai.messages import Json
+from pi_core.ai.model import ANTHROPIC_VERSION
 from pi_core.errors import ConfigError
 from pi_core.models.clouds.cloud import (
-    MESSAGES_VERSION,
     Cloud,
     CloudCredentials,
     CloudRoute,
@@ -53,7 +53,7 @@ def _route(model: Deployment) -> CloudRoute:
     endpoint = Endpoint(
         url,
         path=f"{place}/publishers/anthropic/models/{name}:streamRawPredict",
-        fields={"model": None, "anthropic_version": MESSAGES_VERSION},
+        fields={"model": None, "anthropic_version": ANTHROPIC_VERSION},
     )
     return CloudRoute(MESSAGES, endpoint, key_headers=(), compat=binding_of(model.family))
 
@@ -73,6 +73,7 @@ def _url(model: Deployment, location: str) -> str:
 
 
 class GoogleCredentials(CloudCredentials):
+    advice = "pi uses your Google credentials. Renew them, or check that they may use this project and model."
     _found: Any = None
 
     def authorize(self, request: HttpRequest, body: bytes, audience: str) -> Headers:

@@ -1,9 +1,11 @@
 """Sign in with ChatGPT, as OpenAI publishes it for open-source apps that run on the user's machine."""
 
 import contextlib
+import math
 import secrets
 import time
 from datetime import datetime
+from typing import Any
 from urllib.parse import urlencode
 
 from msgspec import Struct
@@ -22,15 +24,21 @@ PLAN_SCOPE = "chatgpt.tokens.use.direct"
 SCOPES = f"openid profile email offline_access resource.invoke {PLAN_SCOPE}"
 REDIRECT_URI = "http://127.0.0.1:1455/auth/callback"  # only the port may differ
 CLOCK_SKEW_SECONDS = 300
+USUAL_LIFETIME = 3600  # if the site names none; a token that is refused sooner is refreshed then
 
 
 class TokenAnswer(Struct):
     access_token: str
-    expires_in: float
     refresh_token: str | None = None
     id_token: str | None = None
-    scope: str | None = None
-    earliest_refresh_at: float | str | None = None
+    # The old refresh token is used up by now, so nothing odd in these may cost the answer.
+    expires_in: Any = None
+    scope: Any = None
+    earliest_refresh_at: Any = None
+
+    @property
+    def scopes(self) -> list[str]:
+        return self.scope.split() if isinstance(self.scope, str) else []
 
 
 class SiteMetadata(Struct):
@@ -66,7 +74,7 @@ async def authorize(
     claims = await _verified_claims(offer, answer.id_token or "", client_id, nonce)
     if known and claims["sub"] != known.subject:
         raise SignInError("That is not the account that pi is registered with. Sign in as for a new account.")
-    if PLAN_SCOPE not in (answer.scope or "").split() or not answer.refresh_token:
+    if PLAN_SCOPE not in answer.scopes or not answer.refresh_token:
         raise SignInError(
             "ChatGPT did not let pi use your plan. Allow that when you sign in, or use an API key."
         )
@@ -127,15 +135,18 @@ def _tokens_of(answer: TokenAnswer, old: PlanTokens) -> PlanTokens:
     return PlanTokens(
         answer.access_token,
         answer.refresh_token or old.refresh,
-        int((time.time() + answer.expires_in - MARGIN_SECONDS) * 1000),
+        int((time.time() + (_seconds(answer.expires_in) or USUAL_LIFETIME) - MARGIN_SECONDS) * 1000),
         old.client_id,
-        answer.scope.split() if answer.scope else old.scopes,
-        _seconds_since_epoch(answer.earliest_refresh_at),
+        answer.scopes or old.scopes,
+        _seconds(answer.earliest_refresh_at),
+        APP_NAME,
     )
 
 
-def _seconds_since_epoch(moment: float | str | None) -> float:
-    try:
-        return datetime.fromisoformat(moment).timestamp() if isinstance(moment, str) else moment or 0
-    except ValueError:
-        return 0
+def _seconds(value: Any) -> float:
+    """A number, or a date as the time since the epoch; else 0."""
+    with contextlib.suppress(TypeError, ValueError):
+        return float(value) if math.isfinite(float(value)) else 0
+    with contextlib.suppress(TypeError, ValueError):
+        return datetime.fromisoformat(value).timestamp()
+    return 0

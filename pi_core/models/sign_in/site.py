@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import httpx2
 import msgspec
 
+from pi_core.ai.redaction import redact
 from pi_core.oauth.http import routed_client
 from pi_core.oauth.prompt import SignInError
 
@@ -27,8 +28,8 @@ async def ask_site(method: str, url: str, shape: type[T], **content: Any) -> T:
     if not response.is_success:
         said = re.search(r'"(?:error|code|message)": ?"([^"]{1,200})"', response.text)
         text = f"{host} answered HTTP {response.status_code}{f' ({said[1]})' if said else ''}."
-        for sent in (content.get("data") or content.get("json") or {}).values():
-            text = text.replace(sent, "[redacted]") if len(sent) > 20 else text
+        sent = content.get("data") or content.get("json") or {}
+        text = redact(text, (value for name, value in sent.items() if not name.endswith(("type", "hint"))))
         raise (SignInError if response.status_code in (400, 401, 403) else SiteUnavailableError)(text)
     try:
         return msgspec.json.decode(response.content or b"{}", type=shape, strict=False)

@@ -3,12 +3,14 @@
 from acp import schema
 
 from pi_cli.acp.choices import MODEL, THINKING, choose
+from pi_cli.acp.mcp import run_mcp
 from pi_core.agent.verdicts import Outcome
 from pi_core.session.session import Session
 
-COMPACT = "compact"
+COMPACT, MCP = "compact", "mcp"
 _BUILT_IN = {  # each with its description, and a hint for what follows it
     COMPACT: ("Summarise the older part of the conversation", "what to keep"),
+    MCP: ("Show the MCP servers, or sign in to one", "login, logout or reconnect, and a server"),
     MODEL: ("Choose the model", "provider/id"),
     THINKING: ("Choose how hard the model thinks", "level"),
 }
@@ -36,6 +38,8 @@ async def run_built_in(session: Session, text: str) -> Outcome | str | None:
         return None
     if name == COMPACT:
         return await session.compact(argument)
+    if name == MCP:
+        return await run_mcp(session, argument)
     if argument:
         await choose(session, name, argument)
     state = session.state

@@ -40,7 +40,10 @@ async def require_models(session: Session) -> list[Model]:
 
 async def auth_status(session: Session) -> schema.AuthStatusResponse:
     current = session.state.model
-    models = [model for model in (current, *await usable_models(session)) if model]
+    listed = await usable_models(session)  # also a cloud's, if the machine merely has an account there
+    unconnected = {provider.id for provider in session.providers() if not provider.is_connected}
+    models = [model for model in (current, *listed) if model]
+    models = [model for model in models if model is current or model.provider not in unconnected]
     names = {model.provider: model.provider_name or model.provider for model in models}
     accounts = [
         schema.AuthAccount(label=name, active=current is not None and provider == current.provider)

@@ -129,14 +129,13 @@ def _report(server: McpServerStatus) -> Json:
         "prompts": server.commands,
         "error": server.error,
     }
-    program = " ".join([settings.command or "", *settings.args])
     return {
         "name": server.name,
         "scope": _scope(settings),
         "source": settings.source,
         "enabled": settings.enabled,
         "exposure": settings.exposure,
-        "transport": (settings.url or "") if settings.is_remote else program,
+        "transport": server.target,
         "state": server.state,
         "tools": server.tools,
     } | {key: value for key, value in optional.items() if value}

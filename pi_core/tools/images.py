@@ -3,13 +3,14 @@
 import base64
 import io
 import warnings
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
 
 from pi_core.agent.tool import ToolError
 from pi_core.ai.messages import Image, Text
 from pi_core.system.imports import importing
-from pi_core.tools.disk import open_regular
+from pi_core.tools.disk import MAX_CHANGE_BYTES, open_regular
 from pi_core.tools.paths import explained, printable
 
 if TYPE_CHECKING:
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 
 MAX_SIDE = 2000
 MAX_BYTES = 3 * 1024 * 1024  # 4 MB in base64
-_SIGNATURES = (b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
+_PNG = b"\x89PNG\r\n\x1a\n"
+_SIGNATURES = (_PNG, b"\xff\xd8\xff", b"II*\0", b"MM\0*")
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "AVIF", "BMP", "TIFF")
 _ORIENTATION_TAG = 0x0112
 _BACKGROUNDS = {"white": 255, "black": 0, "grey": 128}  # the first that hides least is chosen
@@ -65,6 +67,7 @@ def _prepare(file: BinaryIO, name: str) -> PreparedImage:
         import PIL.Image
 
     warnings.filterwarnings("ignore", module=r"PIL\.")  # they would be printed over the screen
+    file = _without_damaged_extras(file)
     size = file.seek(0, io.SEEK_END)
     try:
         with PIL.Image.open(file, formats=_FORMATS) as picture:
@@ -79,6 +82,24 @@ def _prepare(file: BinaryIO, name: str) -> PreparedImage:
         raise ToolError(
             f"{name} is damaged, or not a PNG, JPEG, GIF, WebP, AVIF, BMP or TIFF image."
         ) from None
+
+
+def _without_damaged_extras(file: BinaryIO) -> BinaryIO:
+    """Viewers skip an ancillary chunk of a PNG, such as a colour profile, whose checksum is wrong."""
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    if size > MAX_CHANGE_BYTES or file.read(len(_PNG)) != _PNG:
+        return file
+    kept = [_PNG]
+    while head := file.read(8):
+        kind, length = head[4:], min(int.from_bytes(head[:4]), size)
+        data, checksum = file.read(length), file.read(4)
+        is_ancillary = kind[:1].islower()
+        if not is_ancillary or zlib.crc32(kind + data) == int.from_bytes(checksum):
+            kept += (head, data, checksum)
+        if kind == b"IEND":
+            break
+    return io.BytesIO(b"".join(kept))
 
 
 def _prepared(data: bytes, kind: str, remarks: list[str]) -> PreparedImage:

@@ -119,3 +119,11 @@ async def test_text_that_read_could_not_show_is_not_replaced(use, project, encod
     with pytest.raises(ToolError, match=reason):
         await use("write", path="f", content="cafés")
     assert (project / "f").read_text(encoding) == "café"
+
+
+async def test_even_ascii_does_not_replace_bytes_that_read_could_not_show(use, project):
+    (project / "f").write_bytes(b"caf\xe9\n")
+    await use("read", path="f")
+    with pytest.raises(ToolError, match="Use edit"):
+        await use("write", path="f", content="caf\nnew\n")
+    assert (project / "f").read_bytes() == b"caf\xe9\n"

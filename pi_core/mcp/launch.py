@@ -12,17 +12,13 @@ from msgspec import structs
 from pi_core.config.programs import trusted_environment
 from pi_core.config.secret_values import (
     fill_variables,
-    is_secret_header,
     resolve_value,
     run_command,
     unset_variables,
-    variables_in,
 )
 from pi_core.errors import ConfigError
 from pi_core.mcp.settings import McpOAuthSettings, McpServerSettings, is_protected
-from pi_core.safety.secrets.recognition import secrets_in
 
-SHORTEST_SECRET = 8
 # A server gets these and its own `env`. Without the proxy and certificates, `npx` could not download it.
 _INHERITED = (
     r"HOME|LOGNAME|PATH|SHELL|TERM|USER|TMPDIR|TZ|LANG|LC_\w+|XDG_\w+|DISPLAY|WAYLAND_DISPLAY"
@@ -44,20 +40,6 @@ async def filled_in(settings: McpServerSettings, cwd: Path, warn: Callable[[str]
     args = [os.path.expanduser(fill_variables(arg)) for arg in settings.args]
     env |= await _values(settings.env)
     return structs.replace(settings, command=command, args=args, cwd=str(cwd / folder), env=env)
-
-
-def secrets_of(written: McpServerSettings, filled: McpServerSettings) -> set[str]:
-    """The values that are named like secrets, or that a command supplied."""
-    texts = [written.url or "", *written.args, *written.env.values(), *written.headers.values()]
-    named = [(name, os.environ.get(name, "")) for text in texts for name in variables_in(text)]
-    named += [(name, filled.env.get(name, "")) for name in written.env]
-    found = {secret.value for name, value in named for secret in secrets_in(name, value)}
-    found |= {filled.env.get(name, "") for name, text in written.env.items() if text.startswith("!")}
-    for name, value in filled.headers.items():
-        if is_secret_header(name):
-            found.add(value.rpartition(" ")[2])
-    found.add(filled.oauth.client_secret or "")
-    return {secret for secret in found if len(secret) >= SHORTEST_SECRET}
 
 
 async def _remote(settings: McpServerSettings) -> McpServerSettings:

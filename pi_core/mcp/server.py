@@ -12,15 +12,17 @@ from msgspec import Struct
 from pi_core.agent.event_bus import EventBus
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.messages import Json
+from pi_core.ai.redaction import SHORTEST_SECRET, redact
 from pi_core.errors import ConfigError, UsageError
 from pi_core.events import McpChanged
 from pi_core.mcp.catalog import CatalogWatch, ServerCatalog, fetch_catalog
 from pi_core.mcp.content import ContentReader
 from pi_core.mcp.dialing import Dialer
-from pi_core.mcp.launch import SHORTEST_SECRET, filled_in, secrets_of
+from pi_core.mcp.launch import filled_in
 from pi_core.mcp.names import tool_name
 from pi_core.mcp.prompts import McpPrompt
 from pi_core.mcp.requests import McpFailure, OnProgress
+from pi_core.mcp.secrets import secrets_of
 from pi_core.mcp.settings import McpServerSettings, token_folder
 from pi_core.mcp.status import McpServerStatus, ServerState
 from pi_core.mcp.tools import McpTool
@@ -186,7 +188,7 @@ class McpServer:
             text = str(failure)
             if failure.kind == "lost" and process.exit_code is not None:
                 text = f"It exited with status {process.exit_code}."
-            printed = self._redact(process.printed)[-PRINTED_SHOWN:]
+            printed = redact(process.printed, self.secrets)[-PRINTED_SHOWN:]
             failure = McpFailure(f"{text} It printed: {printed}" if printed else text, failure.kind)
         self._note_failure(failure, was_connected=self.state != "connecting")
 
@@ -242,7 +244,7 @@ class McpServer:
         return {each["name"]: each for each in named}
 
     def _note_failure(self, failure: McpFailure, was_connected: bool) -> None:
-        text = self._redact(str(failure))
+        text = redact(str(failure), self.secrets)
         if failure.kind == "needs-auth" and self.settings.uses_oauth:
             text += f" Run `pi mcp login {self.name}`, or `/mcp login {self.name}` in the chat."
         is_news = not was_connected and text != str(self._failure)
@@ -262,7 +264,7 @@ class McpServer:
     def _named(self, failure: McpFailure, may_have_run: bool = True) -> McpFailure:
         """For the model, or the user."""
         failure = self._failure if self._failure and failure.kind == "needs-auth" else failure
-        text = f"The request to the MCP server {self.name} failed. {self._redact(str(failure))}"
+        text = f"The request to the MCP server {self.name} failed. {redact(str(failure), self.secrets)}"
         if may_have_run and failure.kind == "lost":
             text += " The request may have been carried out. The next one connects again."
         return McpFailure(text, failure.kind)
@@ -277,11 +279,6 @@ class McpServer:
     def _note_token(self, token: str) -> None:
         self._sent_token = True
         self.secrets |= {token} if len(token) >= SHORTEST_SECRET else set()
-
-    def _redact(self, text: str) -> str:
-        for secret in self.secrets:
-            text = text.replace(secret, "[redacted]")
-        return text
 
     def _warn(self, text: str) -> None:
         self._host.bus.warn_once(f"The MCP server {self.name} {text}")

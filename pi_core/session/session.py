@@ -323,17 +323,20 @@ class Session:
     async def login(self, provider: str, key: str) -> SavedKey:
         """Check the key and save it. Raises `UsageError` if the provider refuses it."""
         saved = await self._parts.setup.registry.login(provider, key)
+        self._parts.choice.adapt()  # a plan and a key have their own adaptations
         self._bus.emit(events.ProvidersChanged())
         return saved
 
     async def sign_in(self, provider: str, prompt: SignInPrompt, new_account: bool = False) -> None:
         """Through the browser. Raises `UsageError`."""
         await self._parts.setup.registry.keyring.sign_in(provider, prompt, new_account)
+        self._parts.choice.adapt()
         self._bus.emit(events.ProvidersChanged())
 
     async def logout(self, provider: str) -> bool:
         """False if no key was saved."""
         if removed := await self._parts.setup.registry.keyring.sign_out(provider):
+            self._parts.choice.adapt()
             self._bus.emit(events.ProvidersChanged())
         return removed
 

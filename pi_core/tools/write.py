@@ -10,7 +10,7 @@ from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import Arguments, ToolContext, ToolError
 from pi_core.ai.messages import Json
 from pi_core.tools.diff import change_details
-from pi_core.tools.disk import binary_kind, check_encoding, load_if_present, save
+from pi_core.tools.disk import binary_kind, is_utf8, load_if_present, save
 from pi_core.tools.near_names import describe_lookalike, lookalike
 from pi_core.tools.notebooks import is_notebook, refuse_placeholders
 from pi_core.tools.path_tool import PathTool, aliases_of
@@ -77,8 +77,12 @@ class Write(PathTool[WriteArgs]):
             if before and after != before:
                 if kind := binary_kind(before):
                     raise ToolError(f"{args.path} is {kind}. To replace it with text, delete it first.")
+                if not is_utf8(before):
+                    raise ToolError(
+                        f"{args.path} is not UTF-8, so replacing it would lose bytes that you cannot see. "
+                        "Use edit, which keeps them, or convert the file with iconv first."
+                    )
                 self._require_seen(args.path, path, before, reply)
-                check_encoding(before, args.content)
         return before, after
 
     def _require_seen(self, name: str, path: Path, data: bytes, reply: object) -> None:

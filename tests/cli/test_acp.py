@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import re
 
 import PIL.Image
 import pytest
@@ -12,6 +13,7 @@ from acp import PROTOCOL_VERSION, RequestError, schema, spawn_agent_process
 from tests.support.llm import KEY, FakeLLM
 from tests.support.machine import needs_sandbox
 from tests.support.sessions import pi, session_files, start_pi, until
+from tests.support.sign_in_site import Site, visit
 from tests.support.terminal import PI
 from tests.support.wire import Call, Refusal, Reply, Text, Thinking, say, use
 
@@ -291,3 +293,32 @@ async def test_an_extensions_dialogs_are_forms_or_else_permission_requests(
             session_id = (await agent.new_session(cwd=str(project))).session_id
             await agent.prompt(session_id=session_id, prompt=words("/ask"))
             await until(lambda: said in editor.text(schema.AgentMessageChunk))
+
+
+async def test_a_clouds_general_credentials_are_no_sign_in(monkeypatch):
+    monkeypatch.setenv("AWS_PROFILE", "work")
+    async with connected(Editor()) as agent:
+        assert (await agent.auth_status()).state == "unauthenticated"
+
+
+async def test_an_editor_signs_in_to_an_mcp_server_without_the_model(config, project):
+    class Browsing(Editor):
+        async def request_permission(self, session_id, tool_call, options, **_):
+            self.questions.append(tool_call)
+            if len(self.questions) == 1:
+                return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+            page = re.search(r"http\S+", tool_call.content[0].content.text)[0]
+            await asyncio.to_thread(lambda: visit(site.approve(page)))
+            await until(lambda: "s: connected" in self.text(schema.AgentMessageChunk))
+            return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+    with FakeLLM().configure(config) as llm, Site() as site:
+        (config / "mcp.json").write_text(json.dumps({"mcpServers": {"s": {"url": f"{site.url}/mcp"}}}))
+        async with connected(editor := Browsing()) as agent:
+            session_id = (await agent.new_session(cwd=str(project))).session_id
+            for text, problem in (("/mcp login x", "no MCP server"), ("/mcp login s", "cancel")):
+                with pytest.raises(RequestError, match=problem):
+                    await agent.prompt(session_id=session_id, prompt=words(text))
+            await agent.prompt(session_id=session_id, prompt=words("/mcp login s"))
+            await until(lambda: "s: connected" in editor.text(schema.AgentMessageChunk))
+    assert not llm.requests

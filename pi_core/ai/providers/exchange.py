@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from pi_core.ai.errors import ProviderError
-from pi_core.ai.model import Model, Request
+from pi_core.ai.model import ANTHROPIC_VERSION, Model, Request
 from pi_core.ai.options import Options
 from pi_core.ai.providers.calls import http_call, reporting_response, run_hook
 from pi_core.ai.providers.connection import connect, connect_plainly
@@ -21,7 +21,6 @@ from pi_core.ai.unicode import encode_json
 
 DRAIN_SECONDS = 1
 CHECK_SECONDS = 15
-ANTHROPIC_VERSION = "2026-10-21"  # the SDK's, in which a key is a bearer token
 _STALE_REASONING = (
     r"(?i)(?<!missing a thought_)signature(?!s)|bound to a different conversation|encrypted.content"
     r"|'reasoning' item|'rs_"

@@ -183,12 +183,23 @@ def _settle(item: Json, block: Block) -> str:
             return item.get("arguments") or ""
 
 
+def _keep_late_reasoning(items: list[Json], blocks: list[Block]) -> None:
+    """Azure may give an item's encrypted content only with the whole response."""
+    late = {item.get("id"): item for item in items if item.get("encrypted_content")}
+    for block in blocks:
+        if isinstance(block, Thinking):
+            kept = stored_json(block.thinking_signature, dict)
+            if not kept.get("encrypted_content") and (item := late.get(kept.get("id"))):
+                block.thinking_signature = json.dumps(item)
+
+
 def _finish(response: Json, event_status: str, reply: Reply) -> None:
     message = reply.message
     if not message.content:  # some hosts send the items only here
         for item in response.get("output") or ():
             if (index := _open(item, reply)) is not None:
                 _close(item, index, reply)
+    _keep_late_reasoning(response.get("output") or [], message.content)
     message.response_id = response.get("id")
     message.usage = openai_client.usage_of(response.get("usage") or {}, "input", "output")
     status = response.get("status") or event_status

@@ -14,6 +14,12 @@ from pi_core.turn_hooks.adaptation.refusal import Change, Cure, RefusedRequest
 _CHAT = "openai-completions"
 # Local servers report a fault of the request as their own, and gateways as one of their provider's.
 _STATUSES_OF_HIDDEN_REFUSALS = (None, 400, 404, 422, 500, 501, 502)
+# The server or the model has slipped, whatever part of the request the text goes on to name.
+_ACCIDENT = (
+    r"crash|deadline|timed?.?out|unavailable|overloaded|bad gateway|connection (reset|refused|closed)"
+    r"|out of memory|unexpected (error|exception)|\b(key|index|attribute)error"
+    r"|(parse|parsing) (the )?tool.call"
+)
 _ANY: tuple[ErrorKind, ...] = ("invalid", "transient", "overflow", "quota")
 
 
@@ -23,11 +29,12 @@ class Symptom(Struct, frozen=True):
     cure: Cure
     fix: str = ""  # what the user can do if the cure fails; `{model}` is the model's name
     kinds: tuple[ErrorKind, ...] = ("invalid", "transient")
-    sightings: int = 1  # in a row, before it counts as the server's habit and not as an accident
     unless: str = "(?!)"
 
     def matches(self, error: ProviderError, text: str) -> bool:
         if error.kind == "transient" and error.status not in _STATUSES_OF_HIDDEN_REFUSALS:
+            return False
+        if error.may_be_accident and re.search(_ACCIDENT, text):
             return False
         has_signs = error.kind in self.kinds and all(re.search(sign, text) for sign in self.signs)
         return has_signs and not re.search(self.unless, text)
@@ -81,7 +88,10 @@ def _alternate_roles(refused: RefusedRequest) -> Iterator[Change]:
     yield from _NO_SYSTEM.cure(refused)
 
 
-_OUTPUT = r"max_?(completion_|output_?|new_)?tokens|(completion|output) tokens?|num_predict|max_gen_len"
+_OUTPUT = (
+    r"max_?(completion_|output_?|new_)?tokens|(completion|output) tokens?|num_predict|max_gen_len"
+    r"|max(imum)? tokens (you requested|value)"
+)
 _TOO_HIGH = (
     r"too (large|high|big)|exceed|at most|less than|greater than|range|between|above max|<=|> ?\d|limited to"
     r"|maximum (value|allowed|of|is)|\[\d+, ?\d+\]"
@@ -93,7 +103,7 @@ _UNKNOWN = (
     r"|cannot find field|invalid (\w+ )?(param|field|argument|key)|deprecated|must be (verified|one of)"
     r"|only (allowed|supported|be set)|no such field"
 )
-_IMAGE = r"image|\bvision|multi-?modal|mmproj"
+_IMAGE = r"image|(?<![\w-])vision|multi-?modal|mmproj"  # not in a model's name
 _BYTES = r"request_too_large|body|payload|entity|bytes|\(413\)(?!(?s:.*)tokens)"
 _FEWER_TOOLS = "Turn off an MCP server or an extension, or choose fewer tools."
 
@@ -240,7 +250,6 @@ SYMPTOMS = (
         "sends no finish reason", (re.escape(NO_FINISH_REASON.lower()),),
         _flag("endMarkerFinishesReply", True, "takes the end of the stream for one", None),
         'If it never sends one, set "supportsFinishReason": false in the compat of {model} in models.json.',
-        sightings=2,
     ),
     # With no reason given, the images that are new in this request are the likeliest one.
     Symptom(

@@ -8,6 +8,7 @@ class Compat(Record):
 
     supports_developer_role: bool = False
     supports_mid_convo_system_messages: bool = False
+    supports_mid_convo_effort: bool = False
     supports_long_cache_retention: bool = False
     supports_explicit_prompt_cache_mode: bool = False
     prompt_cache_key_mode: str = "auto"
@@ -25,9 +26,11 @@ class Compat(Record):
     supports_cache_control: bool = True
     supports_eager_tool_input_streaming: bool = True
     supports_thinking_binding: bool = False
+    supports_mid_convo_tool_changes: bool = False
     force_adaptive_thinking: bool = False
     # Responses
     supports_max_output_tokens: bool = True
+    supports_additional_tools: bool = False
     # Chat Completions
     max_tokens_field: str = "max_tokens"
     thinking_format: str = "openai"

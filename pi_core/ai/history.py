@@ -4,7 +4,6 @@ The repair of a message depends only on those before it, so a request extends th
 whether the session is live or resumed.
 """
 
-import functools
 import re
 
 from msgspec import Struct, field, structs
@@ -13,6 +12,7 @@ from pi_core.ai.messages import (
     AssistantMessage,
     Block,
     Content,
+    ContextNote,
     Image,
     Message,
     SystemMessage,
@@ -24,10 +24,10 @@ from pi_core.ai.messages import (
     UserMessage,
     blocks_of,
     merge_system,
-    text_of,
 )
 from pi_core.ai.model import Model
 from pi_core.ai.offered_tools import OfferedTools
+from pi_core.ai.patches import describe_patch, must_merge, takes_tool_changes
 from pi_core.ai.schemas import plain_schema, portable_schema
 from pi_core.ai.tool_names import checksum, portable_name
 
@@ -37,8 +37,7 @@ EMPTY_RESULT = "(no output)"
 EMPTY_PROMPT = "Continue."
 NO_IMAGES = "[An image is left out here: this model cannot read images.]"
 SURPLUS_IMAGE = "[An older image is left out here: this model takes only a few at once.]"
-CHANGED_SECTION = 'The instructions in section "{name}" now read:\n{text}'
-REMOVED_SECTION = 'The instructions in section "{name}" no longer apply.'
+PATCH_NOTE = "<system-update>\n{}\n</system-update>"
 
 
 class Prompt(Struct):
@@ -47,6 +46,9 @@ class Prompt(Struct):
     results: list[ToolResultMessage] = field(default_factory=list)  # one for each call, in their order
     said: list[UserMessage] = field(default_factory=list)
     instructions: str = ""  # what has changed in the system prompt
+    tools_added: list[ToolSpec] = field(default_factory=list)
+    tools_removed: list[str] = field(default_factory=list)
+    effort: str | None = None  # for the reply to this, where it differs from the request's own
 
     @property
     def content(self) -> list[Content]:
@@ -54,7 +56,9 @@ class Prompt(Struct):
 
     @property
     def messages(self) -> list[Message]:
-        return [*self.results, *self.said, *([SystemMessage(self.instructions)] if self.instructions else [])]
+        """For a program's own adapter, which finds the user's words after pi's notes."""
+        said = sorted(self.said, key=lambda message: not isinstance(message, ContextNote))
+        return [*self.results, *said, *([SystemMessage(self.instructions)] if self.instructions else [])]
 
 
 class Turn(Struct):
@@ -67,36 +71,33 @@ class History:
 
     def __init__(self, model: Model, messages: list[Message], trusted_from: int = 0) -> None:
         self._model = model
-        declared = [n for n, message in enumerate(messages) if isinstance(message, SystemMessage)]
+        declared = {n: message for n, message in enumerate(messages) if isinstance(message, SystemMessage)}
         replies = (n for n, message in enumerate(messages) if isinstance(message, AssistantMessage))
         first_reply = next(replies, len(messages))
-        merged = [n for n in declared if n == declared[0] or n < first_reply or self.is_merged(messages[n])]
-        self._system_end = merged[-1] if merged else -1
-        leading = (m for m in messages[: self._system_end + 1] if isinstance(m, SystemMessage))
-        self.system = functools.reduce(merge_system, leading, SystemMessage(""))
-        specs = self.system.tools_added
+        self._system_end = -1
+        self._leading = self._declared = folded = SystemMessage("")
+        for n, patch in declared.items():
+            folded = merge_system(folded, patch)
+            if self._system_end < 0 or n < first_reply or must_merge(patch, self._leading, model):
+                self._system_end, self._leading, self._declared = n, folded, folded
+        specs = self._leading.tools_added
         self.tools = OfferedTools(specs)
-        self.system.tools_added = [_portable(spec, model) for spec in tools_sent(specs, model)]
+        sent = [_portable(spec, model) for spec in tools_sent(specs, model)]
+        self.system = structs.replace(self._leading, tools_added=sent)
+        self._announced = {spec.name for spec in sent}
         self._images_to_skip = _surplus_images(messages, model)
         # Claude's thinking is bound to the prompt and tools that it was made under.
         binds = model.api == "anthropic-messages" or "claude" in model.id
         self._trusted_from = max(trusted_from, self._system_end if binds else 0)
         self._first_patch = next((n for n in declared if n > first_reply), None)
         self._is_settled = bool(declared) and first_reply < len(messages)
+        self._first_effort: str | None = None
         self.count = 0
         self._images_seen = 0
         self._last_message: Message | None = None
         self._used_ids: set[str] = set()
         self._waiting: dict[str, list[ToolResultMessage]] = {}  # by the call's logged id
         self._open = Prompt()
-
-    def is_merged(self, message: Message) -> bool:
-        """Whether this is a patch that the API cannot take in the middle of a conversation."""
-        return isinstance(message, SystemMessage) and bool(
-            message.tools_added
-            or message.tools_removed
-            or not self._model.compat.supports_mid_convo_system_messages
-        )
 
     def leads_to(self, messages: list[Message]) -> bool:
         """Whether `messages` only add to the end of what has been repaired."""
@@ -109,7 +110,9 @@ class History:
 
     def _can_take(self, message: Message) -> bool:
         """False if the message changes the leading prompt, so that the repair must start again."""
-        return not isinstance(message, SystemMessage) or (self._is_settled and not self.is_merged(message))
+        if not isinstance(message, SystemMessage):
+            return True
+        return self._is_settled and not must_merge(message, self._leading, self._model)
 
     @property
     def prompt(self) -> Prompt:
@@ -125,7 +128,7 @@ class History:
         match message:
             case SystemMessage() if position > self._system_end:
                 self._first_patch = self._first_patch or position
-                self._open.instructions = f"{self._open.instructions}\n\n{_describe(message)}".strip()
+                self._add_patch(message)
             case UserMessage(content) if readable := self._readable(blocks_of(content)):
                 is_unchanged = readable == blocks_of(content)
                 self._open.said.append(message if is_unchanged else UserMessage(readable, message.timestamp))
@@ -139,8 +142,29 @@ class History:
                 return self._add_reply(message, position)
         return None
 
+    def _add_patch(self, patch: SystemMessage) -> None:
+        prompt, text = self._open, describe_patch(patch)
+        if self._model.compat.supports_mid_convo_system_messages:
+            prompt.instructions = f"{prompt.instructions}\n\n{text}".strip()
+        elif text:
+            prompt.said.append(UserMessage([Text(PATCH_NOTE.format(text))], patch.timestamp))
+        if patch.tools_added or patch.tools_removed:
+            self._declared = merge_system(self._declared, patch)
+            self.tools = OfferedTools(self._declared.tools_added)
+            added = {spec.name: spec for spec in (_portable(s, self._model) for s in patch.tools_added)}
+            removed = [portable_name(tool.name) for tool in patch.tools_removed]
+            earlier = {spec.name: spec for spec in prompt.tools_added}
+            prompt.tools_added = [s for name, s in earlier.items() if name not in (*removed, *added)]
+            prompt.tools_added += added.values()
+            # One that came and went between two replies was never announced.
+            gone = [*prompt.tools_removed, *(n for n in removed if n not in earlier or n in self._announced)]
+            prompt.tools_removed = [name for name in dict.fromkeys(gone) if name not in added]
+
     def _add_reply(self, message: AssistantMessage, position: int) -> Turn | None:
         self._waiting = {}
+        self._first_effort = self._first_effort or message.provider_thinking_level
+        if message.provider_thinking_level not in (None, self._first_effort):  # said like a patch
+            self._first_patch = min(self._first_patch or position, position)
         if message.stop_reason == "aborted":
             blocks = _unsigned([block for block in message.content if isinstance(block, Text)])
         elif message.stop_reason not in ("stop", "length", "toolUse"):
@@ -150,6 +174,7 @@ class History:
         if not any(isinstance(b, ToolCall) or (isinstance(b, Text) and b.text.strip()) for b in blocks):
             return None
         turn = Turn(self.prompt, structs.replace(message, content=[]))
+        self._announced.update(spec.name for spec in turn.prompt.tools_added)
         self._open = Prompt()
         if message.stop_reason == "aborted":
             self._open.said.append(UserMessage([Text(INTERRUPTED_REPLY)]))
@@ -181,6 +206,8 @@ class History:
             return False
         # Claude models share thinking, until a patch, which they may lay out differently.
         is_shared = model.api == "anthropic-messages" and position < (self._first_patch or self.count)
+        # Those that take changes midway also list their tools differently, and only they log an effort.
+        is_shared &= takes_tool_changes(model) == (message.provider_thinking_level is not None)
         return message.model == model.id or (is_shared and "claude" in message.model and "claude" in model.id)
 
     def _readable(self, content: list[Content]) -> list[Content]:
@@ -226,11 +253,3 @@ def _unsigned(blocks: list[Block]) -> list[Block]:
         for block in blocks
         if not isinstance(block, Thinking)
     ]
-
-
-def _describe(patch: SystemMessage) -> str:
-    changes = [
-        (REMOVED_SECTION if text is None else CHANGED_SECTION).format(name=name, text=text)
-        for name, text in patch.sections.items()
-    ]
-    return "\n\n".join([text_of(patch.content), *changes]).strip()

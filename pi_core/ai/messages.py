@@ -103,6 +103,10 @@ class UserMessage(Record, tag_field="role", tag="user"):
     timestamp: int = field(default_factory=now_ms)
 
 
+class ContextNote(UserMessage):
+    """It goes in the user's turn, but pi wrote it, and it asks for no answer."""
+
+
 class AssistantMessage(Record, tag_field="role", tag="assistant"):
     content: list[Block]
     stop_reason: StopReason
@@ -114,6 +118,7 @@ class AssistantMessage(Record, tag_field="role", tag="assistant"):
     raw_stop_reason: str | None = None
     error_message: str | None = None
     timestamp: int = field(default_factory=now_ms)
+    provider_thinking_level: str | None = None  # its effort, where the history has to say so
 
     @property
     def text(self) -> str:

@@ -21,6 +21,8 @@ class Context(Struct):
 
     messages: list[Message] = field(default_factory=list)
     converted: Any = None  # the adapter's work so far
+    # The indexes of at most two messages up to which an edit will probably leave the conversation as it is.
+    cache_points: tuple[int, ...] = ()
 
 
 class Options(Struct, kw_only=True):

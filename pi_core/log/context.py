@@ -1,21 +1,34 @@
 """What the model sees, derived from a branch of the log, and kept up to date entry by entry."""
 
+from itertools import accumulate
+
 from msgspec import structs
 
 from pi_core.agent.messages import AgentMessage, CustomMessage, for_model
 from pi_core.ai.messages import (
     AssistantMessage,
+    ContextNote,
     Image,
     SystemMessage,
     Text,
     Thinking,
     ToolResultMessage,
     UserMessage,
+    blocks_of,
     merge_system,
 )
 from pi_core.ai.options import Context
 from pi_core.ai.tokens import estimate_tokens
-from pi_core.log.entries import CompactionEntry, ContextEdit, Entry, Replacement, message_of
+from pi_core.log.backlog import Backlog
+from pi_core.log.entries import (
+    ENVIRONMENT_NOTE,
+    CompactionEntry,
+    ContextEdit,
+    Entry,
+    Replacement,
+    is_pruning,
+    message_of,
+)
 
 
 class ModelContext:
@@ -27,34 +40,65 @@ class ModelContext:
         self.tokens = 0  # the server's last count, plus our estimate of what came after
         self.turns = 0
         self.injections: list[tuple[int, CustomMessage]] = []  # each with the turns before it
+        self.environment: CustomMessage | None = None  # the latest note of that kind
+        self.last_reply: AssistantMessage | None = None
+        self.backlog = Backlog()
+        self.edits = {entry.target_id: entry for entry in branch if isinstance(entry, ContextEdit)}
+        self.is_pruned = any(edit.note for edit in self.edits.values())
+        self.start = 0  # the index in the branch of the first entry that no summary has replaced
         self._replay(branch)
 
     def add(self, entry: Entry) -> None:
         """Take in a new leaf. A compaction or a context edit needs a new `ModelContext` instead."""
-        if message := message_of(entry):
+        if is_pruning(entry):
+            self.backlog.clear()
+        elif message := message_of(entry):
             self._push(entry.id, message, as_sent=True)
+
+    def shown(self, entry: Entry) -> AgentMessage | None:
+        """The entry's message as the latest edit leaves it."""
+        message, edit = message_of(entry), self.edits.get(entry.id)
+        return edited(message, edit.replacement) if message and edit else message
 
     def _replay(self, branch: list[Entry]) -> None:
         position = {entry.id: index for index, entry in enumerate(branch)}
-        edits = {entry.target_id: entry for entry in branch if isinstance(entry, ContextEdit)}
         # A reply that came after a change's target, but before the change, saw another conversation.
-        stale = [
-            range(position.get(target, len(branch)), position[edit.id]) for target, edit in edits.items()
-        ]
-        start = end = 0
+        stale = [(position.get(target, len(branch)), position[e.id]) for target, e in self.edits.items()]
+        end = 0
         if compaction := next((e for e in reversed(branch) if isinstance(e, CompactionEntry)), None):
             end = position[compaction.id]
-            start = min(position.get(compaction.first_kept_entry_id or "", end), end)
-            stale.append(range(start, end))
+            self.start = min(position.get(compaction.first_kept_entry_id or "", end), end)
+            stale.append((0 if compaction.id in self.edits else self.start, end))
             self._push(compaction.id, compaction.system_message or _declared_by(branch[:end]), as_sent=True)
-            self.add(compaction)
-        stale_indexes = set().union(*stale)
-        for index, entry in enumerate(branch[start:], start):
-            message = None if isinstance(entry, CompactionEntry) else message_of(entry)
-            if message and (edit := edits.get(entry.id)):
-                message = _edited(message, edit.replacement)
+            if summary := self.shown(compaction):
+                self._push(compaction.id, summary, as_sent=True)
+        is_stale = _covered(stale, len(branch))
+        prunings_before = list(accumulate(map(is_pruning, branch))) if self.is_pruned else []
+        notes: list[ContextEdit] = []  # of pruned turns in a row; they share one message
+        batch = 0
+        for index, entry in enumerate(branch[self.start :], self.start):
+            message = None if isinstance(entry, CompactionEntry) else self.shown(entry)
             if message and not (index < end and isinstance(message, SystemMessage)):
-                self._push(entry.id, message, as_sent=index not in stale_indexes)
+                self._push_notes(notes)
+                self._push(entry.id, message, as_sent=not is_stale[index])
+            elif is_pruning(entry):
+                self.backlog.clear()
+            if (edit := self.edits.get(entry.id)) and edit.note:
+                if batch != (batch := prunings_before[position[edit.id]]):
+                    self._push_notes(notes)  # so that a later pruning leaves these bytes as they are
+                    self.context.cache_points = self.context.cache_points[-1:] * 2
+                notes.append(edit)
+                self.turns += message is None
+        self._push_notes(notes)
+
+    def _push_notes(self, notes: list[ContextEdit]) -> None:
+        """Empties the list."""
+        if notes:
+            lines = "\n".join(edit.note or "" for edit in notes)
+            context, note = self.context, ContextNote([Text(f"<pruned>\n{lines}\n</pruned>")], 0)
+            context.cache_points = (*context.cache_points[:-1], len(context.messages))
+            self._push(notes[0].target_id, note, as_sent=True)
+            notes.clear()
 
     def _push(self, entry_id: str, source: AgentMessage, *, as_sent: bool) -> None:
         """Without `as_sent`, a reply's usage is out of date and its signed thinking would be refused."""
@@ -64,21 +108,45 @@ class ModelContext:
         counted = 0
         if isinstance(message, SystemMessage):
             self.declared = merge_system(self.declared, message)
+        elif isinstance(source, CustomMessage) and source.custom_type == ENVIRONMENT_NOTE:
+            self.environment, message = source, ContextNote(blocks_of(source.content), source.timestamp)
         elif isinstance(source, CustomMessage):
             self.injections.append((self.turns, source))
         elif isinstance(message, AssistantMessage):
-            self.turns += 1
             if not as_sent:
                 kept = [block for block in message.content if not isinstance(block, Thinking)]
                 message = structs.replace(message, content=list(kept))
             elif message.stop_reason != "aborted":
                 counted = message.usage.prompt_tokens + message.usage.output
         size = estimate_tokens(message)
+        if isinstance(message, AssistantMessage):
+            self._count_reply(entry_id, message, size, as_sent)
+        elif isinstance(message, ToolResultMessage):
+            self.backlog.add_result(size)
         self.estimate += size
         # A count far below our own is missing, or is of a prompt that the server cut.
         self.tokens = counted if counted * 3 > self.estimate else self.tokens + size
         self.context.messages.append(message)
         self.entry_ids.append(entry_id)
+
+    def _count_reply(self, entry_id: str, reply: AssistantMessage, size: int, as_sent: bool) -> None:
+        self.turns += 1
+        self.last_reply = reply
+        is_prunable = reply.stop_reason != "aborted" and bool(reply.calls) and entry_id not in self.edits
+        prose = len(reply.text) // 4
+        self.backlog.add_reply(self.estimate, max(size - prose, 1) if is_prunable else 0)
+        if as_sent:  # only the first request after a pruning has to find the end of the one before
+            self.context.cache_points = self.context.cache_points[-1:]
+
+
+def _covered(spans: list[tuple[int, int]], length: int) -> list[int]:
+    """For each index, how many of the spans hold it. One pass, since a pruning makes thousands."""
+    steps = [0] * (length + 1)
+    for start, end in spans:
+        if start < end:
+            steps[start] += 1
+            steps[end] -= 1
+    return list(accumulate(steps))
 
 
 def _declared_by(entries: list[Entry]) -> SystemMessage:
@@ -89,7 +157,7 @@ def _declared_by(entries: list[Entry]) -> SystemMessage:
     return declared
 
 
-def _edited(message: AgentMessage, replacement: Replacement | None) -> AgentMessage | None:
+def edited(message: AgentMessage, replacement: Replacement | None) -> AgentMessage | None:
     if replacement is None:
         return None
     blocks = [Text(replacement.content)] if isinstance(replacement.content, str) else replacement.content

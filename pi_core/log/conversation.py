@@ -7,12 +7,13 @@ from typing import Any
 import msgspec
 
 from pi_core.agent.messages import AgentMessage, CustomMessage, ShellMessage
-from pi_core.ai.messages import AssistantMessage, SystemMessage, ToolName, ToolSpec, UserMessage
+from pi_core.ai.messages import AssistantMessage, ContextNote, SystemMessage, ToolName, ToolSpec, UserMessage
 from pi_core.ai.model import Model
 from pi_core.ai.tokens import estimate_tokens, text_tokens
 from pi_core.log.context import ModelContext
 from pi_core.log.entries import (
     BRANCH_MARK,
+    ENVIRONMENT_NOTE,
     CompactionEntry,
     ContextEdit,
     CustomEntry,
@@ -20,6 +21,7 @@ from pi_core.log.entries import (
     Entry,
     MessageEntry,
     ModelChange,
+    Replacement,
     SessionName,
     ThinkingChange,
     message_of,
@@ -27,11 +29,25 @@ from pi_core.log.entries import (
 from pi_core.log.file import SessionLog
 from pi_core.log.totals import Totals
 
-_PART_NAMES = {UserMessage: "your messages", AssistantMessage: "replies"}
+_PART_NAMES = {UserMessage: "your messages", AssistantMessage: "replies", ContextNote: "pi's notes"}
 
 
 def prompt_ids(entries: Iterable[Entry]) -> set[str]:
     return {e.id for e in entries if isinstance(e, MessageEntry) and isinstance(e.message, UserMessage)}
+
+
+def is_scene_setting(message: AgentMessage) -> bool:
+    """Whether it only sets the scene for the model, and is no part of what was said."""
+    is_environment = isinstance(message, CustomMessage) and message.custom_type == ENVIRONMENT_NOTE
+    return is_environment or isinstance(message, SystemMessage)
+
+
+class PlannedEdit(msgspec.Struct):
+    """A `ContextEdit` that has no place in the log yet."""
+
+    target_id: str
+    replacement: Replacement | None
+    note: str | None = None
 
 
 class Conversation:
@@ -58,6 +74,14 @@ class Conversation:
             self._note(entry)
             self.view.add(entry)
         self.save()
+
+    def edit(self, edits: list[PlannedEdit]) -> None:
+        """Append them all, and derive the context only once."""
+        for edit in edits:
+            self.log.append(ContextEdit(edit.target_id, edit.replacement, edit.note, **self.log.next_link()))
+        if edits:
+            self._derive()
+            self.save()
 
     def save(self, *, sync: bool = False) -> str | None:
         return self.log.save(sync=sync) if self._begun else None
@@ -91,7 +115,7 @@ class Conversation:
     def omit_last_reply(self) -> None:
         """Take it out of the model's context. It stays in the log."""
         assert self._last_reply_id
-        self.append(ContextEdit(self._last_reply_id, None, **self.log.next_link()))
+        self.edit([PlannedEdit(self._last_reply_id, None)])
 
     def move_to(self, entry_id: str | None) -> None:
         self.log.leaf_id = self.log.branch(entry_id)[-1].id if entry_id else None
@@ -119,7 +143,7 @@ class Conversation:
     def messages(self) -> list[AgentMessage]:
         """The current branch, for display."""
         messages = filter(None, map(message_of, self.log.branch()))
-        return [message for message in messages if not isinstance(message, SystemMessage)]
+        return [message for message in messages if not is_scene_setting(message)]
 
     def context_parts(self) -> dict[str, int]:
         """What fills the window: estimates, scaled to the size that the server counted."""

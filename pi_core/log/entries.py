@@ -11,6 +11,8 @@ from pi_core.ai.messages import Block, Content, Record, SystemMessage, Usage
 
 VERSION = 3
 BRANCH_MARK = "pi.branch"  # the kind of entry that a move in the tree leaves
+PRUNING_MARK = "pi.pruning"  # the kind of entry that follows the edits of one pruning
+ENVIRONMENT_NOTE = "environment"
 
 
 def new_entry_id() -> str:
@@ -84,6 +86,7 @@ class ContextEdit(Entry, tag="context_edit"):
 
     target_id: str
     replacement: Replacement | None
+    note: str | None = None  # ours: the lines that stand for the calls pruned from a reply
 
 
 class BranchSummaryEntry(Entry, tag="branch_summary"):
@@ -127,6 +130,10 @@ KnownEntry = (
     | SessionName
     | LabelEntry
 )
+
+
+def is_pruning(entry: Entry) -> bool:
+    return isinstance(entry, CustomEntry) and entry.custom_type == PRUNING_MARK
 
 
 def message_of(entry: Entry) -> AgentMessage | None:

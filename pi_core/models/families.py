@@ -36,10 +36,13 @@ _CLAUDE_5 = efforts("low", "max", "disabled")
 _GPT_6 = efforts("low", "max", "none")
 _DEEPSEEK: Levels = {"off": "", "high": "high", "max": "max"}
 _MISTRAL = efforts("high", "high", "none")
-_PATCHES = {"supportsMidConvoSystemMessages": True}
-_BINDS = _PATCHES | {"supportsThinkingBinding": True}
+_PATCHES = {"supportsMidConvoSystemMessages": True, "supportsMidConvoToolChanges": True}
+_EFFORT = {"supportsMidConvoEffort": True}
+_BINDS = _PATCHES | _EFFORT | {"supportsThinkingBinding": True}
 _GEMINI_2 = {"requiresToolCallId": False}
 _GPT_CACHE = {"supportsExplicitPromptCacheMode": True}
+_GPT_5_6 = _GPT_CACHE | {"supportsAdditionalTools": True}
+_GPT_NEW = _GPT_5_6 | _EFFORT
 _MILLION, _MEBI = 1_000_000, 1_048_576
 
 # The first match counts. Each vendor's last row is its newest, and so covers ids yet to come.
@@ -49,7 +52,8 @@ FAMILIES = (
     Family(r"claude-\w+-4(-[05])?(-\d{8})?$", MESSAGES, 200_000, 64_000, CLAUDE_BUDGETS),
     Family(r"claude-(sonnet|opus)-4-6", MESSAGES, _MILLION, 128_000, _CLAUDE_4_6),
     Family(r"claude-(opus-4-7|sonnet-5(?!-\d\b))", MESSAGES, _MILLION, 128_000, _CLAUDE_5),
-    Family(r"claude-opus-(4-8|5(?!-\d\b))", MESSAGES, _MILLION, 128_000, _CLAUDE_5, _PATCHES),
+    Family(r"claude-opus-4-8", MESSAGES, _MILLION, 128_000, _CLAUDE_5, _PATCHES),
+    Family(r"claude-opus-5(?!-\d\b)", MESSAGES, _MILLION, 128_000, _CLAUDE_5, _PATCHES | _EFFORT),
     Family(r"claude-haiku-5", MESSAGES, _MILLION, 128_000, _CLAUDE_5, _BINDS),
     Family(r"claude-sonnet-5-5", MESSAGES, _MILLION, 128_000, efforts("low", "max", "between_tools"), _BINDS),
     Family(r"claude-fable-5(?!-\d\b)", MESSAGES, _MILLION, 128_000, efforts("low", "max"), _PATCHES),
@@ -67,8 +71,10 @@ FAMILIES = (
     Family(r"gpt-5(?!-\d\b)", RESPONSES, 272_000, 128_000, efforts("minimal", "high")),
     Family(r"gpt-5-1", RESPONSES, 272_000, 128_000, efforts("low", "high", "none")),
     Family(r"gpt-5-[2-5]", RESPONSES, 272_000, 128_000, efforts("low", "xhigh", "none")),
-    Family(r"gpt-5|gpt-6-sol|gpt-\d.*-(terra|luna)(?!-pro)", RESPONSES, 272_000, 128_000, _GPT_6, _GPT_CACHE),
-    Family(r"gpt-\d", RESPONSES, 272_000, 128_000, efforts("low", "max"), _GPT_CACHE),
+    Family(r"gpt-5.*-cyber", RESPONSES, 272_000, 128_000, _GPT_6, _GPT_CACHE),
+    Family(r"gpt-5", RESPONSES, 272_000, 128_000, _GPT_6, _GPT_5_6),
+    Family(r"gpt-6-sol|gpt-\d.*-(terra|luna)(?!-pro)", RESPONSES, 272_000, 128_000, _GPT_6, _GPT_NEW),
+    Family(r"gpt-\d", RESPONSES, 272_000, 128_000, efforts("low", "max"), _GPT_NEW),
     Family(r"gemini-2-5-pro", GEMINI, _MEBI, 65_536, _BUDGETS, _GEMINI_2),
     Family(r"gemini-2-5", GEMINI, _MEBI, 65_535, {"off": "0", **_BUDGETS}, _GEMINI_2),
     Family(r"gemini-[12]", GEMINI, _MEBI, 8192, {}, _GEMINI_2),

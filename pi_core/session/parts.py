@@ -1,12 +1,17 @@
 """The parts that one conversation runs on, a sub-agent's or the user's."""
 
+from functools import partial
+
 from msgspec import Struct, field
 
 from pi_core.agent.event_bus import EventBus
 from pi_core.agent.events import MessageEnd, MessageStart, RefusedCall
 from pi_core.agent.messages import AgentMessage
 from pi_core.ai.options import Options
+from pi_core.log.context import ModelContext
 from pi_core.log.conversation import Conversation
+from pi_core.log.editing import intact_calls
+from pi_core.log.recall import pruned_call
 from pi_core.safety.guard import Guard
 from pi_core.session.model_choice import ModelChoice
 from pi_core.session.options import SessionOptions
@@ -14,6 +19,7 @@ from pi_core.session.prompt import prompt_sections
 from pi_core.session.setup import Setup
 from pi_core.session.tool_set import ToolSet
 from pi_core.tools.jobs import Shell
+from pi_core.tools.recall import Recall
 from pi_core.turn_hooks.limits import CostMeter
 
 
@@ -30,11 +36,14 @@ class SessionParts(Struct, kw_only=True):
     bus: EventBus
     refused: list[RefusedCall] = field(default_factory=list)  # since the user's prompt, by sub-agents too
     is_subagent: bool = False
+    declared_view: ModelContext | None = None  # an edit, a summary or a move in the tree makes a new one
 
     def refresh_tools(self) -> None:
         setup, log, model = self.setup, self.conversation.log, self.choice.model
         self.tools.choice.usual = setup.settings.default_tools
-        self.tools.refresh([*setup.tools, *self.options.extra_tools])
+        recall = Recall(partial(pruned_call, self.conversation))
+        recall.available = self.conversation.view.is_pruned
+        self.tools.refresh([recall, *setup.tools, *self.options.extra_tools])
         variables = {
             "PI_SESSION_ID": log.header.id,
             "PI_SESSION_FILE": str(log.path or ""),
@@ -55,6 +64,9 @@ class SessionParts(Struct, kw_only=True):
 
     def declare(self) -> None:
         """Bring the log's model, prompt and tools up to date."""
+        if self.declared_view is not self.conversation.view:
+            self.declared_view = self.conversation.view
+            self.tools.built_in.seen.keep_only(intact_calls(self.declared_view))
         self.choice.declare()
         self.refresh_tools()
         guard, servers = self.guard, self.setup.mcp.instructions(self.tools.offered)

@@ -86,7 +86,7 @@ class Read(PathTool[ReadArgs]):
                 result, last = _page(path, first, args, context)
             else:
                 result, last = await asyncio.to_thread(_page, path, first, args, context)
-        self._seen.add(path, version, first, last, context.reply)
+        self._seen.add(path, version, first, last, context.reply, context.call_id)
         return result
 
 

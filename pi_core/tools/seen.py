@@ -21,6 +21,8 @@ class ReadTracker:
         self._files: dict[str, tuple[int, int]] = {}  # the version, and how many of its first lines
         # For a file's latest read: its reply, and what had been seen before that reply.
         self._earlier: dict[str, tuple[object, tuple[int, int]]] = {}
+        self._sources: dict[str, set[str]] = {}  # the calls through which a file was seen
+        self._forgotten: set[str] = set()
 
     def knows(self, path: Path) -> bool:
         return os.path.realpath(path) in self._files
@@ -33,9 +35,33 @@ class ReadTracker:
         return count if known == version else 0
 
     def add(
-        self, path: Path, version: int, first: int = 1, last: int = EVERYTHING, reply: object = None
+        self,
+        path: Path,
+        version: int,
+        first: int = 1,
+        last: int = EVERYTHING,
+        reply: object = None,
+        call_id: str | None = None,
     ) -> None:
-        """Give the `reply` of a read, whose result the model has yet to see."""
+        """Give the `reply` of a read, whose result the model has yet to see.
+
+        Give the `call_id` if that call or its result holds the text.
+        """
         real, count = os.path.realpath(path), self.lines(path, version)
         self._earlier[real] = reply, (version, self.lines(path, version, reply))
         self._files[real] = version, max(count, last) if first <= count + 1 else count
+        self._forgotten.discard(real)
+        if call_id is not None and first == 1 and last >= count:
+            self._sources[real] = {call_id}
+        elif call_id is not None and first <= count + 1 <= last:
+            self._sources.setdefault(real, set()).add(call_id)
+
+    def is_forgotten(self, path: Path) -> bool:
+        return os.path.realpath(path) in self._forgotten
+
+    def keep_only(self, call_ids: set[str]) -> None:
+        """Forget what was seen through any other call: it has left the model's context."""
+        for real in [real for real, sources in self._sources.items() if not sources <= call_ids]:
+            self._files[real] = self._files[real][0], 0
+            self._forgotten.add(real)
+            del self._sources[real], self._earlier[real]

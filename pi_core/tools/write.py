@@ -58,7 +58,7 @@ class Write(PathTool[WriteArgs]):
         with explained("write", args.path):
             if after != before:
                 save(path, before, after)
-            self._seen.add(path, version_of(path, after))
+            self._seen.add(path, version_of(path, after), call_id=context.call_id)
         kept = "" if after == args.content.encode() else ", keeping its CRLF line endings or BOM"
         summary = f"{'Created' if before is None else 'Replaced'} {args.path} ({len(after)} bytes){kept}."
         if twin and context.may_read(twin):
@@ -90,6 +90,8 @@ class Write(PathTool[WriteArgs]):
             problem = "you wrote this call before you saw the file. Look at what you read"
         elif lines:
             problem = f"you have read only its first {lines} lines. Read on from offset={lines + 1}"
+        elif self._seen.is_forgotten(path):
+            problem = "what you saw of it is no longer in the conversation. Read it again"
         elif self._seen.knows(path):
             problem = "you have not read all of it since it last changed. Read it again from the top"
         else:

@@ -112,7 +112,7 @@ async def test_each_vendor_gets_its_cache_marks_and_session_keys(monkeypatch):
         "cache_control" in claude.body["system"][0]
         and "cache_control" in claude.body["messages"][0]["content"][0]
     )
-    assert claude.headers["anthropic-beta"] == "thinking-binding-controls-2026-08-01"
+    assert "thinking-binding-controls-2026-08-01" in claude.headers["anthropic-beta"].split(",")
     assert claude.headers["authorization"] == f"Bearer {KEY}" and claude.headers["anthropic-version"]
     gpt = await request_to("openai/gpt-6.2-sol", session_id="S")
     assert (

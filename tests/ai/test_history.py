@@ -129,13 +129,14 @@ async def test_changed_instructions_go_in_the_conversation_and_keep_the_thinking
     assert last["role"] == "system" and "NEWRULE" in str(last) and "PONDER" in request.text
 
 
-async def test_changed_instructions_are_merged_for_a_model_that_takes_none_later():
+async def test_changed_instructions_are_a_note_for_a_model_that_takes_no_later_system_message():
     request = await sent_after(SystemMessage("", {"rules": "NEWRULE"}), name="anthropic/claude-haiku-4-5")
-    assert request.body["system"][0]["text"] == "Be brief.\n\nNEWRULE" and "PONDER" not in request.text
+    assert request.body["system"][0]["text"] == "Be brief." and "NEWRULE" in str(request.body["messages"][-1])
 
 
 async def test_changed_tools_drop_the_thinking_that_was_bound_to_the_old_ones():
-    request = await sent_after(SystemMessage("", tools_added=[ToolSpec("grep", "", READ.parameters)]))
+    patch = SystemMessage("", tools_added=[ToolSpec("grep", "", READ.parameters)])
+    request = await sent_after(patch, name="anthropic/claude-haiku-4-5")
     assert [tool["name"] for tool in request.body["tools"]] == ["read", "grep"]
     assert "PONDER" not in request.text
 

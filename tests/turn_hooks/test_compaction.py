@@ -72,7 +72,8 @@ def test_a_cut_keeps_calls_with_results_and_stays_within_budget(seed):
 
 
 @pytest.mark.parametrize(("window", "count"), [(4096, 12), (32_000, 12), (1_000_000, 90)])
-async def test_a_full_window_is_compacted_in_mid_turn(start, project, window, count):
+async def test_a_full_window_is_compacted_in_mid_turn(start, project, settings, window, count):
+    settings(pruning=False)
     script = reader(project, count, min(window * 3 // 4, 50_000), window)
     session = start(script)
     assert (await session.prompt("read them all")).text == "finished"
@@ -135,7 +136,7 @@ async def test_a_failed_summary_changes_nothing(start, config, summary):
 
 
 async def test_a_compaction_that_fails_is_not_tried_again_on_every_turn(start, project, settings):
-    settings(compaction={"reserveTokens": 10_000})
+    settings(compaction={"reserveTokens": 10_000}, pruning=False)
     session = start(reader(project, 100, 1200, 40_000, summary=""))
     assert (await session.prompt("go")).text == "finished"
     assert 1 <= len(seen(session, events.CompactionStart)) <= 3

@@ -12,11 +12,13 @@ from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Menu, Question, TextInput
 from pi_cli.tui.lines import short_path, wrapped
 from pi_cli.tui.picker import Item
+from pi_core.ai.caching import cache_prices
+from pi_core.ai.messages import Usage
 from pi_core.config.paths import share_folder
+from pi_core.log.savings import pruning_savings
 from pi_core.log.store import SessionInfo
+from pi_core.session.session import Session
 from pi_core.system.imports import importing
-
-BAR_CELLS = 20
 
 
 async def may_leave(ui: Ui) -> bool:
@@ -91,24 +93,30 @@ async def describe(ui: Ui, argument: str) -> None:
         "model": session.state.model.name if session.state.model else "none",
         "messages": f"{len(session.messages()):,}",
         "tokens": f"{usage.prompt_tokens:,} in ({usage.cache_read:,} cached) · {usage.output:,} out",
+        "cache": _cache_share(usage),
+        "pruning": _saved_by_pruning(session),
         "cost": f"${totals.cost:.4f}" + ("" if totals.cost_known else " or more: a price is unknown"),
         "file": short_path(session.log.path) if session.log.path and session.log.saved else "not saved",
     }
     ui.transcript.add(Table(session.state.name or "Session", facts))
 
 
-async def context(ui: Ui, argument: str) -> None:
-    session = ui.session
-    model = session.state.model
-    if model is None or not session.context_tokens:
-        return ui.dock.flash("The context is empty")
-    used, window = session.context_tokens, model.context_window
-    parts = {part: tokens for part, tokens in session.context_parts().items() if tokens}
-    bars = {}
-    for part, tokens in sorted(parts.items(), key=lambda item: -item[1]):
-        bar = "█" * round(BAR_CELLS * tokens / used) or "▏"
-        bars[part] = f"{bar:<{BAR_CELLS}} {tokens:>8,} {tokens / used:>4.0%}"
-    return ui.transcript.add(Table(f"Context: {used:,} of {window:,} tokens ({used / window:.0%})", bars))
+def _cache_share(usage: Usage) -> str:
+    if not usage.prompt_tokens:
+        return "nothing sent yet"
+    return f"{usage.cache_read / usage.prompt_tokens:.0%} of the input was read from it"
+
+
+def _saved_by_pruning(session: Session) -> str:
+    savings, state = pruning_savings(session.log.branch()), session.state
+    if not savings.prunings:
+        return "none yet" if state.settings.pruning else "off"
+    times = "once" if savings.prunings == 1 else f"{savings.prunings} times"
+    text = f"{times} · about {savings.tokens:,} tokens not sent"
+    if state.model and state.model.price and state.model.price.input:
+        dollars = savings.dollars(cache_prices(state.model))
+        text += f" · about ${dollars:.2f} saved" if dollars >= 0 else " · not paid back yet"
+    return text
 
 
 async def export(ui: Ui, target: str) -> None:

@@ -20,6 +20,7 @@ from pi_core.ai.messages import (
     Usage,
 )
 from pi_core.ai.model import Model, Request
+from pi_core.ai.patches import takes_tool_changes
 from pi_core.ai.providers.framing import END_MARKER, mend_streams
 from pi_core.ai.providers.wire import (
     Body,
@@ -38,6 +39,8 @@ from pi_core.ai.unicode import decode_json
 HISTORY = "messages"
 MAX_BODY_BYTES = 32_000_000
 LEAST_BUDGET = 1024
+# The API adds hidden text once a tool is deferred or added. With this one, that text is there from the start.
+_DEFERRED_TOOL = {"name": "unused", "input_schema": {"type": "object"}, "defer_loading": True}
 _DELTA_FIELDS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 # Gateways pass on the words of Chat Completions too.
 _STOPPED = ("end_turn", "stop_sequence", "tool_use", "stop", "tool_calls")
@@ -92,8 +95,15 @@ def prompt_items(model: Model, prompt: Prompt, cache_mark: bool) -> Iterator[Jso
     if cache_mark:
         blocks[-1] |= cache_control(model)
     yield {"role": "user", "content": blocks}
-    if prompt.instructions:
-        yield {"role": "system", "content": [{"type": "text", "text": prompt.instructions}]}
+    changes = [_content(Text(prompt.instructions))] if prompt.instructions else []
+    for name in prompt.tools_removed:
+        changes.append({"type": "tool_removal", "tool": {"type": "tool_reference", "name": name}})
+    for spec in prompt.tools_added:
+        definition = {"type": "tool_definition", "definition": tool(model, spec)}
+        changes.append({"type": "tool_addition", "tool": definition})
+    effort = {"output_config": {"effort": prompt.effort}} if prompt.effort else {}
+    if changes or effort:
+        yield {"role": "system", "content": changes, **effort}
 
 
 def reply_items(model: Model, blocks: list[Block]) -> Iterator[Json]:
@@ -132,7 +142,7 @@ def frame(request: Request, system: str, tools: list[Json], limit: int) -> Json:
     if system:
         body["system"] = [{"type": "text", "text": system, **cache_control(request.model)}]
     if tools:
-        body["tools"] = tools
+        body["tools"] = [*tools, _DEFERRED_TOOL] if takes_tool_changes(request.model) else tools
     return body
 
 

@@ -11,6 +11,7 @@ from pi_core.ai.endpoint import Headers
 from pi_core.ai.errors import MAX_BODY_SHOWN, ProviderError, api_error
 from pi_core.ai.model import Model
 from pi_core.ai.options import Options
+from pi_core.ai.patches import takes_effort_changes, takes_tool_changes
 from pi_core.ai.providers.http import HttpCall, current_call, proxy_for
 from pi_core.ai.reply import ENDED_EARLY
 from pi_core.system.imports import importing
@@ -66,10 +67,19 @@ def _headers_for(model: Model, credentials: Headers, session_id: str | None) -> 
     if session_id and compat.send_session_affinity_headers:
         headers |= dict.fromkeys(_AFFINITY_HEADERS.get(compat.session_affinity_format, ()), session_id)
     headers |= credentials
-    if compat.supports_thinking_binding:
-        betas = (headers.get("anthropic-beta"), "thinking-binding-controls-2026-08-01")
-        headers["anthropic-beta"] = ",".join(filter(None, betas))
+    if betas := _anthropic_betas(model):
+        headers["anthropic-beta"] = ",".join(filter(None, (headers.get("anthropic-beta"), *betas)))
     return headers
+
+
+def _anthropic_betas(model: Model) -> list[str]:
+    is_messages = model.api == "anthropic-messages"
+    is_used = {
+        "thinking-binding-controls-2026-08-01": model.compat.supports_thinking_binding,
+        "inline-tools-2026-09-15": is_messages and takes_tool_changes(model),
+        "mid-conversation-output-config-2026-07-01": is_messages and takes_effort_changes(model),
+    }
+    return [beta for beta in is_used if is_used[beta]]
 
 
 def _explain(error: Exception, call: HttpCall, model: Model) -> ProviderError:

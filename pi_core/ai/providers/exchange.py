@@ -13,6 +13,7 @@ from pi_core.ai.model import Model, Request
 from pi_core.ai.options import Options
 from pi_core.ai.providers.calls import http_call, reporting_response, run_hook
 from pi_core.ai.providers.connection import connect, connect_plainly
+from pi_core.ai.providers.efforts import marked_effort
 from pi_core.ai.providers.encoded_history import encoded_history_of
 from pi_core.ai.providers.plain_text import read_markup
 from pi_core.ai.providers.wire import Body, Wire
@@ -48,8 +49,9 @@ async def _attempt(request: Request, reply: Reply, forget_reasoning: bool) -> No
             connection = await connect(model)
             wire = connection.wire
             encoded = encoded_history_of(wire, request, forget_reasoning=forget_reasoning)
-            reply.tools = encoded.history.tools
             body = encoded.body(request)
+            reply.tools = encoded.history.tools
+            reply.message.provider_thinking_level = marked_effort(request)
             sent = body.summary
             body = _checked(body, wire, options)
             with reporting_response(call, options):

@@ -25,6 +25,8 @@ from pi_core.ai.unicode import encode_json
 HISTORY = "input"
 MAX_BODY_BYTES = 512_000_000
 LEAST_OUTPUT = 16
+TOOLS_GONE = "You can no longer call these tools: {}."
+MORE_TOOLS = "You can now call the following tools too. Nothing changes for the others."
 _STREAMED = ("output_text", "refusal", "reasoning_summary_text", "reasoning_text", "function_call_arguments")
 _DELTAS = {f"response.{kind}.delta" for kind in _STREAMED}
 connect = openai_client.connect
@@ -55,6 +57,14 @@ def prompt_items(model: Model, prompt: Prompt, cache_mark: bool) -> Iterator[Jso
         yield {"role": "user", "content": list(map(_content, prompt.content))}
     if prompt.instructions:
         yield {"role": system_role(model), "content": prompt.instructions}
+    if prompt.tools_removed:  # an item can add tools, but cannot take back those of the request
+        yield {"role": system_role(model), "content": TOOLS_GONE.format(", ".join(prompt.tools_removed))}
+    if prompt.tools_added:
+        yield {"role": system_role(model), "content": MORE_TOOLS}
+        tools = [tool(model, spec) for spec in prompt.tools_added]
+        yield {"type": "additional_tools", "role": "developer", "tools": tools}
+    if prompt.effort:
+        yield {"type": "configuration_update", "reasoning": {"effort": prompt.effort}}
 
 
 def reply_items(model: Model, blocks: list[Block]) -> Iterator[Json]:

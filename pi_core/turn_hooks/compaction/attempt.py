@@ -11,7 +11,7 @@ from pi_core.agent.events import Emit
 from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.tool import ToolError
 from pi_core.ai.errors import ProviderError
-from pi_core.ai.messages import AssistantMessage, Message, SystemMessage, Usage, UserMessage
+from pi_core.ai.messages import AssistantMessage, Message, SystemMessage, Usage, UserMessage, blocks_of
 from pi_core.ai.model import Model
 from pi_core.ai.options import Context, Options
 from pi_core.ai.stream import stream
@@ -27,7 +27,8 @@ from pi_core.events import (
     SummaryRetryScheduled,
     SummaryRetryStart,
 )
-from pi_core.log.conversation import Conversation
+from pi_core.log.context import ModelContext
+from pi_core.log.conversation import Conversation, prompt_ids
 from pi_core.log.entries import CompactionEntry, UsageEntry
 from pi_core.log.totals import add_usage
 from pi_core.turn_hooks.compaction.budget import cut_point, tokens_to_keep, unread_tokens
@@ -42,6 +43,12 @@ SMALLEST_PIECE_BYTES = 2000
 
 class CompactionFailed(Exception):
     pass
+
+
+def _outlasts_summary(message: Message, view: ModelContext) -> bool:
+    """The prompt stays, and the next run tells the model of its environment again."""
+    is_environment = view.environment is not None and message.content == blocks_of(view.environment.content)
+    return is_environment or isinstance(message, SystemMessage)
 
 
 class Compactor(Struct):
@@ -73,7 +80,7 @@ class Compaction:
             keep = max(keep, min(unread_tokens(view.context.messages), model.context_window // 4))
         cut = cut_point(view.context.messages, keep)
         self._dropped: list[Message] = [
-            message for message in view.context.messages[:cut] if not isinstance(message, SystemMessage)
+            message for message in view.context.messages[:cut] if not _outlasts_summary(message, view)
         ]
         self._first_kept_id = view.entry_ids[cut] if cut < len(view.entry_ids) else None
         self.dropped_tokens = sum(map(estimate_tokens, self._dropped))
@@ -173,7 +180,10 @@ class Compaction:
     def _commit(self, summary: str) -> CompactionResult:
         conversation = self._conversation
         dropped = itertools.takewhile(lambda e: e.id != self._first_kept_id, conversation.log.branch())
-        summary += facts(dropped, self._compactor.describe, min(MAX_FACTS_CHARS, self._window // 2))
+        # Pruned calls still count among the files touched, but a prompt that the user took out stays out.
+        prompts = prompt_ids(conversation.log.entries.values())
+        known = (entry for entry in dropped if entry.id not in prompts or conversation.view.shown(entry))
+        summary += facts(known, self._compactor.describe, min(MAX_FACTS_CHARS, self._window // 2))
         if self._reason != "manual" and text_tokens(summary) >= self.dropped_tokens:
             raise CompactionFailed("the summary was no shorter than what it would replace.")
         before, link = conversation.view.tokens, conversation.log.next_link()

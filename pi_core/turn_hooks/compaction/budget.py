@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence
 
-from pi_core.ai.messages import AssistantMessage, Message, SystemMessage, ToolResultMessage, UserMessage
+from pi_core.ai.messages import (
+    AssistantMessage,
+    ContextNote,
+    Message,
+    SystemMessage,
+    ToolResultMessage,
+    UserMessage,
+)
 from pi_core.ai.model import Model
 from pi_core.ai.tokens import estimate_tokens
 from pi_core.config.settings import CompactionSettings
@@ -41,12 +48,13 @@ def cut_point(messages: Sequence[Message], keep: int) -> int:
 
     A prompt that still awaits its answer is kept whatever its size.
     """
-    cut, size = len(messages), 0
+    cut, size, is_last = len(messages), 0, True
     for index in reversed(range(len(messages))):
         message = messages[index]
         if isinstance(message, SystemMessage):
             continue
-        awaits_answer = size == 0 and isinstance(message, UserMessage)
+        awaits_answer = is_last and isinstance(message, UserMessage)
+        is_last = is_last and isinstance(message, ContextNote)
         size += estimate_tokens(message)
         if size > keep and not awaits_answer:
             break

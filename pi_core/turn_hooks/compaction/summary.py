@@ -5,7 +5,14 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from pi_core.agent.description import CallDescription, Describe
-from pi_core.ai.messages import AssistantMessage, Message, ToolResultMessage, UserMessage, text_of
+from pi_core.ai.messages import (
+    AssistantMessage,
+    ContextNote,
+    Message,
+    ToolResultMessage,
+    UserMessage,
+    text_of,
+)
 from pi_core.log.entries import Entry, MessageEntry
 
 TOOL_TEXT_CHARS = 2000
@@ -22,6 +29,8 @@ def clip(text: str, limit: int) -> str:
 def transcript(messages: Iterable[Message]) -> Iterator[str]:
     for message in messages:
         match message:
+            case ContextNote():
+                yield f"[Note] {text_of(message.content)}"
             case UserMessage():
                 # An earlier summary's facts are worked out afresh, so they are not summarised.
                 yield f"[User] {text_of(message.content).partition(FACTS_MARK)[0]}"

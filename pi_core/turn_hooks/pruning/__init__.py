@@ -1,0 +1,1 @@
+"""Replacing old calls and results with one line each."""

@@ -13,7 +13,6 @@ from pi_core.ai.tokens import estimate_tokens, text_tokens
 from pi_core.log.context import ModelContext
 from pi_core.log.entries import (
     BRANCH_MARK,
-    ENVIRONMENT_NOTE,
     CompactionEntry,
     ContextEdit,
     CustomEntry,
@@ -24,6 +23,7 @@ from pi_core.log.entries import (
     Replacement,
     SessionName,
     ThinkingChange,
+    is_scene_setting,
     message_of,
 )
 from pi_core.log.file import SessionLog
@@ -34,12 +34,6 @@ _PART_NAMES = {UserMessage: "your messages", AssistantMessage: "replies", Contex
 
 def prompt_ids(entries: Iterable[Entry]) -> set[str]:
     return {e.id for e in entries if isinstance(e, MessageEntry) and isinstance(e.message, UserMessage)}
-
-
-def is_scene_setting(message: AgentMessage) -> bool:
-    """Whether it only sets the scene for the model, and is no part of what was said."""
-    is_environment = isinstance(message, CustomMessage) and message.custom_type == ENVIRONMENT_NOTE
-    return is_environment or isinstance(message, SystemMessage)
 
 
 class PlannedEdit(msgspec.Struct):

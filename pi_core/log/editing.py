@@ -17,8 +17,8 @@ from pi_core.ai.messages import (
 from pi_core.ai.tokens import estimate_tokens
 from pi_core.errors import UsageError
 from pi_core.log.context import ModelContext
-from pi_core.log.conversation import Conversation, PlannedEdit, is_scene_setting
-from pi_core.log.entries import CompactionEntry, Entry, Replacement, message_of
+from pi_core.log.conversation import Conversation, PlannedEdit
+from pi_core.log.entries import CompactionEntry, Entry, Replacement, is_scene_setting, message_of
 from pi_core.log.turns import logged_turns
 
 DROPPED_RESULT = "[The user removed this result from the conversation.]"

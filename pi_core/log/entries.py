@@ -132,6 +132,12 @@ KnownEntry = (
 )
 
 
+def is_scene_setting(message: AgentMessage) -> bool:
+    """Whether it only sets the scene for the model, and is no part of what was said."""
+    is_environment = isinstance(message, CustomMessage) and message.custom_type == ENVIRONMENT_NOTE
+    return is_environment or isinstance(message, SystemMessage)
+
+
 def is_pruning(entry: Entry) -> bool:
     return isinstance(entry, CustomEntry) and entry.custom_type == PRUNING_MARK
 

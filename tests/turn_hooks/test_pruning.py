@@ -149,7 +149,7 @@ async def test_each_api_takes_a_pruned_history_and_a_resume_sends_the_same_bytes
     if api == "anthropic-messages":
         assert prunings(session) == 2
         marked = [marked_prefixes(request.body) for request in llm.requests]
-        second = next(n for n, r in enumerate(llm.requests) if "BODY25." not in r.text and n > 30)
+        second = next(n for n, r in enumerate(llm.requests) if "BODY45." not in r.text and n > 50)
         earlier_end = marked[second - 1][0]  # of the first pruning's lines, which the cache holds
         assert marked[second][0][: len(earlier_end)] == earlier_end and "<pruned>" in str(earlier_end[-1])
 

@@ -128,6 +128,10 @@ class BranchChanged(StateChanged, tag="branch_changed"):
     """The conversation goes on from another point of its tree, so `messages()` is different."""
 
 
+class ContextEdited(StateChanged, tag="context_edited"):
+    """The user has dropped or restored messages, so `context_tokens` is different."""
+
+
 class SessionChanged(StateChanged, tag="session_changed"):
     """A new, resumed or forked conversation has taken the place of the one before."""
 

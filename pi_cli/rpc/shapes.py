@@ -10,7 +10,7 @@ from pi_core.ai.messages import AssistantMessage, Json, SystemMessage, ToolResul
 from pi_core.ai.model import Model
 from pi_core.ai.price import Rates
 from pi_core.ai.unicode import encode_json
-from pi_core.log.entries import CompactionEntry, Entry, LabelEntry, MessageEntry, message_of
+from pi_core.log.entries import CompactionEntry, Entry, LabelEntry, MessageEntry, is_scene_setting, message_of
 from pi_core.session.session import Session
 from pi_core.session.state import SlashCommand
 
@@ -91,7 +91,7 @@ def current_messages(branch: list[Entry]) -> list[AgentMessage]:
         last = compactions[-1]
         start = next(n for n, entry in enumerate(branch) if entry.id in (last.first_kept_entry_id, last.id))
         branch = [last, *(entry for entry in branch[start:] if not isinstance(entry, CompactionEntry))]
-    return [each for each in map(message_of, branch) if each and not isinstance(each, SystemMessage)]
+    return [each for each in map(message_of, branch) if each and not is_scene_setting(each)]
 
 
 def statistics(session: Session) -> Json:

@@ -100,6 +100,7 @@ class Settings(Record):
     steering_mode: QueueMode = "all"
     follow_up_mode: QueueMode = "one-at-a-time"
     edit_guard: bool = True
+    pruning: bool = True
     retry: RetrySettings = field(default_factory=RetrySettings)
     compaction: CompactionSettings = field(default_factory=CompactionSettings)
     permissions: PermissionSettings = field(default_factory=PermissionSettings)

@@ -21,6 +21,7 @@ from pi_core.config.modes import MODES, Mode
 from pi_core.errors import PiError, UsageError
 from pi_core.extensions.hooks import Reason
 from pi_core.log.conversation import prompt_ids
+from pi_core.log.editing import ContextItem, context_items, edit_context
 from pi_core.log.file import SessionLog
 from pi_core.log.store import SessionInfo, find_session, list_sessions
 from pi_core.log.totals import Totals
@@ -131,6 +132,15 @@ class Session:
 
     def context_parts(self) -> dict[str, int]:
         return self._parts.conversation.context_parts()
+
+    def context_items(self) -> list[ContextItem]:
+        return context_items(self._parts.conversation)
+
+    def edit_context(self, drop: Sequence[str] = (), restore: Sequence[str] = ()) -> None:
+        """Take some of `context_items()`, by id, out of what the model is sent on this branch, or back in."""
+        self._runner.require_idle()
+        edit_context(self._parts.conversation, drop, restore)
+        self._bus.emit(events.ContextEdited())
 
     def commands(self) -> list[SlashCommand]:
         return self._parts.setup.commands()

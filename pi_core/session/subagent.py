@@ -17,6 +17,7 @@ from pi_core.session.model_choice import ModelChoice
 from pi_core.session.parts import SessionParts
 from pi_core.session.runner import Runner
 from pi_core.session.tool_set import ToolChoice, ToolSet
+from pi_core.tools.recall import Recall
 from pi_core.tools.task import TaskArgs
 from pi_core.tools.toolbox import Toolbox
 
@@ -79,7 +80,7 @@ def _child_of(parent: SessionParts, read_only: bool) -> SessionParts:
         ),
         conversation=conversation,
         choice=choice,
-        tools=ToolSet(Toolbox(), cwd, ToolChoice(list(parent.tools.offered))),
+        tools=ToolSet(Toolbox(), cwd, ToolChoice([*parent.tools.offered, Recall.name])),
         guard=parent.guard.child(read_only),
         bus=EventBus(),
         is_subagent=True,

@@ -45,16 +45,21 @@ class HookSupervisor(Supervisor):
             self._has_unsynced_prompt = True
 
     async def prepare(self) -> Stop | None:
+        await self._parts.setup.mcp.ready(self._aborted)
+        self._declare()
+        for hook in self._hooks:
+            if stop := await hook.prepare(self._turn):
+                return stop
+        if self._parts.declared_view is not self._conversation.view:  # a hook has pruned or summarised
+            self._declare()
+        return None
+
+    def _declare(self) -> None:
         parts = self._parts
-        await parts.setup.mcp.ready(self._aborted)
         parts.declare()
         self._turn = TurnContext(
             parts.choice.model or self._turn.model, parts.tools.offered, parts.tools.describe
         )
-        for hook in self._hooks:
-            if stop := await hook.prepare(self._turn):
-                return stop
-        return None
 
     async def request(self) -> Request | Stop:
         if problem := self._conversation.save(sync=self._has_unsynced_prompt):

@@ -11,11 +11,14 @@ from pi_core.turn_hooks.adaptation.hook import Adapt
 from pi_core.turn_hooks.compaction.attempt import Compactor
 from pi_core.turn_hooks.compaction.hook import AutoCompaction
 from pi_core.turn_hooks.edit_guard import EditGuard
+from pi_core.turn_hooks.environment import EnvironmentNote
 from pi_core.turn_hooks.extension_review import ExtensionReview
 from pi_core.turn_hooks.limits import Limits
 from pi_core.turn_hooks.loops import LoopWatch
 from pi_core.turn_hooks.nested_instructions import NestedInstructions
 from pi_core.turn_hooks.output_schema import OutputSchema
+from pi_core.turn_hooks.pruning.hook import Pruning
+from pi_core.turn_hooks.pruning.plan import InstructionReads
 from pi_core.turn_hooks.retry import Retry
 from pi_core.turn_hooks.stream_rules.hook import StreamRules
 from pi_core.turn_hooks.symptoms import Symptoms
@@ -25,13 +28,16 @@ from pi_core.turn_hooks.undo_step import UndoStep
 def turn_hooks(parts: SessionParts, aborted: Interrupt) -> list[TurnHook]:
     options, setup, settings, cwd = parts.options, parts.setup, parts.setup.settings, parts.options.cwd
     conversation, guard, bus, rules = parts.conversation, parts.guard, parts.bus, parts.setup.rules
+    compactor, spared = compactor_for(parts, aborted), InstructionReads(setup.resources.skills.values(), cwd)
     hooks = [
         Limits(options.max_turns, options.max_cost, parts.meter),
         None if parts.is_subagent else UndoStep(guard, conversation),  # its changes are part of its parent's
         LoopWatch(conversation, bus),
         Adapt(conversation, bus, parts.choice.adapt),
         Retry(settings.retry.backoff(), bus, aborted),
-        AutoCompaction(compactor_for(parts, aborted), bus),
+        Pruning(conversation, spared, compactor.settings.compaction) if settings.pruning else None,
+        AutoCompaction(compactor, bus),
+        EnvironmentNote(conversation, cwd, guard.mask),
         StreamRules(rules, settings.rules, conversation, cwd, bus) if rules else None,
         EditGuard(conversation, cwd, guard.may_read, guard.mask, bus) if settings.edit_guard else None,
         NestedInstructions(

@@ -47,7 +47,7 @@ def test_piped_input_files_and_images_join_a_template(config, project):
     Image.new("RGB", (8, 8)).save(project / "shot.png")
     with FakeLLM().configure(config) as llm:
         pi("run", "/review speed", "@notes.txt", "@shot.png", stdin="piped  ☕\n")
-    blocks = llm.requests[0].body["messages"][0]["content"]
+    *blocks, _environment = llm.requests[0].body["messages"][0]["content"]
     assert [block.get("text", block["type"]) for block in blocks] == [
         "Review for speed.",
         "<stdin>\npiped  ☕\n</stdin>",

@@ -196,5 +196,5 @@ async def test_a_hook_that_mangles_a_result_changes_nothing(start, extension):
     script = Script(call("bash", command="echo $((6 * 7))"), "ok")
     session = start(script)
     await session.prompt("go")
-    assert "42" in text_of(results(session)[0].content) and "echo" in as_text(script.requests[1][2])
+    assert "42" in text_of(results(session)[0].content) and "echo" in as_text(script.requests[1][-2])
     assert "mine.py" in notices(session)[0]

@@ -11,7 +11,7 @@ from tests.support.sessions import as_text, results, seen, until
 def by_prompt(**scripts):
     """A model that follows the script which its conversation's first prompt names."""
     steps = {name: iter(script) for name, script in scripts.items()}
-    return Script(then=lambda request: next(steps[text_of(request.context.messages[1].content)]))
+    return Script(then=lambda request: next(steps[text_of(request.context.messages[2].content)]))
 
 
 async def test_read_only_tasks_run_side_by_side_in_fresh_contexts(start, project):

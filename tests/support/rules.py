@@ -94,7 +94,7 @@ def _claude_thinking(model, body):
 
 def _anthropic_message(message, owed):
     blocks = _blocks(message)
-    if not blocks or blocks[-1]["type"] == "thinking":
+    if (not blocks and "output_config" not in message) or (blocks and blocks[-1]["type"] == "thinking"):
         yield "a message has no content"
     results = [block for block in blocks if block["type"] == "tool_result"]
     if {block["tool_use_id"] for block in results} != owed or blocks[: len(results)] != results:
@@ -155,7 +155,7 @@ def _responses(model, body):
             if item["call_id"] not in owed:
                 yield f"an output answers no call: {item['call_id']}"
             owed, reasoned = owed - {item["call_id"]}, False
-        elif kind == "function_call" or item["role"] == "assistant":
+        elif kind == "function_call" or item.get("role") == "assistant":
             owed |= {item["call_id"]} if kind == "function_call" else set()
             if "id" in item and not reasoned:
                 yield "an item was provided without its required 'reasoning' item"

@@ -1,7 +1,7 @@
 """Every command and key, once: for running, completion and help."""
 
 from pi_cli.render.entries import Table
-from pi_cli.tui.actions import general, keyboard, login, mcp, models, safety, sessions, tree, undo
+from pi_cli.tui.actions import context, general, keyboard, login, mcp, models, safety, sessions, tree, undo
 from pi_cli.tui.actions.action import AnyAction, CommandAction, FieldAction, KeyAction
 from pi_cli.tui.actions.help import command_rows, key_rows
 from pi_cli.tui.actions.keyboard import has_list, has_no_list, has_queue_to_edit, is_busy, is_empty
@@ -62,7 +62,7 @@ ACTIONS: tuple[AnyAction, ...] = (
     CommandAction("redo", undo.redo, "bring back what was undone", "[PATH]", idle_only=True),
     CommandAction("diff", undo.diff, "show what this session changed", "[PATH]"),
     CommandAction("compact", sessions.compact, "summarise older messages", "[FOCUS]", idle_only=True),
-    CommandAction("context", sessions.context, "show what fills the window"),
+    CommandAction("context", context.context, "show and edit what fills the window"),
     CommandAction("session", sessions.describe, "show the file, tokens and cost"),
     CommandAction("name", sessions.name, "name this session", "[NAME]"),
     CommandAction("export", sessions.export, "save as .html or .md", "[PATH]"),

@@ -221,6 +221,20 @@ SYMPTOMS = (
         "supportsThinkingBinding", False, "does not ask for it", None,
     ),
     _by_flag(
+        "takes no tools in the middle of a conversation",
+        (r"anthropic.beta|beta flag|defer_loading|tool_(addition|removal)",),
+        "supportsMidConvoToolChanges", False, "lists them all at the start", None,
+    ),
+    _by_flag(
+        "takes no tools in the middle of a conversation", (r"additional_tools",),
+        "supportsAdditionalTools", False, "lists them all at the start", None,
+    ),
+    _by_flag(
+        "takes no change of effort in the middle of a conversation",
+        (r"anthropic.beta|beta flag|configuration_update|messages\W\d+\W+output_config",),
+        "supportsMidConvoEffort", False, "sets it for the whole request", None,
+    ),
+    _by_flag(
         "does not take reasoning back", (r"messages[.\[/', ]+\d.{0,80}[.'\"`/]reasoning\b", _UNKNOWN),
         "supportsReasoningReplay", False, "leaves it out",
     ),

@@ -221,10 +221,12 @@ class McpServer:
             return
         tools: dict[str, McpTool] = {}
         for remote_name, declared in self._by_name(catalog.tools, "tool").items():
-            if self.settings.exposure_of(remote_name) != "hidden":
+            if (exposure := self.settings.exposure_of(remote_name)) != "hidden":
                 name = tool_name(self.name, remote_name, tools)
                 try:
-                    tools[name] = McpTool(name, declared, self.request, self._host.reader)
+                    tools[name] = McpTool(
+                        name, self.name, exposure, declared, self.request, self._host.reader
+                    )
                 except (TypeError, ValueError, RecursionError):
                     self._warn(f"has a tool, {remote_name}, whose schema cannot be read. It is left out.")
         prompts = self._by_name(catalog.prompts, "prompt") if self.settings.exposure != "hidden" else {}

@@ -15,6 +15,7 @@ from pi_core.agent.tool import Tool
 from pi_core.ai.messages import Content
 from pi_core.errors import UsageError
 from pi_core.mcp.names import tool_name
+from pi_core.mcp.on_demand import MAX_DECLARED_TOOLS
 from pi_core.mcp.settings import McpServerSettings, read_servers
 from pi_core.mcp.status import McpServerStatus as McpServerStatus
 from pi_core.models.keyring import Keyring
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
 
 FIRST_REQUEST_WAIT = 10  # seconds; a slower server's tools join a later request
 CHANGE_WAIT = 2  # for a list that has just changed, as a call may have made it
-MANY_TOOLS = 100
 MAX_INSTRUCTIONS = 8000
 
 
@@ -60,6 +60,11 @@ class McpServers:
     def tools(self) -> list[Tool[Any]]:
         own: list[Tool[Any]] = [tool for server in self._each() for tool in server.tools]
         return own + self._resource_tools if self._resource_sources() else own
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether the first request has yet to wait for them, so that `tools` may be incomplete."""
+        return not self._has_waited and any(settings.enabled for settings in self._settings.values())
 
     def instructions(self, offered: Container[str]) -> str:
         """For the system prompt: what the servers say whose tools are among those `offered`."""
@@ -205,11 +210,11 @@ class McpServers:
                 self._bus.notify(
                     f"The MCP server {server.name} is still connecting. Its tools join when it is ready."
                 )
-        if (count := sum(len(server.tools) for server in self._each())) > MANY_TOOLS:
-            largest = max(self._each(), key=lambda server: len(server.tools))
+        direct = [tool for server in self._each() for tool in server.tools if tool.exposure == "direct"]
+        if len(direct) > MAX_DECLARED_TOOLS:
             self._bus.notify(
-                f"MCP servers offer {count} tools, {len(largest.tools)} of them from {largest.name}. "
-                "Each costs tokens, and some APIs take only 128. `toolExposure` in mcp.json hides some."
+                f"MCP servers offer {len(direct)} tools directly. Each costs tokens, and some APIs take "
+                "only 128. Without `direct` in mcp.json, they load on demand."
             )
 
 

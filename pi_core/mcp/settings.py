@@ -14,7 +14,7 @@ from pi_core.config.paths import config_dir, data_dir
 from pi_core.errors import ConfigError
 from pi_core.mcp.names import tool_name
 
-# Upstream's ways for a tool to reach the model. pi declares every tool that is not hidden.
+# Upstream's ways for a tool to reach the model. pi has no code mode: that default goes by size.
 Exposure = Literal["codemode", "codemode-deferred", "deferred", "direct", "hidden"]
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 

@@ -6,29 +6,39 @@ from pathlib import Path
 
 from pi_core.agent.description import CallDescription, describe_plainly
 from pi_core.agent.result import ToolResult
-from pi_core.agent.tool import Tool, ToolContext, ToolError
+from pi_core.agent.tool import ToolContext, ToolError
 from pi_core.ai.messages import Json, ToolSpec
 from pi_core.ai.schemas import portable_schema
 from pi_core.ai.tool_names import plain_characters, with_checksum
 from pi_core.mcp.content import ContentReader
 from pi_core.mcp.names import tool_label
+from pi_core.mcp.on_demand import ServerTool
 from pi_core.mcp.requests import McpFailure, Requester
+from pi_core.mcp.settings import Exposure
 
 MAX_DESCRIPTION = 8000
 _PORTABLE_ARGUMENT = r"[A-Za-z0-9_.-]{1,64}"  # for any other name, Anthropic refuses the whole request
 
 
-class McpTool(Tool[Json]):
+class McpTool(ServerTool):
     args_type = Json
 
-    def __init__(self, name: str, declared: Json, request: Requester, reader: ContentReader) -> None:
+    def __init__(
+        self,
+        name: str,
+        server: str,
+        exposure: Exposure,
+        declared: Json,
+        request: Requester,
+        reader: ContentReader,
+    ) -> None:
         hints = declared.get("annotations")
-        self.name = name
+        self.name, self.server, self.exposure = name, server, exposure
         self.description = str(declared.get("description") or declared["name"])[:MAX_DESCRIPTION]
         self.read_only = isinstance(hints, dict) and hints.get("readOnlyHint") is True
         schema, self._real_names = _usable_schema(declared.get("inputSchema"))
         self.spec = ToolSpec(name, self.description, schema)
-        self._remote_name = declared["name"]
+        self.remote_name = declared["name"]
         self._request = request
         self._reader = reader
 
@@ -40,7 +50,7 @@ class McpTool(Tool[Json]):
         try:
             result = await self._request(
                 "tools/call",
-                {"name": self._remote_name, "arguments": arguments},
+                {"name": self.remote_name, "arguments": arguments},
                 repeatable=self.read_only,
                 on_progress=lambda text: context.update(ToolResult.of(text)),
             )

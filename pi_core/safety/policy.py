@@ -1,6 +1,6 @@
 """The one decision for every tool call: allow it, ask, or refuse."""
 
-from pi_core.agent.access import Fetches, Opaque
+from pi_core.agent.access import Fetches, Opaque, Searches
 from pi_core.config.places import Places
 from pi_core.safety.command_policy import covers, decide_command
 from pi_core.safety.decisions import NO_NETWORK, PLAN_ONLY, Allow, Ask, Decision, Deny, Permissions
@@ -14,6 +14,8 @@ def decide(tool: str, subject: Subject, permissions: Permissions) -> Decision:
     for rule in permissions.deny:
         if rule.matches_tool(tool) or _forbids(rule, subject, permissions.places):
             return Deny(f"The user's rule `{rule}` forbids this. Do not look for a way round it.")
+    if _needs_closed_network(subject, permissions):
+        return Deny(NO_NETWORK)
     if permissions.mode == "full":
         return Allow()
     match subject:
@@ -43,6 +45,8 @@ def _forbids(rule: PermissionRule, subject: Subject, places: Places) -> bool:
             return _forbids(rule, File(subject.named, subject.real), places) and not rule.is_blanket
         case Fetches() if rule.name == "fetch":
             return rule.matches_host(subject.host)
+        case Searches() if rule.name == "fetch":
+            return rule.is_blanket
         case Command() if rule.name == "bash" or (rule.name == "unsandboxed" and subject.unsandboxed):
             texts = [text for part in subject.script.parts for text in (part.text, " ".join(part.core))]
             return any(map(rule.matches_command, texts))
@@ -55,11 +59,16 @@ def _forbids(rule: PermissionRule, subject: Subject, places: Places) -> bool:
     return False
 
 
+def _needs_closed_network(subject: Subject, permissions: Permissions) -> bool:
+    """pi makes these requests itself, so `network: false` can bind them in a mode without a sandbox too."""
+    if not isinstance(subject, Fetches | Searches):
+        return False
+    is_local = isinstance(subject, Fetches) and is_loopback(subject.host)
+    return permissions.mode == "plan" or (permissions.network is False and not is_local)
+
+
 def _decide_fetch(tool: str, fetch: Fetches, permissions: Permissions) -> Decision:
-    is_local = is_loopback(fetch.host)
-    if permissions.mode == "plan" or (permissions.network is False and not is_local):
-        return Deny(NO_NETWORK)
-    if permissions.network or is_local:
+    if permissions.network or is_loopback(fetch.host):
         return Allow()
     for rule in permissions.allow:
         if rule.matches_tool(tool) or (rule.name == "fetch" and rule.matches_host(fetch.host)):

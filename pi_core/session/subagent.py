@@ -1,5 +1,6 @@
 """Runs a `task` call's job in a conversation of its own."""
 
+import asyncio
 from collections import deque
 
 from msgspec import structs
@@ -11,6 +12,9 @@ from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import ToolContext
 from pi_core.agent.verdicts import Outcome
 from pi_core.ai.messages import Record
+from pi_core.ai.model import Model
+from pi_core.ai.options import ThinkingLevel
+from pi_core.errors import ConfigError
 from pi_core.log.conversation import Conversation
 from pi_core.log.file import SessionLog
 from pi_core.session.model_choice import ModelChoice
@@ -19,6 +23,7 @@ from pi_core.session.runner import Runner
 from pi_core.session.tool_set import ToolChoice, ToolSet
 from pi_core.tools.task import TaskArgs
 from pi_core.tools.toolbox import Toolbox
+from pi_core.tools.web.search import Search
 
 MAX_TURNS = 200
 PROGRESS_LINES = 5
@@ -30,7 +35,7 @@ class TaskDetails(Record):
 
 
 async def run_subagent(parent: SessionParts, args: TaskArgs, context: ToolContext) -> ToolResult:
-    child = _child_of(parent, args.read_only)
+    child = _child_of(parent, args.read_only, *await _task_model(parent))
     steps: deque[str] = deque(maxlen=PROGRESS_LINES)
 
     def relay(event: Event) -> None:
@@ -55,20 +60,42 @@ async def run_subagent(parent: SessionParts, args: TaskArgs, context: ToolContex
     report = "\n\n".join(filter(None, (outcome.text, problem))) or "The task ended without a report."
     details = TaskDetails(stopped, child.conversation.log.header.id)
     result = ToolResult.of(report, details, is_error=problem is not None)
-    result.usage = child.conversation.totals.usage
+    totals = child.conversation.totals
+    result.usage = totals.usage
+    parent.conversation.totals.costless_models |= totals.costless_models - totals.free_models
     return result
 
 
-def _child_of(parent: SessionParts, read_only: bool) -> SessionParts:
+async def _task_model(parent: SessionParts) -> tuple[Model | None, ThinkingLevel]:
+    """That of the settings. If it cannot be used, the job is still done, by the parent's."""
+    if name := parent.setup.settings.task_model:
+        try:
+            model, level = await asyncio.to_thread(parent.setup.registry.resolve, name)
+        except ConfigError as error:
+            problem = str(error)
+        else:
+            if model.price is not None or parent.options.max_cost is None:
+                return model, level or parent.choice.thinking
+            problem = (
+                "Its price is unknown, so the cost limit could not be kept. Give it a `cost` in models.json."
+            )
+        parent.bus.warn_once(f"Tasks use the session's model, not the taskModel {name}. {problem}")
+    return parent.choice.chosen, parent.choice.thinking
+
+
+def _child_of(
+    parent: SessionParts, read_only: bool, model: Model | None, thinking: ThinkingLevel
+) -> SessionParts:
     """It shares its parent's configuration and cost limit, and has no sub-agents of its own."""
     cwd, parent_file = parent.options.cwd, parent.conversation.log.path
     # In a folder of their own, so that they are kept but not offered for resuming.
     folder = parent.setup.configuration.sessions_folder / "tasks" if parent_file else None
     conversation = Conversation(SessionLog.create(cwd, folder, parent_file))
     choice = ModelChoice(conversation, parent.setup.settings)
-    choice.set_thinking(parent.choice.thinking)
-    if parent.choice.chosen:
-        choice.set_model(parent.choice.chosen)
+    choice.set_thinking(thinking)
+    if model:
+        choice.set_model(model)
+    toolbox = Toolbox(search=Search(lambda: choice.model, parent.complete_request))
     return structs.replace(
         parent,
         options=structs.replace(
@@ -79,7 +106,7 @@ def _child_of(parent: SessionParts, read_only: bool) -> SessionParts:
         ),
         conversation=conversation,
         choice=choice,
-        tools=ToolSet(Toolbox(), cwd, ToolChoice(list(parent.tools.offered))),
+        tools=ToolSet(toolbox, cwd, ToolChoice(list(parent.tools.permitted)), conversation),
         guard=parent.guard.child(read_only),
         bus=EventBus(),
         is_subagent=True,

@@ -13,10 +13,12 @@ from pi_core.agent.tool import Tool
 from pi_core.ai.messages import Json
 from pi_core.config.settings import only_adjusts
 from pi_core.errors import ConfigError
+from pi_core.log.conversation import Conversation
 from pi_core.mcp.names import is_server_tool, tool_label
+from pi_core.mcp.on_demand import ToolSearch, deferred_among, loaded_among
 from pi_core.tools.toolbox import Toolbox
 
-UPSTREAM_ONLY = ("codemode", "tool_search", "powershell")  # a script written for it may name them
+UPSTREAM_ONLY = ("codemode", "powershell")  # a script written for it may name them
 
 
 class ToolChoice(Struct):
@@ -44,11 +46,21 @@ class ToolChoice(Struct):
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+    return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 class ToolSet:
-    def __init__(self, built_in: Toolbox, cwd: Path, choice: ToolChoice | None = None) -> None:
+    """`permitted` holds what the user's choice allows, and `offered` those of them that the model is sent."""
+
+    def __init__(
+        self,
+        built_in: Toolbox,
+        cwd: Path,
+        choice: ToolChoice | None = None,
+        conversation: Conversation | None = None,
+    ) -> None:
+        self._conversation = conversation
+        self._tool_search = ToolSearch()
         self.built_in = built_in
         self.choice = choice or ToolChoice()
         self._cwd = cwd
@@ -61,12 +73,22 @@ class ToolSet:
     def refresh(self, added: Iterable[Tool[Any]]) -> None:
         """Of two tools with one name, the later wins."""
         own = self.built_in.tools
-        self._known = own | {tool.name: tool for tool in added}
-        self.offered = {
+        self._known = own | {tool.name: tool for tool in (self._tool_search, *added)}
+        self.permitted = {
             name: tool
             for name, tool in self._known.items()
-            if tool.available and self.choice.offers(name, is_built_in=own.get(name) is tool)
+            if self.choice.offers(name, is_built_in=own.get(name) is tool)
         }
+        # Without the tool that loads them, deferred tools would be out of reach.
+        can_load = self._tool_search in self.permitted.values()
+        deferred = deferred_among(self.permitted.values()) if can_load else []
+        self._tool_search.cover(deferred)
+        held_back = {tool.name for tool in deferred}
+        self.offered = {
+            name: tool for name, tool in self.permitted.items() if tool.available and name not in held_back
+        }
+        if deferred and self._conversation:
+            self.offered |= {tool.name: tool for tool in loaded_among(deferred, self._conversation.view)}
 
     def check_choice(self) -> list[str]:
         """Raises `ConfigError` for a name in the options that is no tool. Returns warnings."""

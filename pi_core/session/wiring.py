@@ -21,6 +21,7 @@ from pi_core.session.subagent import run_subagent
 from pi_core.session.surroundings import Surroundings
 from pi_core.session.tool_set import ToolChoice, ToolSet
 from pi_core.tools.toolbox import Toolbox
+from pi_core.tools.web.search import Search
 from pi_core.turn_hooks.limits import CostMeter
 from pi_core.turn_hooks.output_schema import validator_for
 
@@ -57,14 +58,16 @@ def _assemble(
         lambda: parts.setup.registry.secrets() | parts.setup.mcp.secrets(),
         lambda: parts.setup.registry.key_variables(),
     )
-    toolbox = Toolbox(lambda args, context: run_subagent(parts, args, context))
+    choice = ModelChoice(conversation, setup.settings)
+    search = Search(lambda: choice.model, lambda request: parts.complete_request(request))
+    toolbox = Toolbox(lambda args, context: run_subagent(parts, args, context), search)
     toolbox.jobs.on_change = lambda: bus.emit(JobsChanged())
     parts: SessionParts = SessionParts(
         options=options,
         conversation=conversation,
         setup=setup,
-        choice=ModelChoice(conversation, setup.settings),
-        tools=ToolSet(toolbox, options.cwd, ToolChoice(options.tools, options.exclude_tools)),
+        choice=choice,
+        tools=ToolSet(toolbox, options.cwd, ToolChoice(options.tools, options.exclude_tools), conversation),
         guard=Guard(options.cwd, configuration.permissions, keys, around.approver, bus),
         meter=CostMeter(conversation.totals),
         bus=bus,

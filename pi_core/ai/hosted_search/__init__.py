@@ -1,0 +1,1 @@
+"""Web search that a provider runs itself."""

@@ -23,7 +23,7 @@ from pi_core.session.runner import Runner
 from pi_core.session.tool_set import ToolChoice, ToolSet
 from pi_core.tools.task import TaskArgs
 from pi_core.tools.toolbox import Toolbox
-from pi_core.tools.web.search import Search
+from pi_core.tools.web.search import WebSearch
 
 MAX_TURNS = 200
 PROGRESS_LINES = 5
@@ -95,7 +95,7 @@ def _child_of(
     choice.set_thinking(thinking)
     if model:
         choice.set_model(model)
-    toolbox = Toolbox(search=Search(lambda: choice.model, parent.complete_request))
+    toolbox = Toolbox(search=WebSearch(lambda: choice.model, parent.complete_request))
     return structs.replace(
         parent,
         options=structs.replace(

@@ -21,7 +21,7 @@ from pi_core.session.subagent import run_subagent
 from pi_core.session.surroundings import Surroundings
 from pi_core.session.tool_set import ToolChoice, ToolSet
 from pi_core.tools.toolbox import Toolbox
-from pi_core.tools.web.search import Search
+from pi_core.tools.web.search import WebSearch
 from pi_core.turn_hooks.limits import CostMeter
 from pi_core.turn_hooks.output_schema import validator_for
 
@@ -59,7 +59,7 @@ def _assemble(
         lambda: parts.setup.registry.key_variables(),
     )
     choice = ModelChoice(conversation, setup.settings)
-    search = Search(lambda: choice.model, lambda request: parts.complete_request(request))
+    search = WebSearch(lambda: choice.model, lambda request: parts.complete_request(request))
     toolbox = Toolbox(lambda args, context: run_subagent(parts, args, context), search)
     toolbox.jobs.on_change = lambda: bus.emit(JobsChanged())
     parts: SessionParts = SessionParts(

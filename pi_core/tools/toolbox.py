@@ -12,14 +12,14 @@ from pi_core.tools.read import Read
 from pi_core.tools.seen import ReadTracker
 from pi_core.tools.task import RunSubagent, Task
 from pi_core.tools.web.fetch import Fetch
-from pi_core.tools.web.search import Search
+from pi_core.tools.web.search import WebSearch
 from pi_core.tools.write import Write
 
 
 class Toolbox:
     """It knows what its model has read, so each conversation needs its own."""
 
-    def __init__(self, run_subagent: RunSubagent | None = None, search: Search | None = None) -> None:
+    def __init__(self, run_subagent: RunSubagent | None = None, search: WebSearch | None = None) -> None:
         self.jobs = Jobs()
         self.shell = Bash(self.jobs)  # it runs the user's own commands too
         seen = ReadTracker()
@@ -33,7 +33,7 @@ class Toolbox:
             Find(),
             Ls(),
             Fetch(),
-            search or Search(),
+            search or WebSearch(),
             Task(run_subagent),
         ]
         self.tools = {tool.name: tool for tool in tools}

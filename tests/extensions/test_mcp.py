@@ -57,7 +57,7 @@ async def test_a_stdio_server_gives_tools_resources_and_prompts_under_the_policy
     assert "my-tools: notes://today (today" in listing and "notes://day/{day}" in listing
     assert results(session)[-1].is_error and not (project / "x").exists()
     assert text_of(session.messages()[0].content) == "Review a.py for speed and size."
-    assert [(c.name, c.description) for c in session.commands()] == [
+    assert [(c.name, c.description) for c in session.commands() if ":" in c.name] == [
         ("my-tools:review", "Review a file. · file [focus]")
     ]
     assert "needs file" in (await session.prompt("/my-tools:review")).error

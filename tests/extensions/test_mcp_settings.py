@@ -85,7 +85,9 @@ def test_any_json_can_be_a_schema_or_a_result():
 
     for _ in range(1000):
         assert reader.tool_result({"content": value(4), "structuredContent": value(2)})
-        schema = McpTool("t", {"name": "t", "inputSchema": value(4)}, None, reader).spec.parameters
+        schema = McpTool(
+            "t", "s", "direct", {"name": "t", "inputSchema": value(4)}, None, reader
+        ).spec.parameters
         assert schema["type"] == "object" and all(name.isascii() and name for name in schema["properties"])
     reader.close()
 

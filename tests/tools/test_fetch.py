@@ -16,7 +16,7 @@ from pi_core import Script, call
 from pi_core.ai.messages import text_of
 from pi_core.safety.approval import Answer
 from pi_core.tools.web.fetch import Fetch, paginate
-from pi_core.tools.web.search import Search
+from pi_core.tools.web.search import WebSearch
 from tests.support.llm import FakeLLM
 from tests.support.sessions import results, until
 
@@ -249,4 +249,4 @@ async def test_a_silent_site_meets_the_time_limit_or_an_abort(site, fetch, start
 
 
 def test_the_web_tools_add_little_to_every_request():
-    assert len(json.dumps(msgspec.to_builtins([Fetch().spec, Search().spec]))) < 650
+    assert len(json.dumps(msgspec.to_builtins([Fetch().spec, WebSearch().spec]))) < 650

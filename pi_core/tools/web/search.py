@@ -22,7 +22,7 @@ class SearchArgs(Arguments):
     query: str
 
 
-class Search(Tool[SearchArgs]):
+class WebSearch(Tool[SearchArgs]):
     """`complete_request` adds what the settings and the extensions ask of every request."""
 
     name = "search"

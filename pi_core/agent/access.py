@@ -42,4 +42,8 @@ class Opaque(Struct):
     read_only: bool = False
 
 
+class Searches(Opaque):
+    """A web search that the model's provider carries out, on hosts that pi never sees."""
+
+
 Access = Reads | Writes | Runs | Fetches | Opaque

@@ -2,7 +2,7 @@
 
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from pi_core.agent.access import Access, Opaque
+from pi_core.agent.access import Access, Fetches, Opaque
 from pi_core.agent.description import CallDescription, describe_plainly
 from pi_core.agent.interrupt import Interrupt
 from pi_core.agent.result import ToolResult
@@ -31,8 +31,12 @@ class Arguments(Record, forbid_unknown_fields=True):
     """A base for a tool's arguments. An unknown one is an error, since ignoring it may do the wrong thing."""
 
 
+async def _allow(fetch: Fetches) -> None:
+    pass
+
+
 class ToolContext(Struct, kw_only=True):
-    """What one call may use. The safety layer supplies `spawn`, `may_read` and `mask`."""
+    """What one call may use. The safety layer supplies `spawn`, `may_read`, `mask` and `authorize`."""
 
     cwd: Path
     call_id: str = ""
@@ -43,6 +47,7 @@ class ToolContext(Struct, kw_only=True):
     spawn: Spawn = subprocess.Popen  # takes Popen's arguments, and starts the process in the sandbox
     may_read: Callable[[Path], bool] = lambda path: True  # for files that a search comes across
     mask: Callable[[str], str] = lambda text: text  # for what is kept beside the result, such as a log
+    authorize: Callable[[Fetches], Awaitable[None]] = _allow  # for a redirect; a refusal ends the call
 
 
 class Tool(ABC, Generic[Args]):

@@ -93,6 +93,7 @@ class Settings(Record):
     model_thinking_levels: dict[str, ThinkingLevel] = field(default_factory=dict)
     thinking_budgets: dict[str, Count] = field(default_factory=dict)
     enabled_models: list[str] = field(default_factory=list)
+    task_model: str | None = None  # "[provider/]id[:thinking]"
     default_tools: list[str] | None = None
     images: ImageSettings = field(default_factory=ImageSettings)
 

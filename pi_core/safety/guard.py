@@ -221,6 +221,7 @@ class Guard:
             update=lambda so_far: context.update(self._masks.result(so_far)),
             may_read=lambda path: _may_read(path, launch.permissions),
             mask=self._masks.text,
+            authorize=lambda hop: self._authorize(replace(call, access=hop), hop, context),
         )
         self._named_hosts.update(hosts_written(subject, call.args))
         for file in files_of(subject):

@@ -4,13 +4,12 @@ import asyncio
 import base64
 import socket
 from contextlib import suppress
-from urllib.parse import SplitResult, unquote, urlsplit
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
+from urllib.parse import SplitResult, unquote
 
 import h11
 
-from pi_core.system.hosts import is_link_local, is_loopback
 from pi_core.system.imports import importing
+from pi_core.system.routes import addresses_of, users_proxy
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 Headers = list[tuple[bytes, bytes]]
@@ -30,24 +29,16 @@ async def copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> No
 
 async def open_tunnel(host: str, port: int) -> Streams:
     async with asyncio.timeout(CONNECT_SECONDS):
-        return await _open(host, port, _users_proxy("https", host, port))
+        return await _open(host, port, users_proxy("https", host, port))
 
 
 async def open_plain(host: str, port: int) -> tuple[Streams, Headers | None]:
     """For a request without TLS. There are headers if the other end is a proxy."""
-    proxy = _users_proxy("http", host, port)
+    proxy = users_proxy("http", host, port)
     async with asyncio.timeout(CONNECT_SECONDS):
         if proxy and proxy.scheme.startswith("http"):
             return await _open_proxy(proxy), _credentials(proxy)
         return await _open(host, port, proxy), None
-
-
-def _users_proxy(scheme: str, host: str, port: int) -> SplitResult | None:
-    proxies = getproxies_environment()
-    url = proxies.get(scheme) or proxies.get("all")
-    if not url or is_loopback(host) or proxy_bypass_environment(f"{host}:{port}", proxies):
-        return None
-    return urlsplit(url if "://" in url else f"http://{url}")
 
 
 async def _open(host: str, port: int, proxy: SplitResult | None) -> Streams:
@@ -71,11 +62,7 @@ async def _open(host: str, port: int, proxy: SplitResult | None) -> Streams:
 
 
 async def _open_directly(host: str, port: int) -> Streams:
-    name = "localhost" if host.endswith(".localhost") else host
-    found = await asyncio.get_running_loop().getaddrinfo(name, port, type=socket.SOCK_STREAM)
-    addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
-    if any(map(is_link_local, addresses)) and not is_link_local(host):
-        raise OSError("its name stands for a link-local address")
+    addresses = await addresses_of(host, port)
     # The addresses that were judged are the ones that are tried, each a moment after the last.
     attempts = [asyncio.create_task(_attempt(ip, port, turn)) for turn, ip in enumerate(addresses)]
     try:

@@ -57,7 +57,9 @@ class SessionParts(Struct, kw_only=True):
         """Bring the log's model, prompt and tools up to date."""
         self.choice.declare()
         self.refresh_tools()
-        guard, servers = self.guard, self.setup.mcp.instructions(self.tools.offered)
+        if self.setup.mcp.is_starting and self.conversation.view.declared.tools_added:
+            return  # a resumed session would lose its servers' tools; the request declares them later
+        guard, servers = self.guard, self.setup.mcp.instructions(self.tools.permitted)
         sections = prompt_sections(
             self.options, self.setup, guard.mode, guard.summary, servers, is_task=self.is_subagent
         )

@@ -70,7 +70,9 @@ class SessionParts(Struct, kw_only=True):
             self.tools.built_in.seen.keep_only(intact_calls(self.declared_view))
         self.choice.declare()
         self.refresh_tools()
-        guard, servers = self.guard, self.setup.mcp.instructions(self.tools.offered)
+        if self.setup.mcp.is_starting and self.conversation.view.declared.tools_added:
+            return  # a resumed session would lose its servers' tools; the request declares them later
+        guard, servers = self.guard, self.setup.mcp.instructions(self.tools.permitted)
         sections = prompt_sections(
             self.options, self.setup, guard.mode, guard.summary, servers, is_task=self.is_subagent
         )

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import msgspec
 
+from pi_core.agent.access import Runs
 from pi_core.agent.events import Emit, ToolEnd, ToolStart, ToolUpdate
 from pi_core.agent.interrupt import Interrupt, Interrupted
-from pi_core.agent.result import ToolResult
+from pi_core.agent.result import HaltDetails, ToolResult
 from pi_core.agent.supervisor import Supervisor
 from pi_core.agent.tool import ToolContext, ToolError
 from pi_core.ai.messages import AssistantMessage, Text, ToolCall
@@ -21,6 +22,7 @@ CUT_OFF = (
     "Not run: your reply hit the output limit, so this call may be incomplete. "
     "Make smaller calls; write a long file in parts."
 )
+AFTER_FAILED_CHANGE = "Not run: a change earlier in this reply failed. Put that right, and send this again."
 
 
 class Batch:
@@ -38,6 +40,7 @@ class Batch:
             if isinstance(block, ToolCall)
         ]
         self._slots = asyncio.Semaphore(MAX_SIDE_BY_SIDE)
+        self._has_failed_change = False
 
     async def results(self) -> AsyncIterator[tuple[ToolCall, ToolResult, bool]]:
         """Each call in order, its result, and whether it only reads. Such neighbours run side by side."""
@@ -58,6 +61,20 @@ class Batch:
         except Exception:  # `_execute` meets the same fault, and reports it
             return False
 
+    def _is_command(self, call: ToolCall) -> bool:
+        try:
+            tool = self._supervisor.tools[call.name]
+            return isinstance(tool.access(tool.parse(call.arguments), self._cwd), Runs)
+        except Exception:  # as above
+            return False
+
+    def _is_change(self, call: ToolCall) -> bool:
+        """By its description, which even a call with bad arguments has."""
+        try:
+            return self._supervisor.tools[call.name].describe(call.arguments, self._cwd).kind == "edit"
+        except Exception:
+            return False
+
     async def _run(self, call: ToolCall, fault: str | None) -> ToolResult:
         async with self._slots:
             self._emit(ToolStart(call.id, call.name, call.arguments))
@@ -66,10 +83,15 @@ class Batch:
                 result = ToolResult.of(fault, is_error=True)
             elif self.interrupt.is_set():
                 result = ToolResult.stopped("Not run: the user interrupted before this call began.")
+            elif self._has_failed_change and self._is_command(call):
+                result = ToolResult.of(
+                    AFTER_FAILED_CHANGE, HaltDetails(stopped=True, skipped=True), is_error=True
+                )
             else:
                 began = time.monotonic()
                 result = await self._execute(call)
                 duration = round((time.monotonic() - began) * 1000)
+            self._has_failed_change |= result.is_error and self._is_change(call)
             for block in result.content:
                 if isinstance(block, Text):
                     block.text = scrub(block.text)

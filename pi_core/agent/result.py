@@ -12,6 +12,7 @@ class HaltDetails(Record):
 
     stopped: bool = False  # by an abort or by steering
     refused: bool = False  # by the user or the permission policy
+    skipped: bool = False  # stopped before it began, since a change before it had failed
 
 
 class ChangeDetails(Record):

@@ -43,6 +43,8 @@ class ToolContext(Struct, kw_only=True):
     spawn: Spawn = subprocess.Popen  # takes Popen's arguments, and starts the process in the sandbox
     may_read: Callable[[Path], bool] = lambda path: True  # for files that a search comes across
     mask: Callable[[str], str] = lambda text: text  # for what is kept beside the result, such as a log
+    has_read: Callable[[Path], bool] = lambda path: False  # whether the model has seen the file
+    is_confined: bool = False  # whether `spawn` uses the sandbox
 
 
 class Tool(ABC, Generic[Args]):

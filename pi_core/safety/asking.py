@@ -8,7 +8,9 @@ import msgspec
 from msgspec import Struct
 
 from pi_core.agent.access import Access, Fetches, Opaque, Runs, Writes
+from pi_core.agent.description import brief
 from pi_core.agent.event_bus import EventBus
+from pi_core.agent.job_input import Feeds
 from pi_core.agent.tool import ToolError
 from pi_core.safety.approval import Approval, Approver
 from pi_core.safety.decisions import Allow, Ask, Decision, Deny
@@ -29,6 +31,7 @@ class PendingCall(Struct):
     call_id: str
     args: object
     access: Access
+    is_check: bool = False  # the user has named this command, which stands for their yes
 
 
 class Asker:
@@ -56,7 +59,9 @@ class Asker:
             ask = self._approver.ask
             if ask is None:
                 self._bus.warn_once(unanswered_notice(decision, self._grants.places), "permissions")
-                raise Unanswered(UNANSWERED.format(decision.note or "ask mode"))
+                # The question's own words are for the user. A rule tells the model which part needs the yes.
+                rules = ", ".join(brief(str(rule)) for rule in decision.rules)
+                raise Unanswered(UNANSWERED.format(f"for {rules}" if rules else "each time"))
             answer = await ask(await self._approval(call, decision))
         if answer.choice not in ("once", *SCOPES):
             advice = f"They say: {answer.reason}" if answer.reason.strip() else "Do not try it another way."
@@ -70,6 +75,9 @@ class Asker:
         match call.access:
             case Writes() as writes:
                 approval.path, approval.diff = writes.path, await self._preview(writes)
+            case Feeds() as feeds:
+                approval.title = f"Send this to the job `{brief(feeds.command)}`?"
+                approval.command = feeds.text
             case Runs(text) | Fetches(text):
                 approval.command = text
             case Opaque():

@@ -10,14 +10,17 @@ from msgspec import Meta, field
 
 from pi_core.agent.access import Opaque, Runs
 from pi_core.agent.description import CallDescription, text_argument
+from pi_core.agent.job_input import Feeds
 from pi_core.agent.result import CommandDetails, ToolResult
 from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
 from pi_core.ai.messages import Json, Text
 from pi_core.system.signals import EXIT_STATUS_BASE, signal_name
-from pi_core.tools.jobs import Job, Jobs, Tee, wait_for_any
-from pi_core.tools.limits import byte_budget, listed
+from pi_core.tools.bash_arguments import as_seconds, normalized_command
+from pi_core.tools.jobs import END_OF_INPUT, Job, Jobs, Tee, wait_for_any
+from pi_core.tools.limits import COMMAND_BYTES, byte_budget, listed
 
 DEFAULT_TIMEOUT = 600
+UNTIL_SECONDS = 60
 UPDATE_SECONDS = 0.05
 FIRST_OUTPUT_SECONDS = 0.3  # long enough to report a job that fails at once
 Timeout = Annotated[float, Meta(gt=0, description="Seconds; default 600, none in background")]
@@ -39,7 +42,7 @@ class Bash(Tool[BashArgs]):
     name = "bash"
     description = (
         "Run a command in a new shell in the working folder, with no stdin or terminal. "
-        "Returns the end of stdout and stderr; long output is saved to a file."
+        "Long output is cut, and saved to a file."
     )
     args_type = BashArgs
     cancellable = False
@@ -47,11 +50,19 @@ class Bash(Tool[BashArgs]):
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
 
+    def normalize(self, arguments: Json) -> Json:
+        return normalized_command(arguments)
+
+    def parse(self, arguments: Json) -> BashArgs:
+        args = super().parse(self.normalize(arguments))
+        args.timeout = args.timeout and as_seconds(args.timeout)
+        return args
+
     def access(self, args: BashArgs, cwd: Path) -> Runs:
         return Runs(args.command, args.unsandboxed, tuple(args.allow), args.background)
 
     def describe(self, arguments: Json, cwd: Path) -> CallDescription:
-        return CallDescription("$", text_argument(arguments, "command"), "execute")
+        return CallDescription("$", text_argument(self.normalize(arguments), "command"), "execute")
 
     async def close(self) -> None:
         await self._jobs.close()
@@ -60,7 +71,7 @@ class Bash(Tool[BashArgs]):
         if context.interrupt.is_set():
             return ToolResult.stopped("Stopped before it began.")
         timeout = args.timeout or (None if args.background else DEFAULT_TIMEOUT)
-        job = self._jobs.start(args.command, timeout, context)
+        job = self._jobs.start(self.access(args, context.cwd), timeout, context)
         job.tee = tee or job.tee
         try:
             with _streaming(job, context):
@@ -80,37 +91,57 @@ class Bash(Tool[BashArgs]):
 
 class JobArgs(Arguments):
     id: int | None = None
-    wait: Annotated[float, Meta(ge=0, description="Seconds to wait for it to end")] = 0
+    wait: Annotated[float, Meta(ge=0, description="Seconds")] = 0
+    until: str = ""
+    input: str | None = None
     stop: bool = False
 
 
 class JobControl(Tool[JobArgs]):
     name = "job"
-    description = "Get a background job's new output and state, or stop it. Without id, list the jobs."
+    description = (
+        "Get a job's new output, wait for its end or `until` a text shows, send input, or stop it. "
+        "No id lists jobs."
+    )
     args_type = JobArgs
 
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
 
-    def access(self, args: JobArgs, cwd: Path) -> Opaque:
-        return Opaque(read_only=True)  # it starts nothing, and can stop only what was allowed to start
+    def access(self, args: JobArgs, cwd: Path) -> Opaque | Feeds:
+        if args.input is None or args.id is None:
+            return Opaque(read_only=True)  # it starts nothing, and can stop only what was allowed to start
+        if args.input.removesuffix(END_OF_INPUT).rstrip("\n").endswith("\\"):
+            raise ToolError("The input ends in the middle of a line. Send all of it at once.")
+        job = self._jobs.get(args.id)
+        return Feeds(job.command, not job.is_confined, job.needs, text=args.input.removesuffix(END_OF_INPUT))
 
     def describe(self, arguments: Json, cwd: Path) -> CallDescription:
-        return CallDescription("Job", " ".join(text_argument(arguments, name) for name in arguments))
+        words = [text_argument(arguments, "id"), "stop" if arguments.get("stop") else ""]
+        words += [f"{name} {arguments[name]!r}" for name in ("input", "until", "wait") if arguments.get(name)]
+        return CallDescription("Job", " ".join(filter(None, words)))
 
     async def run(self, args: JobArgs, context: ToolContext) -> ToolResult:
         if args.id is None:
-            if args.stop:
-                raise ToolError("Give the id of the job to stop.")
+            if args.stop or args.until or args.input is not None:
+                raise ToolError(f"Give the id of the job{' to stop' if args.stop else ''}.")
             rows = [f"{job.id}: {job.command[:100]!r} {_state(job)}" for job in reversed(self._jobs.all())]
             return listed(rows or ["There are no jobs."], [], context)
         job = self._jobs.get(args.id)
+        seconds = min(as_seconds(args.wait), DEFAULT_TIMEOUT) or (UNTIL_SECONDS if args.until else 0)
+        if args.input is not None:
+            await job.send(args.input)
+            seconds = seconds or FIRST_OUTPUT_SECONDS
+        has_shown = False
+        if seconds and (args.until or args.input is not None or not args.stop):
+            with _streaming(job, context):
+                has_shown = await job.wait(seconds, args.until)
         if args.stop:
             await job.stop()
-        elif args.wait:
-            with _streaming(job, context):
-                await asyncio.wait([job.life], timeout=min(args.wait, DEFAULT_TIMEOUT))
-        return _report(job, context, stop_is_failure=False)
+        result = _report(job, context, stop_is_failure=False)
+        if args.until and not has_shown:
+            result.content.append(Text(f"[{args.until!r} has not appeared.]"))
+        return result
 
 
 @contextmanager
@@ -148,7 +179,7 @@ def _state(job: Job) -> str:
 
 def _report(job: Job, context: ToolContext, stop_is_failure: bool = True) -> ToolResult:
     finished = not (job.running or job.timed_out or job.stopped)
-    text, truncation = job.output.take(byte_budget(context), final=finished)
+    text, truncation = job.output.take(min(byte_budget(context), COMMAND_BYTES), final=finished)
     code = job.exit_code or 0
     failed = bool(code) or job.timed_out or job.stopped
     notes = [truncation] if truncation else []

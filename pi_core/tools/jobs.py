@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
+from pi_core.agent.access import Runs
 from pi_core.agent.tool import ToolContext, ToolError
 from pi_core.config.programs import find_program
 from pi_core.system.processes import MARK, Watchdog, end_command, live_groups
@@ -19,6 +20,10 @@ from pi_core.tools.output import Output
 LAST_OUTPUT_SECONDS = 0.1
 LEFTOVER_POLL_SECONDS = 1
 IDLE_SECONDS = 1
+POLL_SECONDS = 0.05
+INPUT_SECONDS = 5
+SEARCH_OVERLAP_BYTES = 16 * 1024
+END_OF_INPUT = "\x04"  # Ctrl-D
 NON_INTERACTIVE = {
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
@@ -48,11 +53,11 @@ class Shell(Struct, frozen=True):
 
 
 class Job:
-    def __init__(self, command: str, timeout: float | None, shell: Shell, context: ToolContext) -> None:
+    def __init__(self, runs: Runs, timeout: float | None, shell: Shell, context: ToolContext) -> None:
         self._mark = os.urandom(8).hex()
         self._process = context.spawn(
-            shell.arguments(command, context.cwd),
-            stdin=subprocess.DEVNULL,
+            shell.arguments(runs.command, context.cwd),
+            stdin=subprocess.PIPE if runs.background else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             cwd=str(context.cwd),
@@ -60,7 +65,9 @@ class Job:
             start_new_session=True,  # no controlling terminal, and one handle on all its processes
         )
         self.id = 0  # until it goes to the background
-        self.command = command
+        self.command = runs.command
+        self.needs = runs.needs
+        self.is_confined = context.is_confined
         self.started = time.time()
         self.timeout = timeout
         self.timed_out = False
@@ -70,6 +77,7 @@ class Job:
         self.tee: Tee = lambda chunk: None
         self.released = asyncio.Event()  # its call need wait no longer
         self.pid = self._process.pid
+        self._awaited = 0  # the output up to here came before the last input, or has met a wait
         self._loop = asyncio.get_running_loop()
         self._exited = asyncio.Event()
         self._silent = asyncio.Event()
@@ -99,6 +107,46 @@ class Job:
     async def stop(self) -> None:
         self.request_stop()
         await asyncio.wait([self.life])
+
+    async def send(self, text: str) -> None:
+        """Whole lines. `END_OF_INPUT` at the end closes the job's input."""
+        pipe = self._process.stdin
+        if pipe is None or pipe.closed:
+            cause = "its input is closed" if pipe else "it was not started with background: true"
+            raise ToolError(f"Job {self.id} takes no input: {cause}. Start the command again.")
+        lines = text.removesuffix(END_OF_INPUT)
+        data = (lines.removesuffix("\n") + "\n" if lines or not text else "").encode(errors="replace")
+        self._awaited = self.output.size
+        os.set_blocking(pipe.fileno(), False)
+        try:
+            async with asyncio.timeout(INPUT_SECONDS):
+                while data:
+                    try:
+                        data = data[os.write(pipe.fileno(), data) :]
+                    except BlockingIOError:
+                        await asyncio.sleep(POLL_SECONDS)
+        except (OSError, ValueError):  # a time-out, or the job has closed its end or ended
+            pipe.close()  # or else the next input would finish half a line
+            raise ToolError(
+                f"Job {self.id} is not reading its input, and {len(data):,} bytes were not sent. "
+                "Its input is closed now."
+            ) from None
+        if text.endswith(END_OF_INPUT):
+            pipe.close()
+
+    async def wait(self, seconds: float, text: str = "") -> bool:
+        """Until it ends, or has printed `text` since the last input or match. Returns whether it has."""
+        deadline, searched = time.monotonic() + seconds, self._awaited
+        while True:
+            if text and self.output.size > searched:
+                if self.output.holds(text, max(self._awaited, searched - SEARCH_OVERLAP_BYTES)):
+                    self._awaited = self.output.size
+                    return True
+                searched = self.output.size
+            left = deadline - time.monotonic()
+            if left <= 0 or not self.running:
+                return False
+            await asyncio.wait([self.life], timeout=min(left, POLL_SECONDS) if text else left)
 
     def _time_out(self) -> None:
         self.timed_out = not self._stopping.is_set()
@@ -138,6 +186,8 @@ class Job:
             self.lift_time_limit()
             self._loop.remove_reader(pipe)
             pipe.close()
+            if self._process.stdin:
+                self._process.stdin.close()
             self.released.set()
 
 
@@ -171,10 +221,10 @@ class Jobs:
     async def stop(self, id: int) -> None:
         await self.get(id).stop()
 
-    def start(self, command: str, timeout: float | None, context: ToolContext) -> Job:
+    def start(self, runs: Runs, timeout: float | None, context: ToolContext) -> Job:
         try:
             self._watchdog = self._watchdog or Watchdog()
-            job = Job(command, timeout, self.shell, context)
+            job = Job(runs, timeout, self.shell, context)
         except (OSError, ValueError) as error:
             raise ToolError(f"Cannot start the command: {error}") from None
         self._live.add(job)

@@ -6,6 +6,7 @@ from pi_core.ai.messages import Text
 from pi_core.ai.tokens import BYTES_PER_TOKEN
 
 MAX_LINES = 2000
+COMMAND_BYTES = 16 * 1024  # few results are longer, but those few are most of all that commands cost
 NOTE_BYTES = 400
 OVERRUN_BYTES = 1024  # a tool that keeps to its limit may still add a note about what it left out
 SEARCH_SECONDS = 60

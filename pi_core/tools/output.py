@@ -1,4 +1,4 @@
-"""A command's output: its tail in memory, and the whole in a capped file once it is long."""
+"""A command's output: its head and tail in memory, and the whole in a capped file once it is long."""
 
 import os
 import tempfile
@@ -9,13 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from pi_core.system.control_codes import last_redraw, strip_control_codes
-from pi_core.tools.limits import CUT, MAX_LINES, first_lines
+from pi_core.tools.limits import COMMAND_BYTES, CUT, MAX_LINES, first_lines
 
 KEPT_BYTES = 256 * 1024
 MAX_SPILL_BYTES = 32 * 1024 * 1024
 SPILL_LIFE_SECONDS = 24 * 3600
 PREVIEW_BYTES = 2048
 LONGEST_SECRET_BYTES = 8192
+HEAD_BYTES = COMMAND_BYTES + LONGEST_SECRET_BYTES
+GAP_BYTES = 50  # for the line between head and tail
 
 
 def _plain_lines(data: bytes | bytearray, final: bool) -> list[str]:
@@ -24,6 +26,16 @@ def _plain_lines(data: bytes | bytearray, final: bool) -> list[str]:
     if not final and text[-1:].strip():
         text += CUT
     return [last_redraw(line) for line in text.removesuffix("\n").split("\n")]
+
+
+def _head(lines: list[str], budget: int) -> str:
+    """Whole lines, unless not even the first one with text on it fits."""
+    text = "\n".join(first_lines(lines, budget))
+    if text.strip():
+        return text
+    data, room = "\n".join(lines[:MAX_LINES]).encode(), budget - len(CUT.encode())
+    start = data[:room].decode(errors="ignore")
+    return start + CUT if len(data) > room else start
 
 
 def _tail(lines: list[str], budget: int) -> str:
@@ -52,6 +64,8 @@ class Output:
         self._mask = mask
         self._newlines = 0
         self._kept = bytearray()
+        self._head = bytearray()  # of what the next `take` gives
+        self._lines_taken = 0
         self._taken = 0  # the size at the last `take`
         self._resume = 0  # where the next `take` begins
         self._spill: Path | None = None
@@ -71,6 +85,7 @@ class Output:
             self._save(chunk)
         self.size += len(chunk)
         self._newlines += chunk.count(b"\n")
+        self._head += chunk[: HEAD_BYTES - len(self._head)]
         self._kept += chunk
         del self._kept[:-KEPT_BYTES]
 
@@ -79,6 +94,11 @@ class Output:
         if len(data) < self.size:
             data[:0] = CUT.encode()
         return _tail(_plain_lines(data, final=False), PREVIEW_BYTES)
+
+    def holds(self, text: str, start: int) -> bool:
+        """Whether the model would find `text` in what is still kept from the byte `start` on."""
+        data = self._kept[max(len(self._kept) - (self.size - start), 0) :]
+        return text in self._mask("\n".join(_plain_lines(data, final=True)) + "\n" * data.endswith(b"\n"))
 
     def take(self, budget: int, *, final: bool) -> tuple[str, str]:
         """What is new since the last call, and a note if that had to be cut.
@@ -89,17 +109,26 @@ class Output:
             return "", ""
         unread = self.size - self._resume
         data = self._kept[-unread:]
-        self._taken, self._resume = self.size, self.size - len(data.rpartition(b"\n")[2])
+        head, unread_lines = self._head, self.lines - self._lines_taken
+        open_line = data.rpartition(b"\n")[2]
+        self._taken, self._resume = self.size, self.size - len(open_line)
+        self._head, self._lines_taken = open_line[:HEAD_BYTES], self._newlines
         is_headless = unread > len(data)
         lines = _plain_lines(CUT.encode() + data if is_headless else data, final)
-        text = _tail(lines[1:] if is_headless and len(lines) > 1 else lines, budget)
-        if not is_headless and text == "\n".join(lines):
-            return text, ""
+        if not is_headless and len(first_lines(lines, budget)) == len(lines):
+            return "\n".join(lines), ""
+        # Masked before it is cut, since a secret may span lines.
+        first = self._mask("\n".join(_plain_lines(head, final and len(head) == unread))).split("\n")
+        start = _head(first[: MAX_LINES // 3], budget // 3)
+        last = (lines[1:] if is_headless and len(lines) > 1 else lines)[-MAX_LINES * 2 // 3 + 2 :]
+        end = _tail(last, max(budget - len(start.encode()) - GAP_BYTES, budget // 3))
+        left_out = unread_lines - start.count("\n") - end.count("\n") - 2
+        gap = f"[{CUT} {left_out:,} lines left out {CUT}]" if left_out > 1 else f"[{CUT}]"
         self._save(b"")
         part = f"Its first {MAX_SPILL_BYTES >> 20} MB are" if self.size > MAX_SPILL_BYTES else "All of it is"
         where = self._spill_problem or f"{part} in {self._spill}"
-        note = f"[Only the end of the output is shown (up to line {self.lines}, byte {self.size}). {where}]"
-        return text, note
+        note = f"[The output's middle is left out (it ends at line {self.lines}, byte {self.size}). {where}]"
+        return f"{start}\n{gap}\n{end}", note
 
     def _save(self, chunk: bytes) -> None:
         if self._spill_problem or self.size >= MAX_SPILL_BYTES:

@@ -73,7 +73,7 @@ def test_null_is_the_default_and_text_stays_text(toolbox):
         ("edit", {"path": "f", "oldText": "a"}, "newText"),
         ("read", {"path": "f", "file_path": "other"}, "file_path"),
         ("edit", {"path": "f", "edits": "[{"}, "edits"),
-        ("bash", {"command": "ls", "cwd": "elsewhere"}, "unknown field `cwd`. It takes command, timeout"),
+        ("bash", {"command": "ls", "user": "root"}, "unknown field `user`. It takes command, timeout"),
         ("bash", {"command": "ls", "timeout": -1}, "timeout"),
     ],
 )

@@ -138,10 +138,11 @@ async def test_a_flood_takes_little_memory_and_a_capped_private_file(use, contex
 
 
 @pytest.mark.parametrize("count", [2001, 100_000])
-async def test_the_tail_is_whole_lines_and_the_file_has_them_all(use, count):
+async def test_head_and_tail_are_whole_lines_and_the_file_has_them_all(use, count):
     result = await use("bash", command=f"seq {count}")
     numbers = list(map(str, range(1, count + 1)))
-    assert result.content[0].text.split("\n") == numbers[-2000:] and result.details["truncated"]
+    shown = result.content[0].text.split("\n")
+    assert (shown[:600], shown[-1300:]) == (numbers[:600], numbers[-1300:]) and result.details["truncated"]
     assert Path(re.search(r" in (.*)\]", result.text)[1]).read_text().split() == numbers
 
 

@@ -9,12 +9,14 @@ from pi_cli.render.patch import DiffLine, FileDiff
 from pi_cli.render.plain import clean, counted, duration, one_line, reveal
 from pi_core.agent.description import CallDescription, CallKind, Describe
 from pi_core.agent.messages import ShellMessage
+from pi_core.agent.receipt import FailedCheck
 from pi_core.agent.result import ChangeDetails, CommandDetails, ToolResult
 from pi_core.ai.messages import Image, Json, Text
 from pi_core.system.control_codes import last_redraw
 
 State = Literal["waiting", "running", "done", "failed", "stopped", "refused"]
 USERS_LABEL = "!"
+CHECK_LABEL = "Check"
 
 
 class CallView:
@@ -25,6 +27,7 @@ class CallView:
         self.name = name
         self.args = args
         self.is_users = is_users  # a command that the user ran
+        self.is_check = False  # the user's check, which pi ran
         self.state: State = "waiting"
         self.result = ToolResult([])  # while it runs, the latest update
         self.seconds: float | None = None
@@ -38,6 +41,13 @@ class CallView:
         call = cls("", "", {}, lambda name, args: description, is_users=True)
         details = CommandDetails(lines=0, exit_code=message.exit_code, stopped=message.cancelled)
         call.finish(ToolResult.of(message.output, details), message.exit_code != 0)
+        return call
+
+    @classmethod
+    def of_check(cls, check: FailedCheck) -> "CallView":
+        call = cls("", "", {}, lambda name, args: CallDescription(CHECK_LABEL, check.command, "execute"))
+        details = CommandDetails(lines=0, exit_code=check.exit_code, timed_out=check.timed_out)
+        call.finish(ToolResult.of(check.output, details), is_error=True)
         return call
 
     def update(self, call_id: str, name: str, args: Json) -> None:
@@ -78,6 +88,8 @@ class CallView:
 
     @property
     def label(self) -> str:
+        if self.is_check:
+            return CHECK_LABEL
         return USERS_LABEL if self.is_users else one_line(self.description.label) or "Tool"
 
     @property
@@ -146,7 +158,7 @@ class CallView:
         if not self.is_over:
             return counted(self.content.rstrip("\n").count("\n") + 1, "line") if self.content else ""
         if self.state in ("stopped", "refused"):
-            return self.state
+            return "not run" if self.result.halt.skipped else self.state
         command = self.command
         if command and command.timed_out:
             return "timed out"

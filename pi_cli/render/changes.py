@@ -2,7 +2,7 @@
 
 from pi_cli.render.patch import parse_patch
 from pi_cli.render.plain import counted, one_line
-from pi_core.events import Event, FilesChanged
+from pi_core.events import AgentSettled, Event
 
 MAX_NAMED = 3
 
@@ -27,7 +27,7 @@ class Changes:
         self.removed += removed
 
     def handle(self, event: Event) -> None:
-        for file in event.files if isinstance(event, FilesChanged) else ():
+        for file in event.receipt.files if isinstance(event, AgentSettled) and event.receipt else ():
             self._add(file.path, file.added, file.removed)
 
     def summary(self) -> str:

@@ -11,12 +11,11 @@ from rich.style import Style
 
 from pi_cli.render.call_rows import TITLE_ROWS, folded_rows, output_rows, spinner, title_rows
 from pi_cli.render.calls import CallView, screen_lines
-from pi_cli.render.changes import Changes
-from pi_cli.render.diff import PAGE, count_marks, diff_rows, file_heading, shown_diffs
+from pi_cli.render.diff import PAGE, diff_rows, file_heading, shown_diffs
 from pi_cli.render.markdown import markdown_rows
 from pi_cli.render.patch import FileDiff
 from pi_cli.render.pieces import MAX_PIECE, Piece, Splitter
-from pi_cli.render.plain import clean, counted, duration, one_line
+from pi_cli.render.plain import clean, duration, one_line
 from pi_cli.render.rows import Row, cells, clip, indent, under, wrap
 from pi_cli.render.theme import Theme
 from pi_core.config.skills import as_typed
@@ -283,19 +282,3 @@ class Table(TranscriptEntry):
             lines[0].mark = label
             rows += lines
         return indent(rows, MARGIN)
-
-
-class Tally(TranscriptEntry):
-    """The line that ends a turn with edits."""
-
-    def __init__(self, changes: Changes, seconds: float) -> None:
-        self._changes, self._took = changes, duration(max(seconds, 1))
-
-    def _parts(self, unfolded: bool) -> list[Part]:
-        return [Part(self._draw)]
-
-    def _draw(self, width: int, theme: Theme) -> list[Row]:
-        changes = self._changes
-        files = Segment(counted(len(changes.paths), "file") + " ", theme.muted)
-        marks = count_marks(changes.added, changes.removed, theme)
-        return wrap([files, *marks, Segment(f" · {self._took}", theme.muted)], width, MARGIN)

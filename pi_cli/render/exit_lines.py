@@ -8,11 +8,11 @@ from pi_core.log.store import sessions_dir, short_id
 from pi_core.session.session import Session
 
 
-def exit_lines(session: Session, changes: Changes) -> list[str]:
+def exit_lines(session: Session, changes: Changes | None = None) -> list[str]:
     """None for a session in which nothing happened."""
     totals, log = session.totals, session.log
     count = f"{totals.tokens / 1000:,.0f}k" if totals.tokens >= 1000 else str(totals.tokens)
-    facts = changes.summary(), f"{count} tokens" if totals.tokens else "", cost_of(session)
+    facts = changes.summary() if changes else "", f"{count} tokens" if totals.tokens else "", cost_of(session)
     lines = [" · ".join(filter(None, facts))]
     if log.path and log.saved:
         is_listed = log.path.parent == sessions_dir(session.cwd)

@@ -1,16 +1,16 @@
 """Turns a session's messages and events into entries."""
 
-import time
 from collections.abc import Iterable
 from pathlib import Path
 
 import pi_core.events as events
 from pi_cli.render.calls import CallView
-from pi_cli.render.changes import Changes
-from pi_cli.render.entries import Aside, CallGroup, Note, Prose, Tally, Thought, TranscriptEntry, UserPrompt
+from pi_cli.render.entries import Aside, CallGroup, Note, Prose, Thought, TranscriptEntry, UserPrompt
 from pi_cli.render.plain import one_line
+from pi_cli.render.receipt_entry import ReceiptEntry
 from pi_core.agent.description import Describe
 from pi_core.agent.messages import AgentMessage, BranchSummary, CompactionSummary, CustomMessage, ShellMessage
+from pi_core.agent.receipt import FailedCheck, Receipt
 from pi_core.agent.result import ToolResult
 from pi_core.ai.events import BlockEnd
 from pi_core.ai.messages import (
@@ -29,7 +29,7 @@ from pi_core.ai.messages import (
 class Timeline:
     """`entries` only grows, so an index into it stays good. What is taken back is hidden."""
 
-    def __init__(self, describe: Describe, messages: Iterable[AgentMessage] = ()) -> None:
+    def __init__(self, describe: Describe, messages: Iterable[AgentMessage | Receipt] = ()) -> None:
         self.entries: list[TranscriptEntry] = []
         self._describe = describe
         self._open: dict[CallView, CallGroup] = {}  # calls without a result
@@ -37,8 +37,6 @@ class Timeline:
         self._reply: list[TranscriptEntry] = []  # what that reply added
         self._is_reply_broken = False
         self._shells_shown = 0  # commands of the user's whose message is still to come
-        self._changes = Changes()
-        self._started = 0.0
         for message in messages:
             self._load(message)
         self._stop(list(self._open))
@@ -63,7 +61,6 @@ class Timeline:
             self._open[call].changed()
 
     def handle(self, event: events.Event) -> None:
-        self._changes.handle(event)
         match event:
             case events.MessageUpdate(update):
                 index = update.content_index
@@ -87,12 +84,17 @@ class Timeline:
                 self.add(Note(text, "·"))
             case events.Notice(text):
                 self.add(Note(text, "!", "warning"))
-            case events.AgentStart():
-                self._started = self._started or time.monotonic()
-            case events.AgentSettled():
-                self._settle()
+            case events.AgentSettled(receipt=receipt):
+                self._stop([call for call in self._open if not call.is_users])
+                if receipt:
+                    self.add(ReceiptEntry(receipt))
 
-    def _load(self, message: AgentMessage) -> None:
+    def _load(self, message: AgentMessage | Receipt) -> None:
+        if isinstance(message, Receipt):
+            self.add(ReceiptEntry(message))
+            return
+        if check := FailedCheck.reported_by(message):  # live, its events have shown it
+            self.add(CallGroup(CallView.of_check(check)))
         if isinstance(message, AssistantMessage):
             self._begin_reply()
         self._show(message)
@@ -194,6 +196,7 @@ class Timeline:
             if not isinstance(event, events.ToolStart):
                 return
             call = CallView(event.tool_call_id, event.tool_name, event.args, self._describe, event.by_user)
+            call.is_check = event.is_check
             self._open_call(call)
             if event.by_user:
                 self._shells_shown += 1
@@ -212,9 +215,3 @@ class Timeline:
         for call in calls:
             call.state = "stopped"
             self._open.pop(call).changed()
-
-    def _settle(self) -> None:
-        self._stop([call for call in self._open if not call.is_users])
-        if self._changes.paths:
-            self.add(Tally(self._changes, time.monotonic() - self._started))
-        self._changes, self._started = Changes(), 0.0

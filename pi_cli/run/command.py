@@ -18,7 +18,7 @@ from pi_core.agent.verdicts import Outcome, unfenced
 from pi_core.ai.messages import AssistantMessage
 from pi_core.dialogs import Inquiry
 from pi_core.errors import ConfigError, UsageError
-from pi_core.events import Event, FilesChanged, MessageStart, Notice
+from pi_core.events import Event, MessageStart, Notice
 from pi_core.safety.approval import Answer, Approval
 from pi_core.session.options import SessionOptions
 from pi_core.session.session import Session, open_session
@@ -44,10 +44,6 @@ async def _run(options: SessionOptions, output: OutputOptions, prompts: Prompts)
     def write(data: bytes) -> None:
         write_or_stop(data, signals, session.abort)
 
-    def write_event(event: Event) -> None:
-        if not isinstance(event, FilesChanged):  # upstream's readers expect nothing between a run's last two
-            write(json_line(event))
-
     last_lines: list[str] = []
     shows_progress = output.verbose or os.isatty(2)
     async with session:
@@ -58,7 +54,7 @@ async def _run(options: SessionOptions, output: OutputOptions, prompts: Prompts)
         with contextlib.ExitStack() as stack:
             if output.mode == "json":
                 write(json_line(session.log.header))
-                stack.callback(session.subscribe(write_event))
+                stack.callback(session.subscribe(lambda event: write(json_line(event))))
             if shows_progress:
                 stack.enter_context(_progress(session, last_lines))
             outcome = await _answer(session, prompts, signals)
@@ -119,8 +115,6 @@ def _progress(session: Session, last_lines: list[str]) -> Iterator[None]:
         from pi_cli.render.exit_lines import exit_lines
     with importing("pi_cli.run.progress"):
         from pi_cli.run.progress import Progress
-    with importing("pi_cli.render.changes"):
-        from pi_cli.render.changes import Changes
     with importing("pi_cli.render.theme"):
         from pi_cli.render.theme import theme_or_default
 
@@ -134,11 +128,9 @@ def _progress(session: Session, last_lines: list[str]) -> Iterator[None]:
         with progress.paused():
             return await inquire_on_terminal(inquiry)
 
-    changes = Changes()
     if os.isatty(2):
         session.guard.ask, session.dialogs.show = ask, show
     with Progress(theme, session.describe_call) as progress:
-        session.subscribe(changes.handle)
         session.subscribe(progress.handle)
         yield
-    last_lines += exit_lines(session, changes)
+    last_lines += progress.receipts + exit_lines(session)

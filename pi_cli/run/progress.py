@@ -16,6 +16,7 @@ from pi_cli.render.call_rows import folded_rows, spinner, title_rows
 from pi_cli.render.calls import CallView
 from pi_cli.render.plain import one_line
 from pi_cli.render.printing import as_text
+from pi_cli.render.receipt_entry import ReceiptEntry
 from pi_cli.render.rows import Row, clip, wrap
 from pi_cli.render.theme import Theme
 from pi_core.agent.description import Describe
@@ -28,6 +29,7 @@ class Progress:
     """Call `handle` on the event loop. Leaving the `with` block erases the live line."""
 
     def __init__(self, theme: Theme, describe: Describe) -> None:
+        self.receipts: list[str] = []  # their lines, which belong below the answer
         self._theme = theme
         self._describe = describe
         is_terminal = os.isatty(2)
@@ -69,6 +71,7 @@ class Progress:
                 self._draw(as_text(wrap([words], self._width, [mark], [Segment("  ")]), self._console))
             case events.ToolStart(call_id, name, args):
                 self._running[call_id] = CallView(call_id, name, args, self._describe)
+                self._running[call_id].is_check = event.is_check
                 self._running[call_id].start()
             case events.ToolEnd(call_id, name):
                 call = self._running.pop(call_id, None) or CallView(call_id, name, {}, self._describe)
@@ -79,6 +82,10 @@ class Progress:
                 self._draw(as_text(rows, self._console))
             case events.RetryStart() | events.CompactionStart() if not self._console.is_terminal:
                 self._draw(f"… {self._activity.text}\n")
+            case events.AgentSettled(receipt=receipt) if receipt:
+                parts = ReceiptEntry(receipt, hint="").parts(unfolded=False)
+                rows = [row for part in parts for row in part.draw(self._width, self._theme)]
+                self.receipts += as_text(rows, self._console).splitlines()
             case events.StatusChanged(text=text) if text:
                 self._draw(f"· {one_line(text)}\n")
         if self._timer is None:

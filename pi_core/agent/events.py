@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from pi_core.agent.messages import AgentMessage
+from pi_core.agent.receipt import Receipt
 from pi_core.agent.result import ToolResult
 from pi_core.ai.events import BlockEvent
 from pi_core.ai.messages import AssistantMessage, Json, Record, ToolResultMessage
@@ -42,6 +43,7 @@ class AgentSettled(Event, tag="agent_settled"):
     reason: str  # "done", "aborted", or the `cause` of a failed `Outcome`
     refused: list[RefusedCall]
     error: str | None = None
+    receipt: Receipt | None = None  # if files changed, or the check ran
 
 
 class TurnStart(Event, tag="turn_start"):
@@ -72,6 +74,7 @@ class ToolStart(Event, tag="tool_execution_start"):
     tool_name: str
     args: Json
     by_user: bool = False  # the user's own command, not a call of the model's
+    is_check: bool = False  # the user's check, which pi runs; no reply holds this call either
 
 
 class ToolUpdate(Event, tag="tool_execution_update"):

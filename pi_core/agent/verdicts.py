@@ -10,7 +10,14 @@ from pi_core.ai.messages import AssistantMessage
 from pi_core.errors import Remedy
 
 StopCause = Literal[
-    "error", "turn_limit", "cost_limit", "time_limit", "output_limit", "repetition", "schema_mismatch"
+    "error",
+    "turn_limit",
+    "cost_limit",
+    "time_limit",
+    "output_limit",
+    "repetition",
+    "schema_mismatch",
+    "check_failed",
 ]
 
 

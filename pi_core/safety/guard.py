@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from pi_core.agent.access import Access, Fetches, Reads, Runs, Writes
 from pi_core.agent.event_bus import EventBus
 from pi_core.agent.interrupt import Interrupted
+from pi_core.agent.job_input import Feeds
 from pi_core.agent.result import CommandDetails, HaltDetails, ToolResult
 from pi_core.agent.tool import Tool, ToolContext, ToolError
 from pi_core.ai.messages import Text
@@ -22,11 +23,12 @@ from pi_core.config.modes import Mode, stricter
 from pi_core.config.places import Places
 from pi_core.safety.approval import Approver
 from pi_core.safety.asking import Asker, PendingCall, Refused
-from pi_core.safety.decisions import Allow, Decision, Deny, Permissions
+from pi_core.safety.decisions import PLAN_ONLY, Allow, Decision, Deny, Permissions
 from pi_core.safety.downloads import hosts_written
 from pi_core.safety.explanations import sandbox_summary, withheld_hint
 from pi_core.safety.grants import Grants
 from pi_core.safety.launches import Launches
+from pi_core.safety.ledger import Ledger
 from pi_core.safety.permission_state import PermissionConfig, PermissionState
 from pi_core.safety.policy import decide
 from pi_core.safety.rules import PermissionRule
@@ -62,6 +64,7 @@ class Guard:
         self._launches = Launches(self._sandbox, bus)
         self._recorder = Recorder(self._places, bus, self._sandbox.open_files)
         self._scanning = Scanning(self._places, bus, self._recorder)
+        self.ledger = Ledger(self._places, self._recorder, self._masks.text)
         self._asker = Asker(approver, self.state.grants, self.may_read, bus)
         self._named_hosts: set[str] = set()  # by the model, in files that package managers read
         self._surveyed = False  # for secret files, during this prompt
@@ -124,6 +127,7 @@ class Guard:
         args: Any,
         context: ToolContext,
         on_refusal: Callable[[str], None] = lambda why: None,
+        is_check: bool = False,
     ) -> ToolResult:
         """The call's result, masked. Refusals and a `ToolError` are results too; `Interrupted` is raised."""
         if not self._masks.surveyed:
@@ -131,7 +135,7 @@ class Guard:
             await asyncio.to_thread(self._masks.survey)
         self._masks.refresh()
         try:
-            call = PendingCall(tool.name, context.call_id, args, tool.access(args, context.cwd))
+            call = PendingCall(tool.name, context.call_id, args, tool.access(args, context.cwd), is_check)
             subject = await self._subject(call.access, context.cwd)
             await self._authorize(call, subject, context)
             result = await self._execute(tool, call, subject, context, on_refusal)
@@ -151,6 +155,8 @@ class Guard:
                 if "\0" in str(path):
                     raise ToolError("A path cannot hold a NUL character.")
                 return File.at(str(cwd / path), isinstance(access, Writes))
+            case Feeds() if self.mode == "plan":  # the job keeps the rights that it was started with
+                raise Refused(PLAN_ONLY)
             case Runs():
                 command = await asyncio.to_thread(self._command, access)
                 if problem := self._sandbox.known_problem(command_limits(self._permissions())):
@@ -173,6 +179,12 @@ class Guard:
         if permissions.mode != "plan" and confined and not runs.unsandboxed and self._sandbox.is_watched:
             unsaved = list  # each file is saved as it goes, or else the user is asked then
         command = examine(runs, self._places, confined, unsaved)
+        if isinstance(runs, Feeds):
+            typed = examine(Runs(runs.text), self._places, confined, unsaved)
+            command.script.parts += typed.script.parts
+            command.script.understood &= typed.script.understood
+            command.files += typed.files
+            command.losses += typed.losses
         if command.variables:
             withheld = self._variables(permissions).withheld(os.environ)
             wanted = [need for need in command.needs if need.name == "env"]
@@ -188,6 +200,8 @@ class Guard:
             return decide(call.tool, subject, self._permissions())
 
         decision = decide_now()
+        if call.is_check and not isinstance(decision, Deny):
+            return
         if not isinstance(decision, Deny) and changes_things(subject):
             refuse_masks(call.args, subject.real if isinstance(subject, File) else None)
         if not isinstance(decision, Allow):
@@ -221,10 +235,12 @@ class Guard:
             update=lambda so_far: context.update(self._masks.result(so_far)),
             may_read=lambda path: _may_read(path, launch.permissions),
             mask=self._masks.text,
+            is_confined=launch.is_confined,
         )
         self._named_hosts.update(hosts_written(subject, call.args))
         for file in files_of(subject):
             self._masks.watch(file.real)
+        during = self._recorder.follow()
         try:
             async with self._recording(call, subject, launch, context):
                 if context.interrupt.is_set():
@@ -246,7 +262,11 @@ class Guard:
             missing = [name for name in variables.withheld(os.environ) if name not in granted]
             hints.append(withheld_hint(missing, [part.text for part in subject.script.parts], result.text))
             if has_job and changes_things(subject) and not launch.is_recorded:
+                self._recorder.note_gap()
                 self._bus.warn_once("Undo does not cover what a background job changes from here on.")
+        self.ledger.note_call(self, call, subject, result, during)
+        if not isinstance(subject, File):
+            hints.append(self.ledger.stale_reads_note(during, context.has_read))
         result.content = [*result.content, *map(Text, filter(None, hints))]
         return result
 
@@ -282,6 +302,7 @@ class Guard:
             await asyncio.to_thread(self._recorder.save_file, path, launch.author)
         except Unsavable as problem:
             question = loss_question(self._places.show(path), problem.cause)
+            self._recorder.note_gap()
             if self.mode == "full":
                 self._bus.warn_once(f"Undo does not cover this change: {problem.cause}.")
             else:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Self
 
 from pi_core.agent.events import AgentSettled
@@ -9,12 +10,16 @@ from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.loop import Run
 from pi_core.agent.messages import AgentMessage, CustomMessage, ShellMessage
 from pi_core.agent.queue import Queue
+from pi_core.agent.receipt import Receipt
 from pi_core.agent.verdicts import Outcome
 from pi_core.ai.messages import UserMessage, text_of
+from pi_core.ai.model import Model
 from pi_core.ai.stream import warm_up
 from pi_core.events import ProvidersChanged
 from pi_core.session.parts import SessionParts
+from pi_core.session.receipts import store_receipt
 from pi_core.session.supervisor import HookSupervisor
+from pi_core.session.tries import answer_in_tries
 from pi_core.session.turn_hooks import compactor_for
 from pi_core.session.user_command import run_user_command
 from pi_core.tools.jobs import Tee
@@ -36,6 +41,7 @@ class BusyPeriod:
         self._run: Run | None = None
         self._deadline: asyncio.TimerHandle | None = None
         self._is_out_of_time = False
+        self._receipt: Receipt | None = None
         self.task = asyncio.create_task(self._until_idle(first))
 
     @staticmethod
@@ -84,10 +90,17 @@ class BusyPeriod:
             return Outcome("failed", error=parts.choice.problem, remedy="model")
         if not parts.is_subagent:
             parts.meter.reset()
+            parts.guard.ledger.open()
             self._start_clock()
             messages = [*messages, *await self._extensions_notes(messages)]
         parts.declare()
-        supervisor = HookSupervisor(parts, parts.choice.model, self.aborted)
+        return await answer_in_tries(
+            parts, messages, partial(self._attempt, parts.choice.model), self.aborted
+        )
+
+    async def _attempt(self, model: Model, messages: Sequence[AgentMessage]) -> Outcome:
+        parts = self._parts
+        supervisor = HookSupervisor(parts, model, self.aborted)
         self._run = Run(supervisor, self._queue, parts.bus.emit, parts.options.cwd, self.aborted)
         self._run.steering_interrupts = parts.setup.settings.interrupt_mode == "immediate"
         outcome = Outcome("aborted")
@@ -160,7 +173,9 @@ class BusyPeriod:
             if not parts.is_subagent:
                 parts.refused.clear()
             self.settled.set()
-            parts.bus.emit(AgentSettled(self.aborted.is_set(), outcome.reason, refused, outcome.error))
+            parts.bus.emit(
+                AgentSettled(self.aborted.is_set(), outcome.reason, refused, outcome.error, self._receipt)
+            )
 
     async def _work_off(self, first: Callable[[Self], Awaitable[Outcome]]) -> Outcome:
         try:
@@ -175,5 +190,12 @@ class BusyPeriod:
             elif self._user_commands:
                 for task in (await asyncio.wait(self._user_commands))[0]:
                     del self._user_commands[task]
+            elif self._parts.guard.ledger.is_open and not self._parts.is_subagent:
+                await self._write_receipt()  # and then look again, since more may be queued meanwhile
             else:
                 return outcome
+
+    async def _write_receipt(self) -> None:
+        if receipt := await self._parts.guard.ledger.close():
+            self._receipt = receipt
+            store_receipt(self._parts.conversation, receipt)

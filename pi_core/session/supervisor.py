@@ -98,6 +98,7 @@ class HookSupervisor(Supervisor):
     async def execute(self, tool: Tool[Any], call: ToolCall, context: ToolContext) -> ToolResult:
         guard, hooks = self._parts.guard, self._parts.setup.extensions.hooks
         context.max_bytes = result_bytes(self._turn.model.context_window)
+        context.has_read = self._parts.tools.built_in.seen.knows
         call = structs.replace(call, arguments=tool.normalize(call.arguments))
         try:
             call = await hooks.before_tool(call, context.interrupt)

@@ -10,9 +10,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from pi_core.agent.receipt import FileTally
 from pi_core.config.places import Places
 from pi_core.errors import UndoError
-from pi_core.events import FileTally
 from pi_core.system.paths import within_any
 from pi_core.tools.diff import unified_diff
 from pi_core.undo import git_preview
@@ -139,7 +139,7 @@ class Checkpoints:
                 present,
                 plan.direction,
                 plan.steps,
-                lambda path: git if _is_gits(path, folders) else is_named(path),
+                lambda path: git if belongs_to_git(path, folders) else is_named(path),
                 is_named,
             )
 
@@ -149,7 +149,7 @@ class Checkpoints:
         named = [os.path.normpath(os.path.join(self._places.cwd, os.path.expanduser(path))) for path in paths]
         tops = [*named, *map(os.path.realpath, named)]
         return lambda path: (
-            not _is_gits(path, ()) and within_any(os.fsdecode(os.path.join(self._root, path)), tops)
+            not belongs_to_git(path, ()) and within_any(os.fsdecode(os.path.join(self._root, path)), tops)
         )
 
     def _git_folders(self, paths: Collection[bytes]) -> list[bytes]:
@@ -170,7 +170,9 @@ class Checkpoints:
     ) -> RestorePlan:
         route = Route(present, self._journal.objects, steps, is_chosen, is_forced)
         folders = self._git_folders(route.moves)
-        shown = {path: move for path, move in sorted(route.moves.items()) if not _is_gits(path, folders)}
+        shown = {
+            path: move for path, move in sorted(route.moves.items()) if not belongs_to_git(path, folders)
+        }
         files = [
             FileChange(show(path), _action(move))
             for path, move in shown.items()
@@ -188,7 +190,9 @@ class Checkpoints:
             if is_file(change.before) or is_file(change.after)
         }
         conflicts = [
-            path for path in route.conflicts & is_listed if not _is_gits(path, self._git_folders([path]))
+            path
+            for path in route.conflicts & is_listed
+            if not belongs_to_git(path, self._git_folders([path]))
         ]
         return RestorePlan(
             direction,
@@ -276,24 +280,29 @@ class Checkpoints:
         with self._locked() as present:
             steps = [*self._journal.steps(), *self._journal.running_steps()]
             own = [step for step in steps if step.prompt_id in prompt_ids]
-            return "".join(self._patches_since(present, own, self._test_for(paths)).values())
+            changes = self._changes_since(present, own, self._test_for(paths))
+            return "".join(self._patches(present, changes, from_disk=False).values())
 
-    def tally(self, steps: list[Step]) -> list[FileTally]:
-        patches = self._patches_since(Present(self._root, self._journal.objects), steps, _everything)
+    def tally(self, step: Step) -> list[FileTally]:
+        """A file that is empty, binary or very large, or whose mode alone has changed, counts no lines."""
+        present = Present(self._root, self._journal.objects)
+        changes = self._changes_since(present, [step], _everything)
+        patches = self._patches(present, changes, from_disk=False)
+        hunks = {path: patch.partition("\n@@")[2] for path, patch in patches.items()}
         return [
-            FileTally(show(path), patch.count("\n+") - 1, patch.count("\n-"))
-            for path, patch in patches.items()
+            FileTally(show(path), hunks.get(path, "").count("\n+"), hunks.get(path, "").count("\n-"))
+            for path, change in changes.items()
+            if (is_file(change.before) or is_file(change.after)) and not same(change.before, change.after)
         ]
 
-    def _patches_since(self, present: Present, steps: list[Step], is_chosen: Test) -> dict[bytes, str]:
+    def _changes_since(self, present: Present, steps: list[Step], is_chosen: Test) -> Changes:
         first: dict[bytes, FileState | None] = {}
         for step in reversed(steps):
             if not step.undone:
                 first |= {path: change.before for path, change in step.changes.items() if is_chosen(path)}
         folders = self._git_folders(first)
-        files = (path for path in sorted(first) if not _is_gits(path, folders))
-        changes = {path: PathChange(first[path], present.state(path)) for path in files}
-        return self._patches(present, changes, from_disk=False)
+        files = (path for path in sorted(first) if not belongs_to_git(path, folders))
+        return {path: PathChange(first[path], present.state(path)) for path in files}
 
     def _patches(self, present: Present, changes: Changes, from_disk: bool = True) -> dict[bytes, str]:
         """One side of each change is on disk, the other in the store."""
@@ -329,7 +338,10 @@ def _with_other_names(is_chosen: Test, steps: list[Step]) -> Test:
     if is_chosen is _everything:
         return is_chosen
     changes = [
-        (path, change) for step in steps for path, change in step.changes.items() if not _is_gits(path, ())
+        (path, change)
+        for step in steps
+        for path, change in step.changes.items()
+        if not belongs_to_git(path, ())
     ]
     gone = {
         (each.before.inode, each.before.blob): path
@@ -353,7 +365,7 @@ def _small_content(present: Present, path: bytes) -> bytes | None:
         return None
 
 
-def _is_gits(path: bytes, folders: Collection[bytes]) -> bool:
+def belongs_to_git(path: bytes, folders: Collection[bytes]) -> bool:
     return (
         is_key(path)
         or b"/.git/" in b"/" + path

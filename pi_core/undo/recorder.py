@@ -7,18 +7,17 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import cached_property
-from pathlib import Path
+from weakref import ref
 
 from msgspec.structs import replace
 
 from pi_core.agent.event_bus import EventBus
 from pi_core.config.places import Places
-from pi_core.events import FilesChanged, FileTally
 from pi_core.system.watcher import FileCall
-from pi_core.undo.checkpoints import Checkpoints
 from pi_core.undo.journal import Journal
 from pi_core.undo.objects import LARGE_BYTES
 from pi_core.undo.recovery import HEARTBEAT_SECONDS
+from pi_core.undo.span import ChangeSpan
 from pi_core.undo.states import status_of
 from pi_core.undo.steps import Record, Settled, Step, StepLog, apply
 from pi_core.undo.tracker import Author, Tracker
@@ -36,7 +35,7 @@ class Recorder:
         self._open_files = open_files
         self._lock = threading.RLock()  # each command's calls come on a thread of its own
         self._step: Step | None = None
-        self._run: list[Step] = []  # its steps before this one
+        self._spans: list[ref[ChangeSpan]] = []  # replaced, never changed, since other threads read it
         self._log: StepLog | None = None
         self._held = ExitStack()  # while there is a log
         self._calls = 0
@@ -62,24 +61,39 @@ class Recorder:
         run = self._step.group if self._step and not self._is_between_prompts else 0
         step = Step(time.time_ns(), session_id, prompt_id, text[:MAX_PROMPT_CHARACTERS], run=run)
         self._finish_step(step, is_new_prompt=True)
-        self._is_between_prompts, self._run = False, self._run if run else []
+        self._is_between_prompts = False
         self._has_own_changes, self._is_past_run = self._has_own_changes and bool(run), False
 
     async def end_prompt(self) -> None:
         self._is_between_prompts = True
         if self._has_recorded:
-            if files := await asyncio.to_thread(self._end_prompt):
-                self._bus.emit(FilesChanged(files))
+            await asyncio.to_thread(self._end_prompt)
             self._report_problem()
         self._is_past_run = True
 
-    def _end_prompt(self) -> list[FileTally]:
+    def _end_prompt(self) -> None:
         self.flush()
-        self._has_recorded, files = False, []
+        self._has_recorded = False
         with suppress(OSError):  # the next prompt tries again
-            files = Checkpoints(Path(self._places.cwd)).tally(self._run)
             self.journal.prune()
-        return files
+
+    def follow(self) -> ChangeSpan:
+        """What changes from now on."""
+        span = ChangeSpan()
+        self._spans = [*(each for each in self._spans if each()), ref(span)]
+        return span
+
+    def note_gap(self) -> None:
+        """Something may change files without being recorded."""
+        for span in self._live_spans():
+            span.has_gaps = True
+
+    def _live_spans(self) -> list[ChangeSpan]:
+        return [span for each in self._spans if (span := each())]
+
+    def _apply(self, settled: Settled, step: Step) -> None:
+        for each in (step, *(span.step for span in self._live_spans())):
+            apply(settled, each)
 
     def flush(self) -> None:
         """Make all that is recorded ready for undo. It blocks."""
@@ -114,8 +128,6 @@ class Recorder:
             self._last_group = step.group
         if self._is_past_run:
             self._jobs_step = step.started
-        else:
-            self._run.append(step)
 
     def close(self) -> None:
         self._finish_step(None)
@@ -124,7 +136,7 @@ class Recorder:
         assert self._step
         self._has_recorded = True
         if isinstance(record, Settled):
-            apply(record, self._step)
+            self._apply(record, self._step)
         try:
             self._open_log(self._step).append(record)
         except OSError as error:
@@ -164,6 +176,8 @@ class Recorder:
                 self._tracker.before_tool(os.fsencode(path))
 
     def note(self, text: str) -> None:
+        """Of a change that is not recorded."""
+        self.note_gap()
         with self._lock:
             if self._step:
                 self._append(Settled({}, [text], is_partial=True))
@@ -235,5 +249,5 @@ class Recorder:
                     if path.endswith(b"/HEAD") and not change.after
                 )
                 self.dissolved.update(os.path.join(self.journal.root, os.path.dirname(path)) for path in gone)
-                apply(settled, self._step)
+                self._apply(settled, self._step)
                 self._open_log(self._step).append(settled)

@@ -92,6 +92,8 @@ class Scanning:
     async def recording(self, pushes: bool) -> AsyncIterator[None]:
         with ExitStack() as held:
             call = await self._begin(held) if self._is_possible() else None
+            if call is None:
+                self._recorder.note_gap()
             absences: list[tuple[float, float]] = []
             heartbeat = asyncio.create_task(_beat(call.path, absences)) if call else None
             try:

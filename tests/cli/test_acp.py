@@ -69,7 +69,9 @@ async def test_an_editor_sees_text_diffs_and_questions_and_can_load_the_session(
             ).stop_reason == "end_turn"
         async with connected(later) as agent:
             await agent.load_session(cwd=str(project), session_id=session_id)
-            await until(lambda: later.text(schema.AgentMessageChunk) == "Changed.")
+            await until(
+                lambda: "Changed.\n\n```text\nChanged a.py +1 -1" in later.text(schema.AgentMessageChunk)
+            )
             file = schema.TextResourceContents(uri="file:///b.py", text="EMBEDDED")
             attached = schema.EmbeddedResourceContentBlock(resource=file)
             await agent.prompt(session_id=session_id, prompt=[*words("again"), attached])

@@ -8,6 +8,7 @@ from pi_cli.render.theme import load_theme
 from pi_cli.render.timeline import Timeline
 from pi_core import events
 from pi_core.agent.messages import CompactionSummary, CustomMessage, InjectionDetails, ShellMessage
+from pi_core.agent.receipt import FileTally, Receipt
 from pi_core.agent.result import ToolResult
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.events import BlockDelta
@@ -48,12 +49,12 @@ async def lived(project, script, act):
     live = Timeline(describer(project))
     session.subscribe(live.handle)
     await act(session)
-    loaded = Timeline(describer(project), session.messages())
+    loaded = Timeline(describer(project), session.history())
     await session.close()
     return shown(live), shown(loaded)
 
 
-async def test_a_job_shows_reads_in_one_row_its_edit_and_a_last_line(project):
+async def test_a_job_shows_reads_in_one_row_its_edit_and_a_receipt(project):
     (project / "a.py").write_text("x = 1\n")
     (project / "b.py").write_text("y\n")
     script = Script(
@@ -62,7 +63,7 @@ async def test_a_job_shows_reads_in_one_row_its_edit_and_a_last_line(project):
         "Done.",
     )
     live, loaded = await lived(project, script, lambda session: session.prompt("Fix it"))
-    assert loaded == [
+    assert loaded[:-2] == [
         "› Fix it",
         "✓ Read a.py, b.py",
         "✓ Edit a.py                            +1 -1",
@@ -70,8 +71,8 @@ async def test_a_job_shows_reads_in_one_row_its_edit_and_a_last_line(project):
         "  1 + x = 2",
         "  Done.",
     ]
-    assert live[:-1] == loaded
-    assert live[-1].startswith("  1 file +1 -1 · ")
+    assert live == loaded
+    assert live[-2].startswith("  Changed a.py +1 -1 · ") and live[-1] == "  · No test or check was seen"
 
 
 async def test_a_retried_reply_leaves_no_trace(project, config):
@@ -211,7 +212,8 @@ def test_changes_name_a_few_files_and_count_many():
     changes = Changes()
     summaries = [changes.summary()]
     for path in "aabcd":
-        changes.handle(events.FilesChanged([events.FileTally(path, added=2, removed=1)]))
+        receipt = Receipt([FileTally(path, added=2, removed=1)], None, [], [])
+        changes.handle(events.AgentSettled(False, "done", [], receipt=receipt))
         summaries.append(changes.summary())
     assert summaries[::2] == ["", "Changed a +4 -2", "Changed a, b, c +8 -4"]
     assert summaries[-1] == "Changed 4 files +10 -5"

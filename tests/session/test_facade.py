@@ -49,7 +49,6 @@ async def test_undo_and_redo_restore_files_and_tell_the_model(start, project):
     assert "+text" in await session.diff()
     assert (await session.undo()).prompt == "make a" and not (project / "a").exists()
     assert changes(session) == [
-        events.FilesChanged([events.FileTally("a", 1, 0)]),
         events.FilesRestored(["a"]),
     ]
     await session.redo()

@@ -1,0 +1,78 @@
+"""Answers a prompt afresh, from the same files and the same point of the tree, while its check fails."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from itertools import takewhile
+
+from msgspec.structs import replace
+
+from pi_core.agent.interrupt import Interrupt
+from pi_core.agent.messages import AgentMessage, ShellMessage
+from pi_core.agent.verdicts import Outcome
+from pi_core.ai.messages import UserMessage
+from pi_core.errors import UndoError
+from pi_core.events import BranchChanged, FilesRestored, Notice
+from pi_core.log.conversation import prompt_ids
+from pi_core.log.entries import Entry, message_of
+from pi_core.session.parts import SessionParts
+from pi_core.undo.checkpoints import Checkpoints
+from pi_core.undo.plan import RestorePlan
+
+NAMED_FILES = 3
+Attempt = Callable[[Sequence[AgentMessage]], Awaitable[Outcome]]
+
+
+async def answer_in_tries(
+    parts: SessionParts, messages: Sequence[AgentMessage], attempt: Attempt, aborted: Interrupt
+) -> Outcome:
+    """The last attempt's files stay. Each earlier one keeps its branch, and its files in the checkpoints."""
+    conversation, jobs = parts.conversation, parts.tools.built_in.jobs
+    tries = parts.options.tries if messages and not parts.is_subagent else 1
+    start, earlier_jobs = conversation.log.leaf_id, jobs.all() if tries > 1 else []
+    outcome = await attempt(messages)
+    for number in range(2, tries + 1):
+        if outcome.reason != "check_failed" or aborted.is_set():
+            break
+        entries = list(takewhile(lambda entry: entry.id != start, reversed(conversation.log.branch())))[::-1]
+        await asyncio.gather(*(job.stop() for job in jobs.all() if job not in earlier_jobs))
+        try:
+            plan = await asyncio.to_thread(_take_back, parts, prompt_ids(entries))
+        except UndoError as error:
+            return replace(outcome, error=f"There was no further try. {error} {outcome.error}")
+        messages = _with_later_words(messages, entries)
+        conversation.move_to(start)
+        parts.bus.emit(BranchChanged())
+        _announce(parts, plan, number)
+        parts.guard.ledger.begin_attempt(number)
+        outcome = await attempt(messages)
+    return outcome
+
+
+def _take_back(parts: SessionParts, prompts: set[str]) -> RestorePlan | None:
+    """All of the attempt, or else none of it. It blocks."""
+    parts.guard.flush_changes()
+    checkpoints = Checkpoints(parts.options.cwd)
+    plan = checkpoints.plan_branch((), prompts, prompts)
+    if plan and plan.conflicts:
+        names = ", ".join(plan.conflicts[:NAMED_FILES])
+        raise UndoError(f"Taking the files back would lose what someone else has changed in {names}.")
+    if plan:
+        checkpoints.apply(plan)
+    return plan
+
+
+def _with_later_words(messages: Sequence[AgentMessage], entries: list[Entry]) -> list[AgentMessage]:
+    """What the user said during an attempt holds for the next one too."""
+    said = (each for each in map(message_of, entries) if isinstance(each, UserMessage | ShellMessage))
+    return [*messages, *(each for each in said if each not in messages)]
+
+
+def _announce(parts: SessionParts, plan: RestorePlan | None, number: int) -> None:
+    if plan:
+        parts.bus.emit(FilesRestored([change.path for change in plan.files]))
+    text = f"Try {number} of {parts.options.tries} starts afresh. The failed one stays in the session's tree."
+    parts.bus.emit(Notice(text, level="info"))
+    for note in plan.notes if plan else ():
+        parts.bus.notify(note)
+    if parts.guard.ledger.has_gaps:
+        parts.bus.notify("Undo did not see all that the last try did, so some of its changes may remain.")

@@ -1,0 +1,135 @@
+import pytest
+
+import pi_core.events as events
+from pi_cli.render.entries import CallGroup
+from pi_cli.render.timeline import Timeline
+from pi_core import Script, call
+from pi_core.ai.messages import UserMessage, text_of
+from pi_core.errors import ConfigError
+from pi_core.log.entries import MessageEntry
+from tests.support.machine import needs_sandbox
+from tests.support.sessions import as_text, seen, until
+
+CHECK = "grep -q good a.txt || { echo MISSING$((6 * 7)); false; }"
+GIVING_UP = ["Done."] * 4
+
+
+def put(content, path="a.txt"):
+    return call("bash", command=f"echo {content} > {path}")
+
+
+def checks(session):
+    return [event for event in seen(session, events.ToolStart) if event.is_check]
+
+
+def settled(session):
+    return seen(session, events.AgentSettled)[-1]
+
+
+async def test_a_failing_check_sends_the_model_back_and_shows_live_and_after_a_resume(start):
+    script = Script("Done.", put("good"), "Now it is.")
+    session = start(script, check=CHECK)
+    assert (await session.prompt("go")).text == "Now it is."
+    assert "MISSING42" in text_of(script.requests[1][-1].content)
+    test = settled(session).receipt.last_test
+    assert (test.result, test.is_check) == ("passed", True)
+    live = Timeline(session.describe_call)
+    for event in session.events:
+        live.handle(event)
+    for timeline, last in (
+        (live, [("Check", "done")]),
+        (Timeline(session.describe_call, session.history()), []),
+    ):
+        calls = [entry.calls[0] for entry in timeline.entries if isinstance(entry, CallGroup)]
+        assert [(each.label, each.state) for each in calls] == [("Check", "failed"), ("$", "done"), *last]
+
+
+async def test_a_check_that_keeps_failing_ends_the_run_and_the_next_prompt_knows_of_it(start):
+    script = Script(then="Done.")
+    session = start(script, check=CHECK)
+    outcome = await session.prompt("go")
+    assert (settled(session).reason, len(script.requests)) == ("check_failed", 4)
+    assert outcome.error.endswith("MISSING42") and settled(session).receipt.last_test.result == "failed"
+    await session.prompt("fix it")
+    assert "MISSING42" in text_of(script.requests[4][-2].content)
+
+
+async def test_the_settings_check_spares_a_run_that_changed_nothing(start, settings):
+    settings(check=CHECK)
+    session = start(Script("An answer.", put("good"), "Done."))
+    await session.prompt("a question")
+    assert not checks(session) and settled(session).receipt is None
+    await session.prompt("a change")
+    assert len(checks(session)) == 1
+
+
+@needs_sandbox
+async def test_the_check_runs_unasked_in_the_sandbox_but_not_against_a_deny_rule(start, settings):
+    session = start(Script("Done."), check="grep -q 'NoNewPrivs:.1' /proc/self/status", permissions="ask")
+    assert (await session.prompt("go")).status == "done"
+    settings(permissions={"deny": ["bash(make *)"]})
+    outcome = await start(Script("Done."), check="make test").prompt("go")
+    assert "cannot run. The permissions forbid it." in outcome.error
+
+
+async def test_an_abort_stops_the_check(start):
+    session = start(Script("Done."), check="echo begun; sleep 60")
+    session.send("go")
+    await until(lambda: seen(session, events.ToolUpdate))
+    session.abort()
+    assert (await session.wait()).status == "aborted"
+    assert settled(session).receipt.last_test.result == "unknown"
+
+
+@pytest.mark.parametrize("mode", ["full", pytest.param("auto", marks=needs_sandbox)])
+async def test_a_new_try_starts_from_the_users_files_and_the_failed_one_can_be_had_back(start, project, mode):
+    (project / "a.txt").write_text("uncommitted\n")
+    found = []
+
+    def look(request):
+        found.extend(path.read_text() for path in project.iterdir())
+        return put("good")
+
+    server = call("bash", command="sleep 60", background=True)
+    script = Script([put("bad"), put("x", "junk"), server], *GIVING_UP, look, "Second.")
+    session = start(script, check=CHECK, tries=3, permissions=mode)
+    assert (await session.prompt("go")).text == "Second." and found == ["uncommitted\n"]
+    assert "bad" not in as_text(script.requests[-1][1:]) and not session.state.jobs[0].running
+    receipt = settled(session).receipt
+    assert (receipt.attempt, [file.path for file in receipt.files]) == (2, ["a.txt"])
+    failed = next(
+        entry
+        for entry in session.log.entries.values()
+        if isinstance(entry, MessageEntry) and "Done." in as_text(entry.message)
+    )
+    await session.undo(await session.plan_branch(failed.id))
+    assert (project / "a.txt").read_text() == "bad\n" and (project / "junk").exists()
+
+
+async def test_there_is_no_further_try_over_what_the_user_has_changed_meanwhile(start, project):
+    def edit_by_hand(request):
+        (project / "a.txt").write_text("mine\n")
+        return "Done."
+
+    script = Script([put("bad"), put("x", "other")], edit_by_hand, then="Done.")
+    session = start(script, check=CHECK, tries=2)
+    outcome = await session.prompt("go")
+    assert outcome.reason == "check_failed" and "no further try" in outcome.error and "a.txt" in outcome.error
+    assert (project / "a.txt").read_text() == "mine\n" and (project / "other").exists()
+
+
+async def test_steering_holds_for_later_tries_and_the_last_tries_files_stay(start, project):
+    def steer(request):
+        session.steer("and be brief")
+        return "Fine."
+
+    script = Script(steer, *GIVING_UP, put("last"), then="Done.")
+    session = start(script, check=CHECK, tries=2)
+    assert (await session.prompt("go")).reason == "check_failed"
+    said = [text_of(each.content) for each in session.messages() if isinstance(each, UserMessage)]
+    assert said == ["go", "and be brief"] and (project / "a.txt").read_text() == "last\n"
+
+
+async def test_tries_need_a_check(start):
+    with pytest.raises(ConfigError, match="need a check"):
+        start(Script(), tries=2)

@@ -77,7 +77,7 @@ async def test_an_editor_sees_text_diffs_and_questions_and_can_load_the_session(
             await agent.prompt(session_id=session_id, prompt=[*words("again"), attached])
     assert (editor.text(schema.AgentThoughtChunk), editor.text(schema.AgentMessageChunk)) == (
         "hmm",
-        "Changed.",
+        "Changed.\n\n```text\nChanged a.py +1 -1\n· No test or check was seen\n```\n\n",
     )
     done, refused = (update for update in editor.seen(schema.ToolCallProgress) if update.content)
     for diff in (done.content[0], editor.questions[0].content[0]):

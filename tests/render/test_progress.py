@@ -25,7 +25,10 @@ def test_a_run_shows_live_and_finished_tools_and_erases_its_status(project, conf
     assert "file content" not in text
 
 
-async def test_retries_count_down_and_warnings_stay(project, capsys):
+async def test_retries_count_down_and_warnings_stay(project, capsys, monkeypatch):
+    monkeypatch.setattr("os.isatty", lambda descriptor: True)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("NO_COLOR", "1")
     with Progress(load_theme(), describer(project)) as progress:
         progress.handle(events.RetryStart(1, 3, 600_000, '{"raw": true}', 429))
         progress.handle(events.Notice("Mind [/] this\x1b[2J"))

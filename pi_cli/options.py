@@ -101,6 +101,8 @@ def session_options(
     output_schema: Annotated[
         Text, Option(metavar="FILE", help="The answer must fit this JSON Schema.")
     ] = None,
+    check: Annotated[Text, Option(metavar="COMMAND", help="Send the model back until this passes.")] = None,
+    tries: Annotated[int, Option(min=1, metavar="N", help="Start afresh while the check fails.")] = 1,
     tui_mode: Annotated[Literal["fullscreen", "regular"] | None, Option(hidden=True)] = None,  # upstream's
 ) -> SessionOptions:
     skips: dict[Skippable, bool] = {
@@ -147,6 +149,8 @@ def session_options(
         max_cost=max_cost,
         max_seconds=None if timeout is None else _seconds(timeout),
         output_schema=None if output_schema is None else _schema(output_schema),
+        check=check,
+        tries=tries,
     )
 
 

@@ -15,6 +15,7 @@ _FLAGS: dict[Remedy, str] = {
     "max_cost": "--max-cost",
     "max_seconds": "--timeout",
     "save": "--no-session",
+    "check": "--check",
 }
 _CHAT_WORDS: dict[Remedy, str] = _FLAGS | {"model": "/model", "permissions": "/permissions"}
 

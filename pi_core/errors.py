@@ -3,7 +3,7 @@
 from typing import Literal
 
 # The session option that gets round a problem. Each front end has its own word for it: a flag, or a command.
-Remedy = Literal["model", "permissions", "max_turns", "max_cost", "max_seconds", "save"]
+Remedy = Literal["model", "permissions", "max_turns", "max_cost", "max_seconds", "save", "check"]
 
 
 class PiError(Exception):

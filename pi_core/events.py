@@ -2,8 +2,6 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
-
 from pi_core.agent.events import AgentEnd as AgentEnd
 from pi_core.agent.events import AgentSettled as AgentSettled
 from pi_core.agent.events import AgentStart as AgentStart
@@ -132,18 +130,6 @@ class SessionChanged(StateChanged, tag="session_changed"):
     """A new, resumed or forked conversation has taken the place of the one before."""
 
     id: str
-
-
-class FileTally(Struct):
-    path: str
-    added: int  # lines
-    removed: int
-
-
-class FilesChanged(StateChanged, tag="files_changed"):
-    """All that a run has changed, by any tool or command. It comes as the run ends."""
-
-    files: list[FileTally]
 
 
 class FilesRestored(StateChanged, tag="files_restored"):

@@ -78,7 +78,7 @@ class Thread:
         return {"modes": mode_state(self.session.state), "config_options": self.options()}
 
     async def replay(self) -> None:
-        self._post(self._narrator.replay(self.session.messages()))
+        self._post(self._narrator.replay(self.session.history()))
         await self._outbox.join()
 
     async def prompt(self, blocks: Sequence[Block]) -> schema.PromptResponse:

@@ -10,8 +10,10 @@ import pi_core.events as events
 from pi_cli.acp.calls import ShownCalls
 from pi_cli.acp.content import from_prompt, text_block
 from pi_cli.remedies import with_flag
+from pi_cli.render.receipt import receipt_markdown
 from pi_core.agent.description import CallDescription, Describe
 from pi_core.agent.messages import AgentMessage, BranchSummary, CompactionSummary, CustomMessage, ShellMessage
+from pi_core.agent.receipt import FailedCheck, Receipt
 from pi_core.agent.result import ToolResult
 from pi_core.ai.events import BlockDelta
 from pi_core.ai.messages import AssistantMessage, Text, Thinking, ToolResultMessage, UserMessage
@@ -66,6 +68,10 @@ class Narrator:
                 yield schema.AgentThoughtChunk(content=text_block(delta))
             case events.MessageEnd(message=CustomMessage() as note):
                 yield from self._saved(note)
+            case events.ToolStart(is_check=True):
+                yield self._start_check(event.tool_call_id, event.args["command"])
+            case events.AgentSettled(receipt=receipt) if receipt:
+                yield said(receipt_markdown(receipt))
             case events.ToolStart(tool_call_id=call_id, tool_name=name, args=args):
                 yield self.calls.start(call_id, name, args, self._describe(name, args))
             case events.ToolUpdate():
@@ -86,12 +92,22 @@ class Narrator:
             case events.Notice():
                 yield self.notice(with_flag(event.text, event.remedy))
 
-    def replay(self, messages: Iterable[AgentMessage]) -> Iterator[Update]:
+    def replay(self, messages: Iterable[AgentMessage | Receipt]) -> Iterator[Update]:
         for message in messages:
+            if isinstance(message, Receipt):
+                yield said(receipt_markdown(message))
+                continue
+            if check := FailedCheck.reported_by(message):
+                yield self._start_check(call_id := _new_id(), check.command)
+                yield from self.calls.finish(call_id, ToolResult.of(check.output, is_error=True))
             if isinstance(message, UserMessage | AssistantMessage):
                 yield from self.calls.abandon()
             yield from self._saved(message)
         yield from self.calls.abandon()
+
+    def _start_check(self, call_id: str, command: str) -> Update:
+        described = CallDescription("Check", f"Check: {command}", "execute")
+        return self.calls.start(call_id, "check", {"command": command}, described)
 
     def _saved(self, message: AgentMessage) -> Iterator[Update]:
         match message:

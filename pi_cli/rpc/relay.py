@@ -36,11 +36,7 @@ class EventRelay:
                 return True
             case events.ToolUpdate() | events.ToolEnd():
                 return event.tool_call_id in self._users_calls
-            case (
-                events.MessageStart(ShellMessage())
-                | events.MessageEnd(ShellMessage())
-                | events.FilesChanged()
-            ):
+            case events.MessageStart(ShellMessage()) | events.MessageEnd(ShellMessage()):
                 return True
         return isinstance(event, events.AgentSettled) and not self.is_streaming
 

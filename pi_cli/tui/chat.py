@@ -253,7 +253,7 @@ class Chat:
             self.refresh()
 
     def _show_branch(self, *warnings: str) -> None:
-        messages = self.session.messages()
+        messages = self.session.history()
         self.transcript.load(messages)
         state, cwd = self.session.state, self.session.cwd
         quiet = state.settings.quiet_startup

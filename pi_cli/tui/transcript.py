@@ -23,6 +23,7 @@ from pi_cli.tui.transcript_pages import START, Pages, Place
 from pi_cli.tui.transcript_search import Matches
 from pi_core.agent.description import Describe
 from pi_core.agent.messages import AgentMessage
+from pi_core.agent.receipt import Receipt
 from pi_core.events import Event
 
 WHEEL_ROWS = 3
@@ -72,7 +73,7 @@ class Transcript(Widget):
         """What the first paint did without: syntax colours."""
         self.set_theme(self._theme)
 
-    def load(self, messages: Iterable[AgentMessage]) -> None:
+    def load(self, messages: Iterable[AgentMessage | Receipt]) -> None:
         """Show these in place of everything."""
         self._timeline = Timeline(self._describe, messages)
         self._pages.entries = self._timeline.entries

@@ -100,6 +100,8 @@ class Settings(Record):
     steering_mode: QueueMode = "all"
     follow_up_mode: QueueMode = "one-at-a-time"
     edit_guard: bool = True
+    check: str | None = None
+    check_timeout: Annotated[float, Meta(gt=0)] = 600  # seconds
     retry: RetrySettings = field(default_factory=RetrySettings)
     compaction: CompactionSettings = field(default_factory=CompactionSettings)
     permissions: PermissionSettings = field(default_factory=PermissionSettings)

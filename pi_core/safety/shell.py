@@ -92,18 +92,22 @@ def _after_options(words: list[str], with_value: list[str]) -> list[str]:
     return words[start:]
 
 
-def parse(command: str, folder: str, depth: int = 0) -> CommandLine:
-    """Every command in the line, those in substitutions, `sh -c` and `eval` included."""
+def syntax_tree(command: str) -> "Node":
     with importing("tree_sitter_bash"):
         import tree_sitter_bash
     with importing("tree_sitter"):
         from tree_sitter import Language, Parser
 
-    root = Parser(Language(tree_sitter_bash.language())).parse(command.encode(errors="replace")).root_node
+    return Parser(Language(tree_sitter_bash.language())).parse(command.encode(errors="replace")).root_node
+
+
+def parse(command: str, folder: str, depth: int = 0) -> CommandLine:
+    """Every command in the line, those in substitutions, `sh -c` and `eval` included."""
+    root = syntax_tree(command)
     script = CommandLine([], not root.has_error and "\0" not in command)
     late_words: dict[int, list[Node]] = {}  # by where their command ends
     taken: set[int] = set()  # an assignment in front of a command is one of its words
-    for node in _descendants(root):
+    for node in descendants(root):
         if node.type == "redirected_statement":
             late_words[node.children[0].end_byte] = _words_after_redirections(node)
         elif node.type == "file_redirect":
@@ -133,7 +137,7 @@ def parse(command: str, folder: str, depth: int = 0) -> CommandLine:
     return script
 
 
-def _descendants(root: "Node") -> Iterator["Node"]:
+def descendants(root: "Node") -> Iterator["Node"]:
     stack = [root]
     while stack:
         node = stack.pop()
@@ -170,7 +174,7 @@ def _word(node: "Node") -> str:
 def _is_computed(node: "Node") -> bool:
     return any(
         each.type.endswith(COMPUTED_NODES) or (each.type == "word" and each.text == b"{")
-        for each in _descendants(node)
+        for each in descendants(node)
     )
 
 

@@ -59,3 +59,5 @@ class SessionOptions(Struct, kw_only=True):
     max_cost: float | None = None  # US dollars
     max_seconds: float | None = None
     output_schema: Json | None = None  # the final answer must be JSON that fits it
+    check: str | None = None  # a command that must pass; by default the setting's, and "" is none
+    tries: int = 1  # fresh starts in all, while the check fails

@@ -13,6 +13,7 @@ import pi_core.events as events
 from pi_core.agent.description import CallDescription
 from pi_core.agent.interrupt import Interrupted
 from pi_core.agent.messages import AgentMessage, ShellMessage
+from pi_core.agent.receipt import Receipt
 from pi_core.agent.verdicts import Outcome
 from pi_core.ai.messages import Content, Json, UserMessage
 from pi_core.ai.model import Model
@@ -34,6 +35,7 @@ from pi_core.safety.trust import decline, trust
 from pi_core.session.interception import Interception
 from pi_core.session.model_choice import enabled_models
 from pi_core.session.options import SessionOptions
+from pi_core.session.receipts import messages_and_receipts
 from pi_core.session.retired import Retired
 from pi_core.session.runner import Runner
 from pi_core.session.state import JobStatus, SessionState, SlashCommand
@@ -128,6 +130,10 @@ class Session:
 
     def messages(self) -> list[AgentMessage]:
         return self._parts.conversation.messages()
+
+    def history(self) -> list[AgentMessage | Receipt]:
+        """`messages`, with each receipt in its place."""
+        return list(messages_and_receipts(self.log))
 
     def context_parts(self) -> dict[str, int]:
         return self._parts.conversation.context_parts()

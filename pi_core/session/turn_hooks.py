@@ -6,6 +6,7 @@ from msgspec import structs
 
 from pi_core.agent.interrupt import Interrupt
 from pi_core.agent.turn_hook import TurnHook
+from pi_core.session.check_command import check_for
 from pi_core.session.parts import SessionParts
 from pi_core.turn_hooks.adaptation.hook import Adapt
 from pi_core.turn_hooks.compaction.attempt import Compactor
@@ -40,6 +41,7 @@ def turn_hooks(parts: SessionParts, aborted: Interrupt) -> list[TurnHook]:
         Symptoms(conversation, bus),
         None if parts.is_subagent else ExtensionReview(setup.extensions.hooks, aborted),
         None if options.output_schema is None else OutputSchema(options.output_schema),
+        check_for(parts, aborted),
     ]
     return [hook for hook in hooks if hook]
 

@@ -90,6 +90,9 @@ def _check_options(parts: SessionParts, warnings: list[str]) -> None:
     warnings += parts.tools.check_choice()
     if parts.options.output_schema is not None:
         validator_for(parts.options.output_schema)
+    check = parts.setup.settings.check if parts.options.check is None else parts.options.check
+    if parts.options.tries > 1 and not (check or "").strip():
+        raise ConfigError("Several tries need a check that tells which one has worked. Name one.", "check")
     model = parts.choice.model
     if parts.options.max_cost is not None and model and model.price is None:
         raise ConfigError(

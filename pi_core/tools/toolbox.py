@@ -20,7 +20,7 @@ class Toolbox:
     def __init__(self, run_subagent: RunSubagent | None = None) -> None:
         self.jobs = Jobs()
         self.shell = Bash(self.jobs)  # it runs the user's own commands too
-        seen = ReadTracker()
+        seen = self.seen = ReadTracker()
         tools: list[Tool[Any]] = [
             Read(seen),
             Write(seen),

@@ -48,6 +48,8 @@ class ToolContext(Struct, kw_only=True):
     may_read: Callable[[Path], bool] = lambda path: True  # for files that a search comes across
     mask: Callable[[str], str] = lambda text: text  # for what is kept beside the result, such as a log
     authorize: Callable[[Fetches], Awaitable[None]] = _allow  # for a redirect; a refusal ends the call
+    has_read: Callable[[Path], bool] = lambda path: False  # whether the model has seen the file
+    is_confined: bool = False  # whether `spawn` uses the sandbox
 
 
 class Tool(ABC, Generic[Args]):

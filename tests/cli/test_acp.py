@@ -73,13 +73,15 @@ async def test_an_editor_sees_text_diffs_and_questions_and_can_load_the_session(
             ).stop_reason == "end_turn"
         async with connected(later) as agent:
             await agent.load_session(cwd=str(project), session_id=session_id)
-            await until(lambda: later.text(schema.AgentMessageChunk) == "Changed.")
+            await until(
+                lambda: "Changed.\n\n```text\nChanged a.py +1 -1" in later.text(schema.AgentMessageChunk)
+            )
             file = schema.TextResourceContents(uri="file:///b.py", text="EMBEDDED")
             attached = schema.EmbeddedResourceContentBlock(resource=file)
             await agent.prompt(session_id=session_id, prompt=[*words("again"), attached])
     assert (editor.text(schema.AgentThoughtChunk), editor.text(schema.AgentMessageChunk)) == (
         "hmm",
-        "Changed.",
+        "Changed.\n\n```text\nChanged a.py +1 -1\n· No test or check was seen\n```\n\n",
     )
     done, refused = (update for update in editor.seen(schema.ToolCallProgress) if update.content)
     for diff in (done.content[0], editor.questions[0].content[0]):

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from base64 import b64encode
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
@@ -17,14 +18,17 @@ from pi_cli.tui.actions.ui import Sequel
 from pi_cli.tui.chat import Chat
 from pi_cli.tui.driver import TerminalDriver
 from pi_cli.tui.external_editor import edit_elsewhere
-from pi_cli.tui.keyboard import Background
+from pi_cli.tui.key_codes import decode
+from pi_cli.tui.keyboard import Background, Burst
 from pi_cli.tui.transcript import Transcript
+from pi_core.ai.messages import Image
 from pi_core.config.programs import trusted_environment
 from pi_core.errors import UsageError
 from pi_core.session.session import Session
-from pi_core.system.clipboard import copy_locally
+from pi_core.system.clipboard import copy_locally, read_clipboard
 from pi_core.system.terminal import suspend
 from pi_core.system.watching import is_watching
+from pi_core.tools.images import decode_image, is_image
 
 ASK_FOR_BACKGROUND = "\x1b]11;?\a"
 
@@ -81,6 +85,10 @@ class ChatApp(App[None], inherit_css=False):
         if not isinstance(event, events.Key | events.Paste):
             return await super().on_event(event)
         await self.chat.tasks.listening.wait()
+        if isinstance(event, Burst) and self.chat.dispatcher.was_typed_ahead(event.text):
+            for name, character in (key for each in event.text for key in decode(each) or ()):
+                await self.on_event(events.Key(name, character))
+            return None
         with self.chat.tasks.reporting_errors():
             if isinstance(event, events.Paste):
                 self.chat.dispatcher.paste(event.text)
@@ -137,6 +145,18 @@ class ChatApp(App[None], inherit_css=False):
         else:
             self.copy_to_clipboard(text)
             self.chat.dock.flash("Asked the terminal to copy (OSC 52)")
+
+    async def paste_clipboard(self) -> None:
+        editor = self.chat.editor
+        content = await asyncio.to_thread(read_clipboard, trusted_environment(Path.cwd()))
+        if not content:
+            self.chat.dock.flash("The clipboard is empty, or out of reach")
+        elif not is_image(content):
+            editor.paste(content.decode(errors="replace"))
+        elif isinstance(image := await asyncio.to_thread(decode_image, b64encode(content).decode()), Image):
+            editor.draft.attach(image)
+        else:
+            raise UsageError(image.text.strip("[]"))
 
     async def edit_draft(self) -> None:
         """The agent works on while the user's editor has the terminal."""

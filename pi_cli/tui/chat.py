@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 from rich.color_triplet import ColorTriplet
@@ -17,6 +18,7 @@ from pi_cli.render.plain import bug_report, without_json
 from pi_cli.render.theme import Theme, theme_or_default
 from pi_cli.run.prompt_input import Prompts
 from pi_cli.startup import without_collecting
+from pi_cli.tui.actions.bindings import with_users_keys
 from pi_cli.tui.actions.help import completions
 from pi_cli.tui.actions.table import ACTIONS
 from pi_cli.tui.actions.ui import Terminal
@@ -51,8 +53,8 @@ class Chat:
     def __init__(self, terminal: Terminal, session: Session) -> None:
         self.terminal, self.session = terminal, session
         self.background: ColorTriplet | None = None
-        self._theme_problems: list[str] = []
-        theme = self._usual_theme(self._theme_problems.append)
+        self._launch_problems: list[str] = []
+        theme = self._usual_theme(self._launch_problems.append)
         self.tasks = Tasks(self._report, self.refresh)
         history = InputHistory(data_dir() / "history.jsonl" if session.log.path else None)
         self.editor = Editor(
@@ -60,7 +62,7 @@ class Chat:
         )
         self.dock = Dock(theme, self.editor)
         self.transcript = Transcript(theme, session.describe_call)
-        self.dispatcher = Dispatcher(ACTIONS, self)
+        self._bind_keys(self._launch_problems.append)
         self.changes = Changes()
         self.opening = Prompts()  # the command line's files and further messages, for the first prompt
         self._can_retry = False
@@ -77,7 +79,7 @@ class Chat:
         """Show the session, and listen to it."""
         self._stop_listening = self.session.subscribe(self._on_event)
         self.session.guard.ask, self.session.dialogs.show = self._approve, self._inquire
-        self._show_branch(*self.session.warnings, *self._theme_problems)
+        self._show_branch(*self.session.warnings, *self._launch_problems)
 
     async def close(self) -> None:
         """Stop all work. Words that were never sent stay in the history."""
@@ -105,7 +107,7 @@ class Chat:
         elif work := typed.startswith("/") and self.dispatcher.command_for(text):
             self.editor.take()
             self.tasks.spawn(work)
-        elif text or self.opening.attachments:
+        elif text or images or self.opening.attachments:
             self.editor.take()
             await self._send(text, typed, later, images)
         elif self._can_retry and not self.session.busy:
@@ -198,6 +200,10 @@ class Chat:
             activity.enter("Stopping")
         self.editor.take_back(self.session.abort())
 
+    def _bind_keys(self, warn: Callable[[str], None]) -> None:
+        self.actions = with_users_keys(ACTIONS, warn)
+        self.dispatcher = Dispatcher(self.actions, self)
+
     def set_background(self, color: ColorTriplet) -> None:
         self.background = color
         self.set_theme(self._usual_theme(lambda problem: None))  # the launch has reported it
@@ -244,7 +250,9 @@ class Chat:
             case events.BranchChanged():
                 self._show_branch()
             case events.Reloaded():
-                self.set_theme(self._usual_theme(lambda problem: self.transcript.note(problem, "warning")))
+                warn = partial(self.transcript.note, kind="warning")
+                self.set_theme(self._usual_theme(warn))
+                self._bind_keys(warn)
             case events.CompactionEnd(error_message=str(problem)) if event.reason != "manual":
                 self.transcript.note(problem, "warning")
         if isinstance(

@@ -47,6 +47,11 @@ class Dispatcher:
             raise UsageError(f"There is no command /{name}. {fix}")
         return None
 
+    def was_typed_ahead(self, text: str) -> bool:
+        """Whether lines that came at once are keys for a dialog or a command, and so are no paste."""
+        name = split_command(text.partition("\r")[0])[0].lower()
+        return self._ui.dock.dialog is not None or (not self._ui.editor.draft.text and name in self._commands)
+
     def paste(self, text: str) -> None:
         dialog = self._ui.dock.dialog
         if not (dialog and dialog.paste(text)):

@@ -72,9 +72,12 @@ class Draft:
         self._pastes, self._images, self._labels = {}, {}, {ord("\t"): TAB}
         self.paste(text, scale=10)
         for image in images[: len(FOLD_MARKS) // 2]:
-            self.insert(mark := self._fold("", " [image]"))
-            self._images[ord(mark)] = image
+            self.attach(image)
         self._undo.clear()
+
+    def attach(self, image: Image) -> None:
+        self.insert(mark := self._fold("", " [image]"))
+        self._images[ord(mark)] = image
 
     def replace(self, start: int, end: int, text: str = "") -> None:
         continues_word = start == end and text.isalnum() and len(text) == 1 and self._undo

@@ -14,7 +14,6 @@ from pi_cli.tui.keyboard import Keyboard
 from pi_core.system.terminal import enter_raw_mode, hang_up, stop_watching_terminal, watch_terminal
 
 STDIN, STDOUT = 0, 1
-ESCAPE_SECONDS = 0.04
 MODES = (
     ("\x1b[22;2t", "\x1b[23;2t"),  # save the window's title
     ("\x1b[?1049h", "\x1b[?1049l"),  # alternate screen
@@ -28,10 +27,10 @@ MODES = (
 ASK_FOR_SYNCHRONIZED_OUTPUT = "\x1b[?2026$p"
 
 
-def _escape_seconds() -> float:
-    """How long a lone Esc waits for the rest of a sequence."""
-    given = os.environ.get("PI_TUI_ESC_TIMEOUT", "")
-    return int(given) / 1000 if given.isdecimal() else ESCAPE_SECONDS
+def _modes() -> list[tuple[str, str]]:
+    """tmux and xterm have no kitty keys, but their own. Other terminals may misread that request."""
+    has_own_keys = os.environ.get("TMUX") or os.environ.get("XTERM_VERSION")
+    return [*MODES, *([("\x1b[>4;2m", "\x1b[>4m")] if has_own_keys else [])]
 
 
 class SuspendRequested(Message):
@@ -59,7 +58,7 @@ class TerminalDriver(Driver):
 
     def start_application_mode(self) -> None:
         self._leave_raw_mode = enter_raw_mode(STDIN)
-        self.write("".join(enter for enter, _ in MODES))
+        self.write("".join(enter for enter, _ in _modes()))
         if os.environ.get("TERM_PROGRAM") != "Apple_Terminal":  # it would print a part of the question
             self.write(ASK_FOR_SYNCHRONIZED_OUTPUT)
         self._keyboard = Keyboard()
@@ -75,7 +74,7 @@ class TerminalDriver(Driver):
         if self._leave_raw_mode is None:
             return
         self.disable_input()
-        self.write("".join(leave for _, leave in reversed(MODES)))
+        self.write("".join(leave for _, leave in reversed(_modes())))
         self._leave_raw_mode()
         self._leave_raw_mode = None
 
@@ -97,10 +96,8 @@ class TerminalDriver(Driver):
         if self._escape_timer:
             self._escape_timer.cancel()
         self._deliver(self._keyboard.feed(data))
-        if self._keyboard.undecided:
-            self._escape_timer = self._loop.call_later(
-                _escape_seconds(), self._deliver, self._keyboard.settle()
-            )
+        if patience := self._keyboard.patience:
+            self._escape_timer = self._loop.call_later(patience, self._deliver, self._keyboard.settle())
 
     def _deliver(self, messages: Iterable[Message]) -> None:
         for message in messages:

@@ -1,11 +1,13 @@
 """The terminal's input as Textual events.
 
-Textual's parser names keys and mouse reports. Given the raw stream it would also type out sequences
-that it does not know, read Alt+Enter as Enter and lose parts of a paste, so it gets one sequence at a time.
+Textual's parser reads mouse reports and rare terminals' keys. Given the raw stream it would also type out
+sequences that it does not know and lose parts of a paste, so it gets one sequence at a time.
 """
 
 import codecs
+import os
 import re
+import time
 from collections.abc import Iterator
 
 from rich.color_triplet import ColorTriplet
@@ -13,14 +15,22 @@ from textual import events
 from textual._xterm_parser import XTermParser
 from textual.message import Message
 
+from pi_cli.tui.key_codes import decode, decode_pasted
+
 ESCAPE, PASTE_START, PASTE_END = "\x1b", "\x1b[200~", "\x1b[201~"
 _SEQUENCE = re.compile(
-    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\]11;[\w:/#]*(?:\a|\x1b\\)|O[@-~]|[\r -NP-Z\\-\x7f])|.", re.DOTALL
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\]11;[\w:/#]*(?:\a|\x1b\\)|O[@-~]|[\x01-\x1a -NP-Z\\-\x7f])|.", re.DOTALL
 )
 _UNFINISHED = re.compile(r"\x1b(?:\[[0-?]*[ -/]*|\]1{0,2}|\]11;[\w:/#]*\x1b?|O)?\Z")
-_COMMITTED_TEXT = re.compile(r"\x1b\[[\d:]*;[\d:]*;([\d:]+)u")  # the kitty protocol's form
-_ALTERNATE_KEYS = re.compile(r"\x1b\[(\d+):\d*:?(\d*)(;\d+u)")  # the key, shifted, and on a US layout
-_ALT_NAMES = {"\r": "enter", "\x7f": "backspace"}
+_ONLY_TEXT = re.compile(r"[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f]+")
+ESCAPE_SECONDS = 0.04
+LOST_PASTE_END_SECONDS = 1
+BURST_GAP_SECONDS = 0.05  # between the pieces of one paste
+BURST_CHARACTERS = 1000  # a piece this long is pasted, even without a line end
+
+
+class Burst(events.Paste):
+    """Several lines that came at once, as from a paste without brackets. They may also be typed ahead."""
 
 
 class Background(Message):
@@ -37,15 +47,22 @@ class Keyboard:
         self._parser = XTermParser()
         self._held = ""
         self._paste: list[str] | None = None
+        self._burst_until = 0.0
 
     @property
-    def undecided(self) -> bool:
-        """Whether the input so far ends in what may be the Esc key, or the start of a sequence."""
-        return self._held == ESCAPE and self._paste is None
+    def patience(self) -> float | None:
+        """The seconds of silence after which to `settle`, if the input so far leaves something open."""
+        if self._paste is not None:
+            return LOST_PASTE_END_SECONDS
+        given = os.environ.get("PI_TUI_ESC_TIMEOUT", "")
+        return None if self._held != ESCAPE else int(given) / 1000 if given.isdecimal() else ESCAPE_SECONDS
 
     def settle(self) -> Iterator[Message]:
-        """Call when nothing has followed for a moment."""
-        if self.undecided:
+        """A lone Esc is the key, and a paste whose end marker never came is over."""
+        if self._paste is not None:
+            pasted, self._paste, self._held = "".join(self._paste), None, ""
+            yield events.Paste(decode_pasted(pasted))
+        elif self._held == ESCAPE:
             self._held = ""
             yield events.Key("escape", None)
 
@@ -53,6 +70,9 @@ class Keyboard:
         text, self._held = self._held + self._decode(data), ""
         if unfinished := _UNFINISHED.search(text, max(0, text.rfind(ESCAPE, 0, -1))):
             text, self._held = text[: unfinished.start()], unfinished[0]
+        if self._paste is None and self._is_burst(text):
+            yield Burst(text)
+            return
         while text:
             if self._paste is None:
                 typed, started, text = text.partition(PASTE_START)
@@ -66,22 +86,24 @@ class Keyboard:
                 pasted, ended, text = text.partition(PASTE_END)
                 self._paste.append(pasted)
                 if ended:
-                    yield events.Paste("".join(self._paste))
+                    yield events.Paste(decode_pasted("".join(self._paste)))
                     self._paste = None
 
+    def _is_burst(self, text: str) -> bool:
+        now = time.monotonic()
+        begins = len(text) >= BURST_CHARACTERS or "\r" in text.rstrip("\r\n")
+        if is_burst := bool((begins or now < self._burst_until) and _ONLY_TEXT.fullmatch(text)):
+            self._burst_until = now + BURST_GAP_SECONDS
+        return is_burst
+
     def _events(self, sequence: str) -> list[Message]:
-        if sequence == ESCAPE:
-            return [events.Key("escape", None)]
-        if len(sequence) == 2:
-            return [events.Key(f"alt+{_ALT_NAMES.get(sequence[1], sequence[1])}", None)]
-        if sequence.startswith("\x1b]"):
+        if sequence.startswith("\x1b]") and len(sequence) > 2:
             parts = re.findall("[:/]([0-9a-fA-F]{2})", sequence)[:3]  # the high byte of each
             return [Background(ColorTriplet(*bytes.fromhex("".join(parts))))] if len(parts) == 3 else []
-        if committed := _COMMITTED_TEXT.fullmatch(sequence):
-            characters = [chr(int(code)) for code in committed[1].split(":") if code]
-            return [events.Key(character, character) for character in characters]
-        if keys := _ALTERNATE_KEYS.fullmatch(sequence):  # Ctrl-C is Ctrl-C on a Cyrillic keyboard too
-            sequence = f"\x1b[{keys[2] if keys[2] and int(keys[1]) > 127 else keys[1]}{keys[3]}"
+        if (keys := decode(sequence)) is not None:
+            return [events.Key(name, character) for name, character in keys]
+        if sequence.endswith("u"):  # a kitty key that is malformed
+            return []
         if found := list(self._parser.feed(sequence)):
             return found
         self._parser = XTermParser()  # it is still waiting for the end of a sequence that it does not know

@@ -1,6 +1,5 @@
 """Points out the keys of a settings file that pi does not obey."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -37,10 +36,6 @@ def remarks_on(file: SettingsFile, is_users: bool) -> list[str]:
     if not is_users:
         misplaced = (key for key in USER_ONLY if key in file.data)
         remarks += [f'{file.path}: "{key}" counts only in your own settings.' for key in misplaced]
-    elif os.path.exists(keys := file.path.with_name("keybindings.json")) and _not_yet_named(
-        str(keys), ["all"]
-    ):
-        remarks.append(f"{keys} has no effect in this pi. /keys lists its keys.")
     if new := _not_yet_named(str(file.path), idle):
         remarks.append(f"These settings in {file.path} have no effect in this pi: {', '.join(new)}.")
     return remarks

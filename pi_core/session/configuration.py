@@ -51,6 +51,8 @@ class Configuration:
         settings = merge_settings(self.settings_files, overrides)
         self.permissions = PermissionConfig.parse(settings.permissions, options.allow)
         self.settings, options.settings = settings, overrides
+        files = zip(("yours", "the project"), (file.data for file in self.settings_files), strict=False)
+        self.sources = {**dict(files), "this run": overrides}
 
     @property
     def sessions_folder(self) -> Path:

@@ -111,6 +111,7 @@ class Session:
             protection=parts.guard.label,
             added_folders=list(parts.options.add_dirs),
             settings=parts.setup.settings,
+            settings_sources=configuration.sources,
             config_folders=configuration.folders,
             loaded=parts.setup.loaded,
             tools=list(parts.tools.offered),

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pi_core.ai.messages import Json
 from pi_core.ai.model import Model
 from pi_core.ai.options import THINKING_LEVELS, ThinkingLevel
 from pi_core.config.modes import Mode
@@ -63,6 +64,7 @@ class SessionState(Struct, frozen=True, kw_only=True):
     protection: str  # what the mode amounts to here, such as "sandbox"
     added_folders: list[Path]  # they count as part of the project
     settings: Settings
+    settings_sources: dict[str, Json]  # the user's data, then what lies over it, each under a name
     config_folders: list[Path]  # the user's, then a trusted project's
     loaded: Loaded
     tools: list[str]  # those that the model is offered

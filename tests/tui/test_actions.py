@@ -1,21 +1,19 @@
+import json
+import os
 import re
-import sys
+import shlex
 from pathlib import Path
 
+import pytest
+from PIL import Image
+
 from pi_cli.tui.actions.action import CommandAction
+from pi_cli.tui.actions.bindings import UPSTREAM_IDS
 from pi_cli.tui.actions.table import ACTIONS
-from tests.support.terminal import ENTER, Terminal, ctrl
+from pi_cli.tui.attachments import image_paths
+from tests.support.resources import write_files
+from tests.support.terminal import ENTER, ctrl
 from tests.support.wire import Refusal
-
-REBOUND = """
-from msgspec import structs
-from pi_cli.tui.actions import table
-
-KEYS = {"send": ("ctrl+s",), "new_line": ("enter",), "keys": ("ctrl+x",), "cut_to_line_start": ("ctrl+q",)}
-table.ACTIONS = tuple(structs.replace(row, keys=KEYS.get(row.name, row.keys)) for row in table.ACTIONS)
-from pi_cli.__main__ import main
-main()
-"""
 
 
 def test_each_action_has_a_name_of_its_own_and_each_command_is_in_the_manual():
@@ -25,14 +23,68 @@ def test_each_action_has_a_name_of_its_own_and_each_command_is_in_the_manual():
     assert {action.name for action in ACTIONS if isinstance(action, CommandAction)} <= documented
 
 
-def test_the_table_alone_decides_what_keys_do_and_what_the_help_says(llm, project):
-    with Terminal([sys.executable, "-c", REBOUND]) as terminal:
-        terminal.expect("context")
-        terminal.send("one" + ENTER + "cut" + ctrl("q") + "two" + ctrl("s"))
-        terminal.expect("done")
-        assert "one\\ntwo" in llm.requests[0].text
-        terminal.send(ctrl("x"))
-        terminal.expect("Keys", "ctrl+s")
+def test_each_of_upstreams_ids_names_actions_that_exist():
+    assert {name for names in UPSTREAM_IDS.values() for name in names.split()} <= {
+        each.name for each in ACTIONS
+    }
+
+
+def test_the_users_file_decides_what_keys_do_and_what_the_help_says(chat, config):
+    keys = {"tui.input.submit": "Ctrl+S", "tui.input.newLine": ["return"], "pi.keys": "ctrl+o"}
+    odd = {"pi.cut_to_line_start": "ctrl+q", "app.exit": "hold+q", "app.tree.editLabel": "l"}
+    (config / "keybindings.json").write_text(json.dumps(keys | odd))
+    terminal = chat(rows=50)
+    terminal.expect("'hold+q'", "app.tree.editLabel")
+    terminal.send("one" + ENTER + "cut" + ctrl("q") + "two" + ctrl("s"))
+    assert "one\\ntwo" in terminal.request(0).text
+    terminal.idle("done")
+    terminal.send(ctrl("o"))
+    terminal.expect("Keys", "ctrl+s")
+    terminal.send(ctrl("l"))
+    terminal.expect("type to filter")
+    terminal.send(ENTER)
+    terminal.expect("Using fake/")
+
+
+def test_a_paste_without_brackets_is_one_draft_and_ctrl_v_attaches_an_image(chat, home):
+    Image.new("RGB", (4, 4)).save(home / "shot", "PNG")
+    (home / "bin").mkdir()
+    (home / "bin/xclip").write_text(f"#!/bin/sh\ncat {home}/shot\n")
+    (home / "bin/xclip").chmod(0o755)
+    env = {"DISPLAY": ":9", "SSH_CONNECTION": "", "SSH_TTY": "", "PATH": f"{home}/bin:{os.environ['PATH']}"}
+    terminal = chat(env=env | {"TMPDIR": str(home / "agent")})
+    terminal.send("one\rtwo\rthree")
+    terminal.expect("three")
+    terminal.send(ctrl("v"))
+    terminal.expect("[image]")
+    terminal.send(ENTER)
+    assert "one\\ntwo\\nthree" in terminal.request(0).text and "base64" in terminal.request(0).text
+
+
+@pytest.mark.parametrize("name", ["Shot at 9.41\u202fAM.png", "it's (1) & more.PNG", "no suffix"])
+@pytest.mark.parametrize(
+    "drop", [shlex.quote, lambda path: re.sub(r"[ '()&]", r"\\\g<0>", path), lambda path: Path(path).as_uri()]
+)
+def test_a_dropped_file_is_found_however_the_terminal_writes_it(project, name, drop):
+    (project / name).touch()
+    assert image_paths(f"look at {drop(str(project / name))} now", project) == [project / name]
+
+
+def test_settings_show_their_source_and_a_bad_value_is_not_kept(chat, config, project):
+    write_files(project, {".pi/settings.json": '{"retry": {"maxRetries": 7}}'})
+    terminal = chat(args=["--approve"])
+    terminal.say("/settings retry.maxRetries")
+    terminal.expect("7 · the project")
+    terminal.send("editGuard" + ENTER)
+    terminal.expect("(the default)")
+    terminal.send("2")
+    terminal.expect("Saved editGuard: false", "false · yours")
+    terminal.send("permissions.deny" + ENTER)
+    terminal.expect("as JSON")
+    terminal.send('["bash(oops"]' + ENTER)
+    terminal.expect("✗")
+    saved = json.loads((config / "settings.json").read_text())
+    assert saved["editGuard"] is False and not saved["permissions"] and saved["retry"] == {"baseDelayMs": 10}
 
 
 def test_the_chat_saves_a_key_that_may_not_list_models_as_the_command_line_does(chat, config):

@@ -13,6 +13,10 @@ def is_busy(ui: Ui) -> bool:
     return ui.busy
 
 
+def has_dialog(ui: Ui) -> bool:
+    return ui.dock.dialog is not None
+
+
 def has_list(ui: Ui) -> bool:
     return ui.editor.picker is not None
 
@@ -92,6 +96,10 @@ def detach_command(ui: Ui) -> None:
 
 def edit_elsewhere(ui: Ui) -> None:
     ui.tasks.spawn(ui.terminal.edit_draft())
+
+
+def paste(ui: Ui) -> None:
+    ui.tasks.spawn(ui.terminal.paste_clipboard())
 
 
 def stop(ui: Ui) -> None:

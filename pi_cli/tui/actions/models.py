@@ -43,6 +43,11 @@ def _offered_levels(ui: Ui) -> list[ThinkingLevel]:
     return offered
 
 
+async def next_model(ui: Ui) -> None:
+    if await ui.session.cycle_model() is None:
+        ui.dock.flash("There is no other model")
+
+
 def next_level(ui: Ui) -> None:
     if _offered_levels(ui):
         ui.session.cycle_thinking()

@@ -1,19 +1,31 @@
 """Every command and key, once: for running, completion and help."""
 
 from pi_cli.render.entries import Table
-from pi_cli.tui.actions import general, keyboard, login, mcp, models, safety, sessions, tree, undo
+from pi_cli.tui.actions import general, keyboard, login, mcp, models, safety, sessions, settings, tree, undo
 from pi_cli.tui.actions.action import AnyAction, CommandAction, FieldAction, KeyAction
+from pi_cli.tui.actions.bindings import OWN_PREFIX
 from pi_cli.tui.actions.help import command_rows, key_rows
-from pi_cli.tui.actions.keyboard import has_list, has_no_list, has_queue_to_edit, is_busy, is_empty
+from pi_cli.tui.actions.keyboard import (
+    has_dialog,
+    has_list,
+    has_no_list,
+    has_queue_to_edit,
+    is_busy,
+    is_empty,
+)
 from pi_cli.tui.actions.ui import Ui
 
 
 async def _list_commands(ui: Ui, argument: str) -> None:
-    ui.transcript.add(Table("Commands", command_rows(ACTIONS, ui.session.commands())))
+    ui.transcript.add(Table("Commands", command_rows(ui.actions, ui.session.commands())))
 
 
 async def _list_keys(ui: Ui, argument: str) -> None:
-    ui.transcript.add(Table("Keys", key_rows(ACTIONS) | ui.session.shortcuts()))
+    if argument:
+        rows = {OWN_PREFIX + action.name: "  ".join(action.keys) for action in ui.actions}
+        ui.transcript.add(Table("Ids for keybindings.json", rows))
+    else:
+        ui.transcript.add(Table("Keys", key_rows(ui.actions) | ui.session.shortcuts()))
     ui.transcript.follow()
 
 
@@ -25,6 +37,8 @@ _SEARCH = "search the transcript, history"
 _LEAVE = "suspend, exit"
 
 ACTIONS: tuple[AnyAction, ...] = (
+    FieldAction("confirm", keys=("enter",), when=has_dialog),
+    FieldAction("close", keys=("escape",), when=has_dialog),
     KeyAction("send", keyboard.send, keys=("enter",), key_help="send; while busy, interrupt and steer"),
     KeyAction("complete", keyboard.complete, keys=("tab",), key_help="complete; while busy, queue for later"),
     KeyAction("send_later", keyboard.send_later, keys=("alt+enter",)),
@@ -40,6 +54,8 @@ ACTIONS: tuple[AnyAction, ...] = (
     KeyAction("unfold_thinking", keyboard.unfold_thinking, keys=("ctrl+t",), in_dialogs=True,
               key_help=_UNFOLD),
     KeyAction("next_thinking_level", models.next_level, keys=("shift+tab",), key_help=_CHOOSE),
+    KeyAction("next_model", models.next_model, keys=("alt+p",)),
+    KeyAction("paste", keyboard.paste, keys=("ctrl+v",), key_help="paste an image"),
     KeyAction("scroll_up", keyboard.scroll_up, keys=("pageup",), when=has_no_list, key_help="scroll"),
     KeyAction("scroll_down", keyboard.scroll_down, keys=("pagedown",), when=has_no_list, key_help="scroll"),
     KeyAction("follow", keyboard.follow, keys=("ctrl+end",)),
@@ -76,12 +92,12 @@ ACTIONS: tuple[AnyAction, ...] = (
     CommandAction("theme", general.theme, "choose the colours", "[NAME]"),
     CommandAction("login", login.login, "connect a provider or a server", "[PROVIDER]"),
     CommandAction("logout", login.logout, "forget a saved key", "[PROVIDER]"),
+    CommandAction("settings", settings.settings, "see and change the settings", "[KEY]", idle_only=True),
     CommandAction("reload", general.reload, "read settings and extensions again", idle_only=True),
-    CommandAction("keys", _list_keys, "list the keys", keys=("question_mark",), when=is_empty),
+    CommandAction("keys", _list_keys, "list the keys", "[ids]", keys=("?",), when=is_empty,
+                  aliases=("hotkeys",)),
     CommandAction("quit", general.leave, "exit", aliases=("exit",)),
 
-    FieldAction("confirm", keys=("enter",)),
-    FieldAction("close", keys=("escape",)),
     FieldAction("find_again", keys=("ctrl+f",)),
     FieldAction("up", keys=("up", "ctrl+p"), key_help=_ARROWS),
     FieldAction("down", keys=("down", "ctrl+n"), key_help=_ARROWS),
@@ -101,5 +117,5 @@ ACTIONS: tuple[AnyAction, ...] = (
     FieldAction("cut_to_line_start", keys=("ctrl+u",)),
     FieldAction("cut_to_line_end", keys=("ctrl+k",)),
     FieldAction("put_back", keys=("ctrl+y",)),
-    FieldAction("undo_typing", keys=("ctrl+underscore", "ctrl+minus")),
+    FieldAction("undo_typing", keys=("ctrl+_", "ctrl+-", "ctrl+shift+-", "ctrl+shift+_")),
 )  # fmt: skip

@@ -1,6 +1,6 @@
 """What an action may use of the chat, and of the terminal that the chat runs in."""
 
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from typing import Any, Literal, Protocol
 
 from rich.color_triplet import ColorTriplet
@@ -25,6 +25,8 @@ class Terminal(Protocol):
 
     async def copy(self, text: str) -> None: ...
 
+    async def paste_clipboard(self) -> None: ...
+
     async def edit_draft(self) -> None: ...
 
     def suspend_process(self) -> None: ...
@@ -39,6 +41,7 @@ class Ui(Protocol):
     editor: Editor
     tasks: Tasks
     terminal: Terminal
+    actions: Sequence[Any]  # the table's rows, with the user's keys; their types import this module
     background: ColorTriplet | None  # the terminal's, once it has said
 
     @property

@@ -43,6 +43,7 @@ from pi_core.dialogs import Inquiry
 from pi_core.errors import ConfigError, PiError, PromptTooLongError, Remedy, UndoError, UsageError
 from pi_core.extensions.api import ExtensionApi
 from pi_core.extensions.function_tool import FunctionTool
+from pi_core.log.editing import ContextItem
 from pi_core.log.entries import Entry, MessageEntry
 from pi_core.log.store import SessionInfo, list_sessions
 from pi_core.log.totals import Totals
@@ -84,6 +85,7 @@ __all__ = [
     "ConfigError",
     "Content",
     "Context",
+    "ContextItem",
     "Cost",
     "CustomMessage",
     "Done",

@@ -76,6 +76,7 @@ async def test_the_example_files_load_and_work(start, config):
 def test_the_architectures_recipes_work_in_a_copy_of_the_source(project, tmp_path, config, monkeypatch):
     tool, provider, hook = map(textwrap.dedent, blocks("architecture.md", "python"))
     copy = shutil.copytree(ROOT / "pi_core", tmp_path / "source/pi_core")
+    shutil.copytree(ROOT / "pi_cli", copy.parent / "pi_cli")
 
     def insert(file, imported, before, line):
         head, _, rest = (copy / file).read_text().partition(before)

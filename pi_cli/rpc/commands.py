@@ -151,7 +151,7 @@ class Commands:
             ending = "\n" if chunk.endswith(b"\n") else ""
             self._send(without_nulls({"type": "bash_execution_update", "id": id, "delta": decode(chunk)}))
 
-        done = await self._session.shell(command, exclude_from_context, tee)
+        done = await self._session.shell_apart(command, exclude_from_context, tee)
         fields = {"output": done.output + ending, "exitCode": done.exit_code, "cancelled": done.cancelled}
         return without_nulls(fields | {"truncated": done.truncated, "fullOutputPath": done.full_output_path})
 
@@ -303,8 +303,8 @@ class Commands:
         entry = self._session.log.entries.get(entry_id)
         if not (isinstance(entry, MessageEntry) and isinstance(entry.message, UserMessage)):
             raise UsageError(f"{entry_id} is no message of the user's. get_fork_messages lists them.")
-        await self.clone()
-        self._session.branch(entry.parent_id)
+        await self.abort()
+        await self._session.fork(before=entry_id)
         return {"text": text_of(entry.message.content), **NOT_CANCELLED}
 
     @command

@@ -6,6 +6,8 @@ import os
 import sys
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from pi_cli.options import OutputOptions
 from pi_cli.remedies import opening_warnings, with_flag
 from pi_cli.render.plain import clean
@@ -37,7 +39,7 @@ def run(options: SessionOptions, output: OutputOptions, prompts: Prompts) -> int
 
 async def _run(options: SessionOptions, output: OutputOptions, prompts: Prompts) -> int:
     pause_collector()  # until the model's SDK has loaded and answered
-    session = open_session(options)
+    session = open_session(replace(options, shares_limits=True))
     session.subscribe(_resume_collector_on_reply)
     signals = StopSignals(session.abort)
 
@@ -61,7 +63,7 @@ async def _run(options: SessionOptions, output: OutputOptions, prompts: Prompts)
 
     if (answer := _text_of(outcome, is_json=options.output_schema is not None)) and output.mode == "text":
         write(f"{clean(answer) if os.isatty(1) else answer}\n".encode())
-    if output.file and (answer or outcome.status == "done"):
+    if output.file:  # even without an answer, so that an earlier run's is not taken for this one's
         output.file.write_text(answer and f"{answer}\n", encoding="utf-8")
     if outcome.error:
         say(with_flag(outcome.error, outcome.remedy))

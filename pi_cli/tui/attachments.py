@@ -13,6 +13,7 @@ MAX_CANDIDATES = 200
 _SUFFIX = r"(?i)\.(?:png|jpe?g|gif|webp|bmp|avif|tiff?)\b"
 # Only plain spaces part words: a terminal does not escape the narrow one in a screenshot's name.
 _WORD = r"""(?:\\.|'[^'\n]*'|"[^"\n]*"|[^ \t\n])+"""
+_WORD_WITH_APOSTROPHES = r"""'[^'\n]*'|"[^"\n]*"|(?:\\.|[^ \t\n])+"""
 _QUOTING = r"""\\(.)|'([^']*)'|"([^"]*)\""""
 
 
@@ -24,8 +25,8 @@ def image_paths(text: str, cwd: Path) -> list[Path]:
 
 
 def _candidates(text: str) -> Iterator[str]:
-    # An apostrophe in a sentence is no quote, so the words are tried both ways.
-    for word in (*re.findall(_WORD, text), *re.findall(r"(?:\\.|[^ \t\n])+", text)):
+    # An apostrophe in a sentence is no quote, so the words are tried each way.
+    for word in (*re.findall(_WORD, text), *re.findall(_WORD_WITH_APOSTROPHES, text)):
         name = re.sub(_QUOTING, lambda part: part[1] or part[2] or part[3] or "", word).lstrip("@(`")
         name = unquote(re.sub("^file://[^/]*", "", name)) if name.startswith("file://") else name
         if name.startswith("/"):

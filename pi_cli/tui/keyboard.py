@@ -91,8 +91,10 @@ class Keyboard:
 
     def _is_burst(self, text: str) -> bool:
         now = time.monotonic()
-        begins = len(text) >= BURST_CHARACTERS or "\r" in text.rstrip("\r\n")
-        if is_burst := bool((begins or now < self._burst_until) and _ONLY_TEXT.fullmatch(text)):
+        is_long = len(text) >= BURST_CHARACTERS
+        begins = is_long or "\r" in text.rstrip("\r\n")
+        is_burst = bool((begins or now < self._burst_until) and _ONLY_TEXT.fullmatch(text))
+        if is_burst and is_long:  # only a long paste comes in pieces
             self._burst_until = now + BURST_GAP_SECONDS
         return is_burst
 

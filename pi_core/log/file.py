@@ -68,6 +68,21 @@ class SessionLog(EntryTree):
         return log
 
     @classmethod
+    def fork_before(cls, tree: EntryTree, entry_id: str, cwd: Path, folder: Path | None) -> "SessionLog":
+        """A new session with only the entries that lead up to `entry_id`."""
+        source = tree.path if tree.saved else None
+        log = cls.create(cwd, folder if source else None, source)
+        log.entries = {entry.id: entry for entry in tree.branch(entry_id)[:-1]}
+        log.leaf_id = next(reversed(log.entries), None)
+        if source:  # its lines hold fields and kinds of entry that are not kept in memory
+            lines: dict[str, bytes] = {}
+            for line in source.read_bytes().split(b"\n"):
+                if (entry := parse_entry(line)[0]) and entry.id in log.entries:
+                    lines.setdefault(entry.id, line)
+            log._unsaved += b"".join(lines[each] + b"\n" for each in log.entries)
+        return log
+
+    @classmethod
     def resume(cls, path: Path) -> "SessionLog":
         """Open `path` as its only writer. Raises `BlockingIOError` if it already has one."""
         descriptor = _open_locked(path, 0)

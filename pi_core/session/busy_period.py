@@ -89,7 +89,8 @@ class BusyPeriod:
         if parts.choice.model is None:
             return Outcome("failed", error=parts.choice.problem, remedy="model")
         if not parts.is_subagent:
-            parts.meter.reset()
+            if not parts.options.shares_limits:
+                parts.meter.reset()
             parts.guard.ledger.open()
             self._start_clock()
             messages = [*messages, *await self._extensions_notes(messages)]
@@ -151,7 +152,7 @@ class BusyPeriod:
             self._is_out_of_time = not self.aborted.is_set()
             self.abort()
 
-        if (seconds := self._parts.options.max_seconds) and self._deadline is None:
+        if (seconds := self._parts.time_budget.seconds_left) is not None and self._deadline is None:
             self._deadline = asyncio.get_running_loop().call_later(seconds, time_out)
 
     async def _until_idle(self, first: Callable[[Self], Awaitable[Outcome]]) -> Outcome:
@@ -159,10 +160,7 @@ class BusyPeriod:
         try:
             outcome = await self._work_off(first)
             if self._is_out_of_time and outcome.status == "aborted":
-                reason = (
-                    f"Stopped at the limit of {parts.options.max_seconds:g} seconds. Raise it to go further."
-                )
-                outcome = Outcome("failed", outcome.message, reason, "max_seconds", "time_limit")
+                outcome = parts.time_budget.failure(outcome.message)
             if problem := parts.conversation.save(sync=True):
                 outcome = Outcome("failed", outcome.message, problem, "save")
             return outcome

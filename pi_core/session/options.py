@@ -61,3 +61,4 @@ class SessionOptions(Struct, kw_only=True):
     output_schema: Json | None = None  # the final answer must be JSON that fits it
     check: str | None = None  # a command that must pass; by default the setting's, and "" is none
     tries: int = 1  # fresh starts in all, while the check fails
+    shares_limits: bool = False  # cost and time count from the session's opening, over all its prompts

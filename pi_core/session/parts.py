@@ -17,6 +17,7 @@ from pi_core.session.model_choice import ModelChoice
 from pi_core.session.options import SessionOptions
 from pi_core.session.prompt import prompt_sections
 from pi_core.session.setup import Setup
+from pi_core.session.time_budget import TimeBudget
 from pi_core.session.tool_set import ToolSet
 from pi_core.tools.jobs import Shell
 from pi_core.tools.recall import Recall
@@ -33,6 +34,7 @@ class SessionParts(Struct, kw_only=True):
     tools: ToolSet
     guard: Guard
     meter: CostMeter
+    time_budget: TimeBudget
     bus: EventBus
     refused: list[RefusedCall] = field(default_factory=list)  # since the user's prompt, by sub-agents too
     is_subagent: bool = False

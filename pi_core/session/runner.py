@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from pi_core.agent.interrupt import Interrupt
 from pi_core.agent.messages import CustomMessage, ShellMessage
 from pi_core.agent.queue import Queue
 from pi_core.agent.verdicts import Outcome
@@ -17,6 +18,7 @@ from pi_core.config.resources import split_command
 from pi_core.errors import PiError, PromptTooLongError, UsageError
 from pi_core.session.parts import SessionParts
 from pi_core.session.tool_set import close_tools
+from pi_core.session.user_command import run_user_command
 from pi_core.system.imports import importing
 from pi_core.tools.jobs import Tee
 
@@ -45,6 +47,7 @@ class Runner:
         self._parts = parts
         self._queue = Queue(parts.bus.emit)
         self._period: BusyPeriod | None = None
+        self._commands_apart: dict[asyncio.Task[ShellMessage], Interrupt] = {}
         self._closed = False
         self.apply_settings()
 
@@ -114,7 +117,27 @@ class Runner:
             self._parts.bus.notify(outcome.error or "", outcome.remedy)
         return messages[0]
 
+    async def shell_apart(self, command: str, hidden: bool, tee: Tee | None) -> ShellMessage:
+        if self._closed:
+            raise UsageError(CLOSED)
+        interrupt = Interrupt()
+
+        async def run_and_record() -> ShellMessage:
+            message = await run_user_command(self._parts, command, interrupt, tee)
+            message.exclude_from_context = hidden
+            self._add_aside(message)
+            if not self.busy and (problem := self._parts.conversation.save()):
+                self._parts.bus.notify(problem, "save")
+            return message
+
+        task = asyncio.create_task(run_and_record())
+        self._commands_apart[task] = interrupt
+        task.add_done_callback(self._commands_apart.pop)
+        return await asyncio.shield(task)
+
     def stop_shell(self) -> None:
+        for interrupt in self._commands_apart.values():
+            interrupt.set()
         if self._period:
             self._period.stop_user_commands()
 
@@ -129,7 +152,10 @@ class Runner:
         await self._begin(whole)
 
     def add_note(self, kind: str, text: str, display: bool) -> None:
-        self._queue.asides.append(CustomMessage(kind, scrub(text), display))
+        self._add_aside(CustomMessage(kind, scrub(text), display))
+
+    def _add_aside(self, message: CustomMessage | ShellMessage) -> None:
+        self._queue.asides.append(message)
         if not self.busy:
             self._parts.record(self._queue.take_asides())
 
@@ -165,6 +191,8 @@ class Runner:
     async def close(self) -> None:
         """Stop the work and the built-in tools' processes."""
         self._closed = True
+        self.stop_shell()
+        await asyncio.gather(*self._commands_apart, return_exceptions=True)
         if self._period and self.busy:
             self._period.abort()
             await self._period.settled.wait()

@@ -33,13 +33,15 @@ from pi_core.models.registry import ProviderStatus
 from pi_core.oauth.prompt import SignInPrompt
 from pi_core.safety.approval import Grant
 from pi_core.safety.trust import decline, trust
+from pi_core.session import restoring
 from pi_core.session.interception import Interception
 from pi_core.session.model_choice import enabled_models
 from pi_core.session.options import SessionOptions
 from pi_core.session.receipts import messages_and_receipts
 from pi_core.session.retired import Retired
 from pi_core.session.runner import Runner
-from pi_core.session.state import JobStatus, SessionState, SlashCommand
+from pi_core.session.snapshot import state_of
+from pi_core.session.state import SessionState, SlashCommand
 from pi_core.session.surroundings import Surroundings
 from pi_core.session.tool_set import close_tools
 from pi_core.session.wiring import open_parts, reload_parts, successor_options
@@ -104,26 +106,7 @@ class Session:
 
     @property
     def state(self) -> SessionState:
-        parts, configuration = self._parts, self._parts.setup.configuration
-        return SessionState(
-            name=parts.conversation.name,
-            model=parts.choice.model,
-            model_problem=parts.choice.problem,
-            thinking=parts.choice.thinking,
-            mode=parts.guard.mode,
-            protection=parts.guard.label,
-            added_folders=list(parts.options.add_dirs),
-            settings=parts.setup.settings,
-            settings_sources=configuration.sources,
-            config_folders=configuration.folders,
-            loaded=parts.setup.loaded,
-            tools=list(parts.tools.offered),
-            statuses=parts.setup.extensions.statuses,
-            untrusted_files=configuration.untrusted,
-            asks_for_trust=configuration.asks_for_trust,
-            jobs=list(map(JobStatus.of, parts.tools.built_in.jobs.all())),
-            mcp_servers=parts.setup.mcp.statuses(),
-        )
+        return state_of(self._parts)
 
     @property
     def mcp(self) -> McpServers:
@@ -172,7 +155,10 @@ class Session:
         self._retired.release_files()
         was_busy = self.busy
         try:
-            said = await self.intercept(text) if intercept else text
+            async with asyncio.timeout(self._parts.time_budget.seconds_left):
+                said = await self.intercept(text) if intercept else text
+        except TimeoutError:
+            return await self._runner.settle(self._parts.time_budget.failure())
         except PiError as error:
             return await self._runner.settle(Outcome("failed", error=str(error)))
         except Interrupted:
@@ -212,6 +198,10 @@ class Session:
     async def shell(self, command: str, hidden: bool = False, tee: Tee | None = None) -> ShellMessage:
         """Run the user's own command, at any time. The model sees its output unless `hidden`."""
         return await self._runner.shell(command, hidden, tee)
+
+    async def shell_apart(self, command: str, hidden: bool = False, tee: Tee | None = None) -> ShellMessage:
+        """As `shell`, but the session does not count as busy with it, and `abort` leaves it running."""
+        return await self._runner.shell_apart(command, hidden, tee)
 
     def stop_shell(self) -> None:
         """Stop the user's own commands, and nothing else."""
@@ -367,17 +357,19 @@ class Session:
 
     async def plan_undo(self, paths: Sequence[str] = ()) -> RestorePlan | None:
         """What taking back the last prompt that changed anything, or any of `paths`, would do."""
-        return await self._planning(lambda: self._checkpoints.plan_undo(paths, session_id=self.id))
+        return await restoring.plan(
+            self._parts, lambda: self._checkpoints.plan_undo(paths, session_id=self.id)
+        )
 
     async def plan_redo(self, paths: Sequence[str] = ()) -> RestorePlan | None:
-        return await self._planning(lambda: self._checkpoints.plan_redo(paths))
+        return await restoring.plan(self._parts, lambda: self._checkpoints.plan_redo(paths))
 
     async def plan_branch(self, entry_id: str | None) -> RestorePlan | None:
         """What bringing the files to where they were at `entry_id` would do. `undo` does it."""
         log = self.log
         kept, current = prompt_ids(log.branch(entry_id) if entry_id else ()), prompt_ids(log.branch())
         every = prompt_ids(log.entries.values())
-        return await self._planning(lambda: self._checkpoints.plan_branch(kept, current, every))
+        return await restoring.plan(self._parts, lambda: self._checkpoints.plan_branch(kept, current, every))
 
     async def narrow_plan(self, plan: RestorePlan, paths: Sequence[str], git: bool = False) -> RestorePlan:
         """With only these of its `files` and `conflicts`. Undo can bring back what a conflict overwrites."""
@@ -415,14 +407,18 @@ class Session:
             options = successor_options(self._parts, self._given, path, fork=False)
             await self._switch(structs.replace(options, parent_session=parent), "resume" if path else "new")
 
-    async def fork(self) -> None:
-        """Go on in a copy of this session. Jobs end."""
+    async def fork(self, before: str | None = None) -> None:
+        """Go on in a copy of this session, or of only what leads up to the entry `before`. Jobs end."""
         self._runner.require_idle()
         if problem := self._parts.conversation.save():
             raise UsageError(problem)
         if not (self.log.saved or self._parts.conversation.last_prompt):
             raise UsageError("There is nothing to fork yet. Send a prompt first.")
-        copy = None if self.log.saved else SessionLog.copy_of(self.log, self.cwd)
+        if before:
+            folder = self._parts.setup.configuration.sessions_folder
+            copy: SessionLog | None = SessionLog.fork_before(self.log, before, self.cwd, folder)
+        else:
+            copy = None if self.log.saved else SessionLog.copy_of(self.log, self.cwd)
         await self._switch(
             successor_options(self._parts, self._given, self.log.path, fork=True), "fork", copy
         )
@@ -440,7 +436,7 @@ class Session:
         """Trust the project's own pi files as they are now, and load them."""
         self._runner.require_idle()
         trust(self.cwd)
-        await self.reload()
+        await self._reload(repeats_warnings=False)
 
     def decline_trust(self) -> None:
         """Do not ask again about the files that now await trust."""
@@ -448,10 +444,13 @@ class Session:
 
     async def reload(self) -> None:
         """Read every configuration file again. On `ConfigError`, nothing has changed."""
+        await self._reload(repeats_warnings=True)
+
+    async def _reload(self, repeats_warnings: bool) -> None:
         self._runner.require_idle()
         with self._announcing():
             keeps_model = self._parts.choice.chosen is self._given.model
-            old = reload_parts(self._parts, self._around, keeps_model)
+            old = reload_parts(self._parts, self._around, keeps_model, repeats_warnings)
         self._runner.apply_settings()
         self._bus.emit(events.Reloaded())
         await self._retired.close(lambda: old.extensions.end("reload"), lambda: old.close(self._bus))
@@ -480,22 +479,8 @@ class Session:
         for event in self.state.changes_since(before):
             self._bus.emit(event)
 
-    async def _planning(self, plan: Callable[[], RestorePlan | None]) -> RestorePlan | None:
-        await asyncio.to_thread(self._parts.guard.flush_changes)
-        return await asyncio.to_thread(plan)
-
     async def _restore(self, plan: RestorePlan | None, direction: Direction) -> RestorePlan | None:
-        if plan and plan.direction != direction:
-            raise UsageError(f"That plan is for {plan.direction}(), not {direction}().")
-        if plan:
-            await self._runner.do_alone(lambda: self._apply(plan))
-        return plan
-
-    async def _apply(self, plan: RestorePlan) -> None:
-        await asyncio.to_thread(self._checkpoints.apply, plan)
-        if (plan.files or plan.git) and self._parts.conversation.last_prompt:
-            self.add_note("undo", plan.note_for_model())
-        self._bus.emit(events.FilesRestored([change.path for change in plan.files]))
+        return await restoring.carry_out(self._parts, self._runner, self._checkpoints, plan, direction)
 
     async def _switch(self, options: SessionOptions, reason: Reason, log: SessionLog | None = None) -> None:
         """If the other conversation cannot be opened, this one goes on."""

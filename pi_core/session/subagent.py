@@ -102,7 +102,6 @@ def _child_of(
         options=structs.replace(
             parent.options,
             max_turns=parent.options.max_turns or MAX_TURNS,
-            max_seconds=None,
             output_schema=None,
         ),
         conversation=conversation,

@@ -46,7 +46,7 @@ class ToolChoice(Struct):
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
-    return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
+    return name in patterns or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
 
 class ToolSet:
@@ -98,7 +98,8 @@ class ToolSet:
             raise ConfigError("A list of tools holds either plain names, or only +name and -name.")
         if unknown := self._unknown(chosen):
             raise ConfigError(f"There is no tool {unknown[0]!r}. {advice}")
-        unknown = self._unknown([*choice.excluded, *(choice.usual or ())])
+        excluded = [name for name in choice.excluded if name.lower() not in self._known]
+        unknown = self._unknown([*excluded, *(choice.usual or ())])
         return [f"There is no tool {name!r} to switch on or off. {advice}" for name in unknown]
 
     def _unknown(self, entries: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ from pi_core.agent.interrupt import Interrupt
 from pi_core.agent.messages import ShellMessage
 from pi_core.agent.result import CommandDetails, ToolResult
 from pi_core.agent.tool import MAX_OUTPUT_BYTES, ToolContext, ToolError
+from pi_core.ai.messages import text_of
 from pi_core.ai.unicode import scrub
 from pi_core.log.entries import new_entry_id
 from pi_core.session.parts import SessionParts
@@ -37,11 +38,14 @@ async def run_user_command(
         result = ToolResult.of(str(error), is_error=True)
     emit(ToolEnd(call_id, shell.name, result, result.is_error))
     details = result.details_as(CommandDetails) or CommandDetails(lines=0)
+    status = exit_status_after(details.signal) if details.signal else details.exit_code
+    # The message has fields for how the command ended. Other notes have to stay in its text.
+    needs_notes = details.truncated or details.job or details.timed_out
     return ShellMessage(
         mask(scrub(command)),
-        mask(result.text),
+        mask(result.text if needs_notes else text_of(result.content[:1])),
         cancelled=result.halt.stopped,
         truncated=details.truncated,
         full_output_path=details.full_output_path,
-        exit_code=exit_status_after(details.signal) if details.signal else details.exit_code,
+        exit_code=None if result.halt.stopped else status,
     )

@@ -19,6 +19,7 @@ from pi_core.session.parts import SessionParts
 from pi_core.session.setup import Setup
 from pi_core.session.subagent import run_subagent
 from pi_core.session.surroundings import Surroundings
+from pi_core.session.time_budget import TimeBudget
 from pi_core.session.tool_set import ToolChoice, ToolSet
 from pi_core.tools.toolbox import Toolbox
 from pi_core.tools.web.search import WebSearch
@@ -70,6 +71,7 @@ def _assemble(
         tools=ToolSet(toolbox, options.cwd, ToolChoice(options.tools, options.exclude_tools), conversation),
         guard=Guard(options.cwd, configuration.permissions, keys, around.approver, bus),
         meter=CostMeter(conversation.totals),
+        time_budget=TimeBudget(options),
         bus=bus,
     )
     parts.guard.state.mode = options.permissions or setup.settings.permissions.mode
@@ -105,7 +107,9 @@ def _check_options(parts: SessionParts, warnings: list[str]) -> None:
         )
 
 
-def reload_parts(parts: SessionParts, around: Surroundings, keep_model: bool) -> Setup:
+def reload_parts(
+    parts: SessionParts, around: Surroundings, keep_model: bool, repeats_warnings: bool
+) -> Setup:
     """Returns the old setup, to be closed. On `ConfigError`, nothing has changed."""
     old, new = parts.setup, Setup(parts.options, Configuration(parts.options), parts.conversation, around)
     parts.setup = new
@@ -114,7 +118,8 @@ def reload_parts(parts: SessionParts, around: Surroundings, keep_model: bool) ->
         chosen = parts.options.permissions  # a file may tighten what the user chose, but not loosen it
         parts.guard.state.mode = stricter(mode, chosen) if chosen else mode
     for warning in new.warnings:
-        parts.bus.notify(warning)
+        if repeats_warnings or warning not in old.warnings:
+            parts.bus.notify(warning)
     if (model := parts.choice.model) and not keep_model:
         try:
             parts.choice.set_model(new.registry.get(model.provider, model.id))

@@ -19,7 +19,7 @@ from pi_core.agent.tool import Arguments, ToolContext, ToolError
 from pi_core.ai.messages import Json, Record, Text
 from pi_core.tools.disk import MAX_CHANGE_BYTES, binary_kind, is_utf8, load, open_regular
 from pi_core.tools.images import is_image, prepare_image_file
-from pi_core.tools.limits import CUT, MAX_LINES, byte_budget
+from pi_core.tools.limits import COMMAND_BYTES, CUT, MAX_LINES, byte_budget
 from pi_core.tools.notebooks import is_notebook, without_base64
 from pi_core.tools.path_tool import PathTool, aliases_of
 from pi_core.tools.paths import explained, resolve
@@ -139,7 +139,8 @@ def _page(path: Path, first: int, args: ReadArgs, context: ToolContext) -> tuple
         text = b"\n".join([*lines, b""]).decode()
         notes = [f"[Lines {first}-{last} of {extent}. Continue with offset={last + 1}.]"]
     else:
-        text, more = rest.decode(errors="ignore") + f"{CUT}\n", f"{len(rest) + 1}-{len(rest) * 3 // 2}"
+        text = rest.decode(errors="ignore") + f"{CUT}\n"
+        more = f"{len(rest) + 1}-{len(rest) + min(len(rest) // 2, COMMAND_BYTES * 3 // 4)}"
         command = f"sed -n {first}p {shlex.quote(args.path)} | cut -b {more} | sed 's/^/{CUT}/;s/$/{CUT}/'"
         advice = f"For more of it run: {command}. The next line is offset={first + 1}."
         notes = [f"[Line {first} of {extent} is cut. {advice}]"]

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import sys
+from pathlib import Path
 
 import pytest
 from pi_agent import AsyncPiClient, PiCommandError
@@ -68,6 +69,9 @@ async def test_a_conversation_is_run_inspected_forked_and_reopened(connect, llm,
     _, second = await client.get_fork_messages()
     assert await client.fork(second["entryId"]) == {"text": "BETA", "cancelled": False}
     assert await client.get_last_assistant_text() == "ONE\u2028"
+    await client.run("GAMMA")
+    saved = Path((await client.get_state())["sessionFile"]).read_text()
+    assert "ALPHA" in saved and "GAMMA" in saved and "BETA" not in saved
     await client.new_session(parent_session=first["sessionFile"])
     assert await client.get_messages() == []
     await client.switch_session(first["sessionFile"])
@@ -163,6 +167,17 @@ async def test_the_clients_own_command_streams_stops_and_reaches_the_model(conne
     }
     await client.run("and now")
     assert "100000" in llm.requests[0].text and "HIDDEN" not in llm.requests[0].text
+
+
+async def test_the_clients_own_command_holds_up_no_prompt_and_outlasts_an_abort(connect, project):
+    client = await connect()
+    command = asyncio.create_task(client.bash("echo A; until [ -e go ]; do sleep 0.02; done; exit 3"))
+    await until(lambda: seen(client, "bash_execution_update"))
+    assert (await client.run("meanwhile")).text == "done"
+    await client.abort()
+    (project / "go").touch()
+    assert await command == {"output": "A\n", "exitCode": 3, "cancelled": False, "truncated": False}
+    assert (await client.get_messages())[-1]["role"] == "bashExecution"
 
 
 @pytest.mark.parametrize(

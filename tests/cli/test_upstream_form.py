@@ -198,6 +198,26 @@ def test_a_timeout_stops_the_run_and_keeps_what_had_arrived(llm, config):
     assert "talk" in session_files(config)[0].read_text()
 
 
+def test_a_timeout_covers_start_hooks_and_leaves_no_earlier_answer(llm, project):
+    hook = "import asyncio\ndef setup(pi):\n @pi.on_start\n async def hang(reason): await asyncio.sleep(60)"
+    (project / "hang.py").write_text(hook)
+    (project / "out").write_text("stale")
+    run = pi("-p", "-e", "hang.py", "--timeout", "0.5s", "-o", "out", "talk")
+    assert (run.returncode, (project / "out").read_text(), llm.requests) == (1, "", [])
+    assert "--timeout" in run.stderr
+
+
+def test_a_cost_limit_covers_every_message(llm, config):
+    llm.configure(config, cost={"input": 1, "output": 1, "cacheRead": 1, "cacheWrite": 1})
+    run = pi("-p", "--max-cost", "0.0000001", "one", "two")
+    assert (run.returncode, len(llm.requests)) == (1, 1) and "--max-cost" in run.stderr
+
+
+def test_a_tool_is_excluded_in_any_letter_case(llm):
+    run = pi("-p", "-xt", "Bash", "hi")
+    assert run.stderr == "" and '"name":"bash"' not in llm.requests[0].text.replace(" ", "")
+
+
 def test_an_answer_is_sent_back_until_it_fits_the_schema(llm, project):
     schema = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
     (project / "s.json").write_bytes(b"\xef\xbb\xbf" + json.dumps(schema).encode())

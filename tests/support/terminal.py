@@ -86,6 +86,7 @@ class Terminal:
             cwd=cwd,
             env=inherited | {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | (env or {}),
         )
+        self._device = os.ttyname(child)
         os.close(child)
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
@@ -120,6 +121,15 @@ class Terminal:
         data = keys.encode() if isinstance(keys, str) else keys
         while data:
             data = data[os.write(self._fd, data) :]
+
+    def wait_until_read(self):
+        """Lines that a program reads in one piece look pasted to it."""
+        with contextlib.suppress(OSError):  # the program may have left
+            device = os.open(self._device, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+            deadline = time.monotonic() + 5
+            while select.select([device], [], [], 0)[0] and time.monotonic() < deadline:
+                time.sleep(0.002)
+            os.close(device)
 
     def paste(self, text):
         self.send(f"\x1b[200~{text}\x1b[201~")

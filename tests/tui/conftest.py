@@ -12,6 +12,7 @@ class ChatTerminal(Terminal):
 
     def say(self, line):
         self.send(line + ENTER)
+        self.wait_until_read()
 
     def request(self, number):
         wait_for(lambda: len(self.llm.requests) > number, lambda: self.text)

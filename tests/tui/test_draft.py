@@ -36,7 +36,7 @@ def after(text, *keys):
         ("e\u0301x", ["home", "delete"], "x"),
         ("a\n", ["backspace"], "a"),
         ("", ["backspace", "delete", "left", "right", "x"], "x"),
-        ("kept", ["ctrl+u", "ctrl+underscore"], "kept"),
+        ("kept", ["ctrl+u", "ctrl+_"], "kept"),
     ],
 )
 def test_editing_keys(text, keys, result):

@@ -18,10 +18,12 @@ _GOAL = r"(?:tests?|check|lint|typecheck|verify)(?:[-:_]\S+)?"
 _TEST = rf"""(?x)
     (?: (?:uvx|npx|bunx|(?:uv|poetry|pdm|hatch|pipenv|pipx|pixi)\ run|(?:bundle|pnpm|npm)\ exec|pnpm|yarn)
         \ {_OPTIONS} )?
+    (?: (?:nyc|c8)\ {_OPTIONS} )?
     (?: (?:python[\d.]*|coverage\ run)\ {_OPTIONS} -m\  )?
     (?P<program>
         py\.?test | unittest | tox | nox | mypy | pyright | pylint | flake8 | ruff\ check
       | jest | vitest | mocha | ava | tsc | eslint | playwright\ test | node\ --test
+      | tape | tap | uvu | jasmine | qunit | karma\ start | cypress\ run | biome\ (?:check|lint) | oxlint
       | rspec | rubocop | phpunit | ctest | bats | prove | shellcheck | golangci-lint\ run
       | go\ (?:test|vet) | cargo\ (?:\+\S+\ )?(?:test|nextest|check|clippy)
       | (?:dotnet|swift|mix|deno|dart|flutter|bazel|meson|rails|sbt|stack|cabal|hatch|zig\ build)\ test
@@ -32,6 +34,7 @@ _TEST = rf"""(?x)
           | \S+[_.]test\.(?:sh|py|[cm]?js|rb) )
     )(?:\ |$)
 """
+_TEST_FILE = r"node (?:\S*/)?(?:tests?|__tests__|spec)/[^/\s]+\.[cm]?[jt]s$"  # known only by its folder
 _RUNS_NO_TESTS = {"--version", "--help", "-h", "--collect-only", "--co", "--no-run", "--list", "--listTests"}
 _RUNS_NO_TESTS |= {"--dry-run", "--init", "--exit-zero", "-DskipTests"}
 _SEQUENCES = ("program", "compound_statement", "subshell")
@@ -56,8 +59,12 @@ def examine_tests(command: str, script: CommandLine) -> VerifyingLine | None:
 
 def _test_program(part: SimpleCommand) -> str | None:
     words = [os.path.basename(word) or word for word in part.core[:20]]
-    match = None if _RUNS_NO_TESTS.intersection(part.core) else re.match(_TEST, " ".join(words))
-    return match["program"] if match else None
+    if _RUNS_NO_TESTS.intersection(part.core):
+        return None
+    if match := re.match(_TEST, " ".join(words)):
+        return match["program"]
+    match = re.match(_TEST_FILE, " ".join([*words[:1], *part.core[1:2]]))
+    return match[0] if match else None
 
 
 def _shows(command: str) -> bool:

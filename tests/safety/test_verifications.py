@@ -25,6 +25,10 @@ def examined(command):
         "cat > t.py <<X\nx\nX\n./gradlew :app:test",
         "cd a && {\nfoo; npx tsc --noEmit\n}",
         "sh ./run_tests.sh",
+        "npx tape 'test/*.js'",
+        "npx nyc --reporter text tape test",
+        "c8 mocha",
+        "node test/count.js",
     ],
 )
 def test_a_line_that_ends_with_its_tests_status_shows_the_result(command):
@@ -66,6 +70,9 @@ def test_other_lines_hide_it(command):
         "cat test_a.py",
         "test -e a",
         "npm install test",
+        "node test/fixtures/server.js",
+        "node latest/a.js",
+        "nyc report",
     ],
 )
 def test_naming_a_test_is_not_running_one(command):

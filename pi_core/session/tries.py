@@ -34,7 +34,7 @@ async def answer_in_tries(
         if outcome.reason != "check_failed" or aborted.is_set():
             break
         entries = list(takewhile(lambda entry: entry.id != start, reversed(conversation.log.branch())))[::-1]
-        await asyncio.gather(*(job.stop() for job in jobs.all() if job not in earlier_jobs))
+        await jobs.discard_since(earlier_jobs)
         try:
             plan = await asyncio.to_thread(_take_back, parts, prompt_ids(entries))
         except UndoError as error:

@@ -86,7 +86,7 @@ class Bash(Tool[BashArgs]):
             if not args.background:
                 job.lift_time_limit()
             self._jobs.adopt(job)
-        return _report(job, context)
+        return _report(job, context, is_start=True)
 
 
 class JobArgs(Arguments):
@@ -100,7 +100,7 @@ class JobArgs(Arguments):
 class JobControl(Tool[JobArgs]):
     name = "job"
     description = (
-        "Get a job's new output, wait for its end or `until` a text shows, send input, or stop it. "
+        "Get a job's new output, wait for its end or `until` a text (or a|b) shows, send input, or stop it. "
         "No id lists jobs."
     )
     args_type = JobArgs
@@ -138,9 +138,11 @@ class JobControl(Tool[JobArgs]):
                 has_shown = await job.wait(seconds, args.until)
         if args.stop:
             await job.stop()
-        result = _report(job, context, stop_is_failure=False)
+        result = _report(job, context, is_start=False)
         if args.until and not has_shown:
             result.content.append(Text(f"[{args.until!r} has not appeared.]"))
+        elif has_shown and args.until not in result.text:
+            result.content.append(Text(f"[{args.until!r} has appeared.]"))
         return result
 
 
@@ -177,14 +179,16 @@ def _state(job: Job) -> str:
     return f"exited with code {code}{cause}" + (", and left processes running" if job.running else "")
 
 
-def _report(job: Job, context: ToolContext, stop_is_failure: bool = True) -> ToolResult:
+def _report(job: Job, context: ToolContext, *, is_start: bool) -> ToolResult:
+    """`is_start` is false for a later look at a job, to which a stop is no failure."""
     finished = not (job.running or job.timed_out or job.stopped)
-    text, truncation = job.output.take(min(byte_budget(context), COMMAND_BYTES), final=finished)
     code = job.exit_code or 0
     failed = bool(code) or job.timed_out or job.stopped
+    budget = min(byte_budget(context), COMMAND_BYTES)
+    text, truncation = job.output.take(budget, final=finished, seek_failures=failed or job.running)
     notes = [truncation] if truncation else []
     if job.id:
-        advice = " Use the job tool to follow or stop it." if job.running else ""
+        advice = " Use the job tool to follow or stop it." if job.running and is_start else ""
         notes.append(f"[Job {job.id} {_state(job)}.{advice}]")
     elif failed or not text:
         notes.append(f"[The command {_state(job)}.]")
@@ -193,9 +197,9 @@ def _report(job: Job, context: ToolContext, stop_is_failure: bool = True) -> Too
         exit_code=job.exit_code if code >= 0 else None,
         signal=signal_name(-code),
         timed_out=job.timed_out,
-        stopped=job.stopped and stop_is_failure,
+        stopped=job.stopped and is_start,
         truncated=bool(truncation),
         job=job.id or None,
         full_output_path=job.output.saved_path if truncation else None,
     )
-    return ToolResult([Text(text), *map(Text, notes)], details, stop_is_failure if job.stopped else failed)
+    return ToolResult([Text(text), *map(Text, notes)], details, is_start if job.stopped else failed)

@@ -136,10 +136,11 @@ class Job:
 
     async def wait(self, seconds: float, text: str = "") -> bool:
         """Until it ends, or has printed `text` since the last input or match. Returns whether it has."""
+        texts = _alternatives(text)
         deadline, searched = time.monotonic() + seconds, self._awaited
         while True:
             if text and self.output.size > searched:
-                if self.output.holds(text, max(self._awaited, searched - SEARCH_OVERLAP_BYTES)):
+                if self.output.holds(texts, max(self._awaited, searched - SEARCH_OVERLAP_BYTES)):
                     self._awaited = self.output.size
                     return True
                 searched = self.output.size
@@ -191,6 +192,12 @@ class Job:
             self.released.set()
 
 
+def _alternatives(text: str) -> list[str]:
+    """Models write `passed|failed`. A bar with a space beside it is text, as in a table."""
+    parts = text.split("|")
+    return parts if all(part and part == part.strip() for part in parts) else [text]
+
+
 async def wait_for_any(*events: asyncio.Event, seconds: float | None = None) -> None:
     if any(event.is_set() for event in events):
         return
@@ -220,6 +227,15 @@ class Jobs:
 
     async def stop(self, id: int) -> None:
         await self.get(id).stop()
+
+    async def discard_since(self, earlier: list[Job]) -> None:
+        """Stop all other jobs, and leave no trace of them."""
+        later = [job for job in self.all() if job not in earlier]
+        await asyncio.gather(*(job.stop() for job in later))
+        for job in later:
+            del self._jobs[job.id]
+        if later:
+            self.on_change()
 
     def start(self, runs: Runs, timeout: float | None, context: ToolContext) -> Job:
         try:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pi_core.system.control_codes import last_redraw, strip_control_codes
+from pi_core.tools.failure_lines import failure_lines
 from pi_core.tools.limits import COMMAND_BYTES, CUT, MAX_LINES, first_lines
 
 KEPT_BYTES = 256 * 1024
@@ -17,7 +18,7 @@ SPILL_LIFE_SECONDS = 24 * 3600
 PREVIEW_BYTES = 2048
 LONGEST_SECRET_BYTES = 8192
 HEAD_BYTES = COMMAND_BYTES + LONGEST_SECRET_BYTES
-GAP_BYTES = 50  # for the line between head and tail
+GAP_BYTES = 100  # for pi's own lines between head and tail
 
 
 def _plain_lines(data: bytes | bytearray, final: bool) -> list[str]:
@@ -46,6 +47,13 @@ def _tail(lines: list[str], budget: int) -> str:
     data, room = "\n".join(lines[-MAX_LINES:]).encode(), budget - len(CUT.encode())
     end = data[-room:].decode(errors="ignore")
     return CUT + end if len(data) > room else end
+
+
+def _ends(first: list[str], last: list[str], count: int, budget: int) -> tuple[str, int, str]:
+    """The head of `count` lines, how many lie between, and the tail."""
+    start = _head(first[: MAX_LINES // 3], budget // 3)
+    end = _tail(last[-MAX_LINES * 2 // 3 + 2 :], max(budget - len(start.encode()) - GAP_BYTES, budget // 3))
+    return start, count - start.count("\n") - end.count("\n") - 2, end
 
 
 def _new_spill_file() -> Path:
@@ -95,12 +103,13 @@ class Output:
             data[:0] = CUT.encode()
         return _tail(_plain_lines(data, final=False), PREVIEW_BYTES)
 
-    def holds(self, text: str, start: int) -> bool:
-        """Whether the model would find `text` in what is still kept from the byte `start` on."""
+    def holds(self, texts: list[str], start: int) -> bool:
+        """Whether the model would find one of `texts` in what is still kept from the byte `start` on."""
         data = self._kept[max(len(self._kept) - (self.size - start), 0) :]
-        return text in self._mask("\n".join(_plain_lines(data, final=True)) + "\n" * data.endswith(b"\n"))
+        shown = self._mask("\n".join(_plain_lines(data, final=True)) + "\n" * data.endswith(b"\n"))
+        return any(text in shown for text in texts)
 
-    def take(self, budget: int, *, final: bool) -> tuple[str, str]:
+    def take(self, budget: int, *, final: bool, seek_failures: bool = False) -> tuple[str, str]:
         """What is new since the last call, and a note if that had to be cut.
 
         An unfinished line comes again once it has grown, so that no character, code or secret is split.
@@ -119,16 +128,27 @@ class Output:
             return "\n".join(lines), ""
         # Masked before it is cut, since a secret may span lines.
         first = self._mask("\n".join(_plain_lines(head, final and len(head) == unread))).split("\n")
-        start = _head(first[: MAX_LINES // 3], budget // 3)
-        last = (lines[1:] if is_headless and len(lines) > 1 else lines)[-MAX_LINES * 2 // 3 + 2 :]
-        end = _tail(last, max(budget - len(start.encode()) - GAP_BYTES, budget // 3))
-        left_out = unread_lines - start.count("\n") - end.count("\n") - 2
-        gap = f"[{CUT} {left_out:,} lines left out {CUT}]" if left_out > 1 else f"[{CUT}]"
+        last = lines[1:] if is_headless and len(lines) > 1 else lines
+        text = self._with_failures(first, last, unread_lines, budget) if seek_failures else None
+        if text is None:
+            start, left_out, end = _ends(first, last, unread_lines, budget)
+            gap = f"[{CUT} {left_out:,} lines left out {CUT}]" if left_out > 1 else f"[{CUT}]"
+            text = f"{start}\n{gap}\n{end}"
         self._save(b"")
         part = f"Its first {MAX_SPILL_BYTES >> 20} MB are" if self.size > MAX_SPILL_BYTES else "All of it is"
         where = self._spill_problem or f"{part} in {self._spill}"
         note = f"[The output's middle is left out (it ends at line {self.lines}, byte {self.size}). {where}]"
-        return f"{start}\n{gap}\n{end}", note
+        return text, note
+
+    def _with_failures(self, first: list[str], last: list[str], count: int, budget: int) -> str | None:
+        """A shorter head and tail, and between them the failures that they miss, if there are any."""
+        share = budget // 4
+        start, left_out, end = _ends(first, last, count, budget - share)
+        middle = last[: -end.count("\n") - 1][-left_out:] if left_out > 0 else []
+        if not (failures := failure_lines(self._mask("\n".join(middle)).split("\n"), share)):
+            return None
+        gap = f"[{CUT} {left_out:,} lines left out, but for these that look like failures {CUT}]"
+        return "\n".join([start, gap, *failures, f"[{CUT}]", end])
 
     def _save(self, chunk: bytes) -> None:
         if self._spill_problem or self.size >= MAX_SPILL_BYTES:

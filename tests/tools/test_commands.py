@@ -65,3 +65,48 @@ async def test_each_take_of_long_output_has_its_own_head_and_tail_and_counts_the
         else:
             left_out = count - len(shown) + 1
             assert shown == [*lines[:gap], f"[… {left_out:,} lines left out …]", *lines[gap + left_out :]]
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        "not ok 422 takes no value",
+        "    --- FAIL: TestCart (0.00s)",
+        "test cart::total ... FAILED",
+        "src/a.c:3:1: error: expected ';'",
+        "src/a.ts(3,1): error TS2304: Cannot find name",
+        "  ✕ adds up",
+        "TypeError: x is not a function",
+    ],
+)
+async def test_a_failure_in_the_middle_of_long_output_is_shown(use, project, failure):
+    passes = "".join(f"ok {number} reports an error: FAILURES are counted\n" for number in range(1000))
+    (project / "log").write_text(f"{passes}{failure}\n  expected: 1\n{passes}not ok 9 # TODO\n{passes}end\n")
+    text = (await use("bash", command="cat log; false")).content[0].text
+    assert f"look like failures …]\n{failure}\n  expected: 1\n" in text and "TODO" not in text
+    assert text.startswith("ok 0 ") and text.endswith("\nend") and len(text.encode()) <= COMMAND_BYTES
+    assert failure not in (await use("bash", command="cat log")).text
+
+
+def test_failures_from_the_middle_are_masked_before_they_are_cut_and_keep_to_the_budget():
+    output = Output(mask=lambda text: text.replace("top\nsecret", "[masked]"))
+    output.add(b"ok\n" * 9000 + (b"not ok\n" + b"x\n" * 6 + b"top\nsecret\n") * 900 + b"ok\n" * 9000)
+    text, _ = output.take(COMMAND_BYTES, final=True, seek_failures=True)
+    assert "[masked]" in text and "top" not in text and len(text.encode()) <= COMMAND_BYTES
+
+
+async def test_a_wait_ends_at_either_of_two_texts(use):
+    started = await use("bash", command="echo 'a | b'; read x; echo FAIL; sleep 60", background=True)
+    assert "has not appeared" in (await use("job", id=1, until="a | c", wait=0.1)).text
+    assert "'a | b' has appeared" in (await use("job", id=1, until="a | b")).text
+    waited = await use("job", id=1, input="go", until="PASS|FAIL", wait=5)
+    assert waited.text.startswith("FAIL") and "not appeared" not in waited.text
+    assert "Use the job tool" in started.text and "Use the job tool" not in waited.text
+
+
+async def test_discarded_jobs_are_stopped_and_no_longer_listed(use, toolbox):
+    for _ in range(2):
+        await use("bash", command="sleep 60", background=True)
+    kept, discarded = toolbox.jobs.all()
+    await toolbox.jobs.discard_since([kept])
+    assert not discarded.running and (await use("job")).text == "1: 'sleep 60' is running"

@@ -94,7 +94,7 @@ async def test_a_new_try_starts_from_the_users_files_and_the_failed_one_can_be_h
     script = Script([put("bad"), put("x", "junk"), server], *GIVING_UP, look, "Second.")
     session = start(script, check=CHECK, tries=3, permissions=mode)
     assert (await session.prompt("go")).text == "Second." and found == ["uncommitted\n"]
-    assert "bad" not in as_text(script.requests[-1][1:]) and not session.state.jobs[0].running
+    assert "bad" not in as_text(script.requests[-1][1:]) and not session.state.jobs
     receipt = settled(session).receipt
     assert (receipt.attempt, [file.path for file in receipt.files]) == (2, ["a.txt"])
     failed = next(

@@ -5,6 +5,7 @@ from pi_core.agent.access import Access, Fetches, Opaque, Reads, Runs, Writes
 from pi_core.agent.description import CallDescription, CallKind
 from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.messages import AgentMessage, BranchSummary, CompactionSummary, CustomMessage, ShellMessage
+from pi_core.agent.receipt import Receipt
 from pi_core.agent.result import ChangeDetails, CommandDetails, HaltDetails, ToolResult
 from pi_core.agent.tool import Arguments, EarlyCheck, Tool, ToolContext, ToolError
 from pi_core.agent.verdicts import Outcome
@@ -122,6 +123,7 @@ __all__ = [
     "ProviderError",
     "ProviderStatus",
     "Reads",
+    "Receipt",
     "Record",
     "Registry",
     "Remedy",

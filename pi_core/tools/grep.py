@@ -7,7 +7,8 @@ import shutil
 import subprocess
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -39,6 +40,16 @@ _OPTIONS = (
     "--with-filename --line-number --no-context-separator --crlf "
     f"--max-columns={MAX_COLUMNS} --max-columns-preview"
 )
+_ADVISED_OPTIONS = ("--multiline", "--pcre2")  # ripgrep names the one that a pattern needs
+TAKEN_LITERALLY = "The pattern is not a valid regular expression, so it was searched for as plain text."
+
+
+class RejectedPattern(ToolError):
+    """ripgrep's advice is kept from the model, which cannot pass options."""
+
+    def __init__(self, problem: str) -> None:
+        reason, _, self.advice = problem.partition("\n\nConsider enabling")
+        super().__init__(f"{reason[:1000]}\nCorrect the pattern or glob, or set literal.")
 
 
 class GrepArgs(Arguments):
@@ -86,28 +97,54 @@ class Grep(PathTool[GrepArgs]):
                 require_regular(root)
                 if not context.may_read(root):
                     raise ToolError(f"Skipped {args.path}: it is protected. Use read, which asks the user.")
-            process = context.spawn(
-                [program, *_options(args), "--", str(root)],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                cwd=context.cwd,
-                env=dict(os.environ),
-            )
-        deadline = asyncio.get_running_loop().call_later(SEARCH_SECONDS, process.kill)
-        try:
-            return await asyncio.to_thread(_collect, process, root, is_wanted, args, context)
-        finally:
-            deadline.cancel()
-            process.kill()
+        search = partial(_search, program, root, is_wanted, args, context)
+        options = ["--fixed-strings"] if args.literal else []
+        while True:
+            try:
+                return await search(options)
+            except RejectedPattern as rejection:
+                advised = [
+                    name for name in _ADVISED_OPTIONS if name in rejection.advice and name not in options
+                ]
+                if advised:
+                    options += advised
+                    continue
+                if not options:  # such as `def parse(`
+                    with suppress(RejectedPattern):
+                        return await search(["--fixed-strings"], is_guess=True)
+                raise rejection from None
+
+
+async def _search(
+    program: str,
+    root: Path,
+    is_wanted: Callable[[str], bool] | None,
+    args: GrepArgs,
+    context: ToolContext,
+    options: list[str],
+    is_guess: bool = False,
+) -> ToolResult:
+    with explained("search", args.path):
+        process = context.spawn(
+            [program, *_options(args), *options, "--", str(root)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            cwd=context.cwd,
+            env=dict(os.environ),
+        )
+    deadline = asyncio.get_running_loop().call_later(SEARCH_SECONDS, process.kill)
+    try:
+        return await asyncio.to_thread(_collect, process, root, is_wanted, args, context, is_guess)
+    finally:
+        deadline.cancel()
+        process.kill()
 
 
 def _options(args: GrepArgs) -> list[str]:
     options = [*_OPTIONS.split(), f"--context={min(args.context, MAX_LINES)}", f"--regexp={args.pattern}"]
     if args.ignore_case:
         options.append("--ignore-case")
-    if args.literal:
-        options.append("--fixed-strings")
     # --glob would override .gitignore. A type does not, but sees only names, so paths are tested later.
     names = [glob.rpartition("/")[2] for glob in expand_braces(args.glob)]
     if not args.glob.startswith("!") and all(re.fullmatch(r"[^:{}]*\.[^:{}]+", name) for name in names):
@@ -147,7 +184,9 @@ def _collect(
     is_wanted: Callable[[str], bool] | None,
     args: GrepArgs,
     context: ToolContext,
+    is_guess: bool,
 ) -> ToolResult:
+    """`is_guess` means that a faulty regular expression is being tried as plain text."""
     found: dict[str, list[str]] = {}
     matches, size, note = 0, 0, ""
     skipped = _survey(root, is_wanted)  # while ripgrep works
@@ -171,14 +210,20 @@ def _collect(
                 break
         else:
             if problem := process.stderr.read().decode(errors="replace").strip():
-                raise ToolError(f"{problem[:1000]}\nCorrect the pattern or glob, or set literal.")
+                raise RejectedPattern(problem)
             if process.wait() < 0:
                 note = TOO_SLOW
             elif process.returncode == RIPGREP_MET_ERRORS and not (found or skipped.unreadable):
                 note = "Some files could not be opened."
         process.kill()
+    if is_guess and not found:  # "No matches" would pass for an answer to the regular expression
+        raise RejectedPattern("It is not there as plain text either.")
     lines = [line for name in sorted(found) for line in ("", name, *found[name])][1:]
-    notes = [note, skipped_note(skipped, args.path, found_nothing=not found)]
+    notes = [
+        TAKEN_LITERALLY if is_guess else "",
+        note,
+        skipped_note(skipped, args.path, found_nothing=not found),
+    ]
     if not found and root.is_dir():
         notes.append("Binary and secret files are not searched.")
     if any(line.endswith(CUT) and len(line) > MAX_COLUMNS // 4 for line in lines):

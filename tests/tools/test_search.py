@@ -65,8 +65,28 @@ async def test_grep_options(use, tree):
     result = await use("grep", pattern="needle (", path="a.py", literal=True, ignoreCase=True, context=1)
     assert result.text == "a.py\n1-one\n2:Needle (1)\n3-three"
     assert (await use("grep", pattern="--files")).text.startswith("No matches.")
-    with pytest.raises(ToolError, match="set literal"):
-        await use("grep", pattern="(")
+
+
+@needs_ripgrep
+async def test_grep_takes_a_faulty_expression_as_plain_text_only_if_that_finds_something(use, tree):
+    text = (await use("grep", pattern="Needle (", path="a.py")).text
+    assert text.startswith("a.py\n2:Needle (1)\n") and "as plain text" in text
+    with pytest.raises(ToolError, match=r"(?s)unclosed group.*set literal"):
+        await use("grep", pattern="one|Needle (")
+
+
+@needs_ripgrep
+@pytest.mark.parametrize(("pattern", "literal"), [(r"one\nNee", False), ("one\nNeedle (", True)])
+async def test_grep_matches_across_lines(use, tree, pattern, literal):
+    result = await use("grep", pattern=pattern, path="a.py", literal=literal)
+    assert result.text == "a.py\n1:one\n2:Needle (1)"
+
+
+@needs_ripgrep
+async def test_grep_looks_around(use, tree):
+    if subprocess.run(["rg", "--pcre2-version"], capture_output=True, check=False).returncode:
+        pytest.skip("this ripgrep has no PCRE2")
+    assert (await use("grep", pattern="(?<!thre)e$", path="a.py")).text == "a.py\n1:one"
 
 
 @needs_ripgrep

@@ -4,9 +4,11 @@ from pathlib import Path
 
 from pi_core.agent.tool import ToolError
 from pi_core.tools.disk import load
+from pi_core.tools.limits import CUT, first_lines
 from pi_core.tools.matcher import Document
 
 MAX_CHECKED_BYTES = 1024 * 1024  # a check holds up the stream, so larger files are left to the tool
+MAX_QUOTED_BYTES = 600
 
 
 def edit_miss(path: Path, old_text: str) -> str | None:
@@ -20,5 +22,8 @@ def edit_miss(path: Path, old_text: str) -> str | None:
     try:
         document.locate(old_text, everywhere=True)
     except ToolError as error:
-        return str(error)
+        # The reply is cut and leaves the context, so the model cannot see what it sent.
+        sent = first_lines(old_text.split("\n"), MAX_QUOTED_BYTES)
+        more = [CUT] if len(sent) <= old_text.count("\n") else []
+        return "\n".join([str(error), "Your oldText was:", *sent, *more]) if old_text else str(error)
     return None

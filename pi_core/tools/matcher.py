@@ -10,12 +10,13 @@ from typing import NamedTuple
 from pi_core.agent.tool import ToolError
 from pi_core.tools.diff import LineChange, changes
 from pi_core.tools.disk import binary_kind, check_encoding
-from pi_core.tools.nearest import describe_nearest
+from pi_core.tools.nearest import describe_nearest, describe_places
 from pi_core.tools.retyping import as_retyped
 
 BOM = "\ufeff"
 BLANKS = " \t\r"
 MAX_LISTED = 10
+MAX_QUOTED = 5
 MAX_REPLACED = 10_000
 Position = tuple[int, int]  # row and column, from 0
 
@@ -97,8 +98,10 @@ class Document:
         if len(spans) > 1 and not everywhere:
             rows = ", ".join(str(span.row + 1) for span in spans[:MAX_LISTED])
             more = " and more" if len(spans) > MAX_LISTED else ""
+            places = [(row, start - self._lengths_before[row] - row) for start, _, row in spans[:MAX_QUOTED]]
             raise ToolError(
                 f"oldText occurs at lines {rows}{more}. Add nearby text to make it unique, or set replaceAll."
+                f"\n{describe_places(self._exact, places)}"
             )
         return spans
 

@@ -28,8 +28,7 @@ def describe_nearest(text: str, old: str) -> str:
     if best is None or score(best) < MIN_SCORE:
         return "Nothing in it is close. Read the file again."
     row, column = best
-    pairs = enumerate(zip(lines[row : row + len(wanted)], wanted, strict=False), row)
-    differing = next((index for index, (real, given) in pairs if given not in (real, real.rstrip())), row)
+    differing = row + _first_difference(lines[row : row + len(wanted)], old)
     first = max(row - 1, differing - MAX_SHOWN_LINES // 2, 0)
     shown = _excerpt(lines, first, column, min(row + len(wanted) + 1 - first, MAX_SHOWN_LINES))
     listing = "\n".join(f"{number}|{line}" for number, line in enumerate(shown, first + 1))
@@ -37,6 +36,26 @@ def describe_nearest(text: str, old: str) -> str:
         f"The nearest text differs at line {differing + 1}. "
         f"Copy it exactly, with its tabs and spaces, without the numbers:\n{listing}"
     )
+
+
+def describe_places(text: str, places: list[tuple[int, int]]) -> str:
+    """The line at each row and column, numbered, and the line before it, which helps to tell them apart."""
+    lines = text.split("\n")
+    columns = {row - 1: 0 for row, _ in places if row} | dict(places)
+    return "\n".join(f"{row + 1}|{_excerpt(lines, row, columns[row], 1)[0]}" for row in sorted(columns))
+
+
+def _first_difference(lines: list[str], old: str) -> int:
+    """`old` may begin and end in the middle of a line."""
+    wanted = old.split("\n")
+    for index, (real, given) in enumerate(zip(lines, wanted, strict=False)):
+        real, given = real.rstrip(), given.rstrip()
+        is_last = index == len(wanted) - 1
+        if not (
+            real == given or (index == 0 and real.endswith(given)) or (is_last and real.startswith(given))
+        ):
+            return index
+    return 0
 
 
 def _candidates(text: str, lines: list[str], wanted: list[str]) -> Iterator[tuple[int, int]]:

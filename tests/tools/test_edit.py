@@ -158,3 +158,23 @@ async def test_replace_all_counts_its_places_and_matches_retyped_text(use, proje
     (project / "f").write_text("“a” b “a”\n" * 4000)
     result = await use("edit", file_path="f", old_string='"a"', new_string="c", replace_all=True)
     assert "in 8000 places" in result.text and (project / "f").read_text() == "c b c\n" * 4000
+
+
+def test_a_miss_names_the_line_that_differs_though_the_text_begins_inside_a_line():
+    document = Document(b"if a:\n        first()\n    else:\n        second()\n")
+    with pytest.raises(ToolError, match="differs at line 3"):
+        document.locate("    first()\nelse:\n    second()")
+
+
+def test_repeated_text_is_quoted_with_the_line_before_each_place():
+    document = Document(b"def a():\n    return 1\n\ndef b():\n    return 1\n")
+    with pytest.raises(ToolError) as raised:
+        document.locate("return 1")
+    assert str(raised.value).endswith("\n1|def a():\n2|    return 1\n4|def b():\n5|    return 1")
+
+
+def test_an_early_miss_quotes_the_start_of_the_text_that_the_cut_reply_held(project):
+    (project / "f").write_text("one\n")
+    assert edit_miss(project / "f", "absent").endswith("Your oldText was:\nabsent")
+    long = edit_miss(project / "f", "absent\n" * 1000)
+    assert long.endswith("absent\n…") and len(long) < 1000

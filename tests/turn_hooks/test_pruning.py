@@ -219,3 +219,12 @@ async def test_any_edits_keep_calls_with_results_and_can_all_be_taken_back(start
     sent = msgspec.json.encode([m.content for m in conversation.view.context.messages]).decode()
     assert all(f"BODY{n}." in sent for n in range(48)) and "<pruned>" not in sent
     assert isinstance(conversation.view.context.messages[-1], UserMessage) and "mine" in sent
+
+
+async def test_a_line_keeps_the_start_of_a_pattern_and_tells_a_skipped_command_from_a_failed_one(start):
+    miss = call("write", path="f0", content="unread")
+    first = [call("find", pattern="START" + "x" * 80, path="."), miss, call("bash", command="true")]
+    script = Script(first, *reads(0, 60), "ok")
+    await start(script).prompt("go")
+    sent = as_text(script.requests[-1])
+    assert "1 find STARTx" in sent and "2 write f0 (failed)" in sent and "3 bash true (not run)" in sent

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pi_core.agent.description import CallDescription, Describe
-from pi_core.ai.messages import AssistantMessage, Block, Text
+from pi_core.agent.result import HaltDetails
+from pi_core.ai.messages import AssistantMessage, Block, Text, read_as
 from pi_core.config.skills import Skill
 from pi_core.log.backlog import RECENT_TURNS
 from pi_core.log.conversation import Conversation, PlannedEdit
@@ -72,9 +73,13 @@ class PruningPlan:
 
 def _line(logged: LoggedCall, described: CallDescription) -> str:
     subject = " ".join(described.subject[: SUBJECT_CHARS * 4].split())
-    if len(subject) > SUBJECT_CHARS:  # a path is known by its end, and a command by its start
-        subject = f"…{subject[-SUBJECT_CHARS:]}" if described.path else f"{subject[:SUBJECT_CHARS]}…"
+    if len(subject) > SUBJECT_CHARS:  # a path is known by its end, and a command or pattern by its start
+        is_path = described.path and described.kind != "search"
+        subject = f"…{subject[-SUBJECT_CHARS:]}" if is_path else f"{subject[:SUBJECT_CHARS]}…"
     line = f"{logged.number} {logged.call.name} {subject}".rstrip().replace("</pruned", "<\\/pruned")
     if logged.result is None:
         return f"{line} (no result)"
-    return f"{line} (failed)" if logged.result.is_error else line
+    if not logged.result.is_error:
+        return line
+    halt = read_as(logged.result.details, HaltDetails) or HaltDetails()
+    return f"{line} ({'refused' if halt.refused else 'not run' if halt.skipped else 'failed'})"

@@ -43,6 +43,7 @@ class Compat(Record):
     requires_null_for_empty_content: bool = False
     requires_thought_signatures: bool = False
     requires_tool_result_name: bool = False
+    requires_alternating_roles: bool = False
     requires_assistant_after_tool_result: bool = False
     requires_reasoning_content_on_assistant_messages: bool = False
     requires_short_call_ids: bool = False

@@ -106,6 +106,8 @@ class UserMessage(Record, tag_field="role", tag="user"):
 class ContextNote(UserMessage):
     """It goes in the user's turn, but pi wrote it, and it asks for no answer."""
 
+    sets_scene: bool = False  # it is about the surroundings, and so may go before the user's words
+
 
 class AssistantMessage(Record, tag_field="role", tag="assistant"):
     content: list[Block]

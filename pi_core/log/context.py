@@ -109,7 +109,7 @@ class ModelContext:
         if isinstance(message, SystemMessage):
             self.declared = merge_system(self.declared, message)
         elif isinstance(source, CustomMessage) and source.custom_type == ENVIRONMENT_NOTE:
-            self.environment, message = source, ContextNote(blocks_of(source.content), source.timestamp)
+            self.environment, message = source, ContextNote(blocks_of(source.content), source.timestamp, True)
         elif isinstance(source, CustomMessage):
             self.injections.append((self.turns, source))
         elif isinstance(message, AssistantMessage):

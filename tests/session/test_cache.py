@@ -12,6 +12,7 @@ from tests.support.llm import FakeLLM
 from tests.support.models import vendor_model
 from tests.support.rules import unmarked
 from tests.support.sessions import as_text, results
+from tests.support.wire import Refusal, say
 
 THOUGHT = wire.Reply([wire.Thinking("PONDER"), wire.Text("ok")])
 
@@ -107,3 +108,19 @@ async def test_looking_at_git_runs_none_of_the_repositorys_programs(start, proje
     script = Script("ok")
     await start(script).prompt("go")
     assert "on trunk" in as_text(script.requests[0]) and not (project / "ran").exists()
+
+
+@pytest.mark.parametrize("is_strict", [False, True])
+async def test_the_environment_stays_out_of_the_users_words_unless_roles_must_alternate(
+    start, config, is_strict
+):
+    def reply(request):
+        roles = [message["role"] for message in request.body["messages"]]
+        if is_strict and roles.count("user") > 1:
+            return Refusal(400, "Conversation roles must alternate user/assistant/user/assistant/...")
+        return say("ok")
+
+    with FakeLLM(then=reply).configure(config, "openai-completions") as llm:
+        assert (await start().prompt("translate this")).text == "ok"
+    assert "<environment>" in llm.requests[-1].text
+    assert (llm.requests[-1].body["messages"][-1]["content"] == "translate this") != is_strict

@@ -101,6 +101,7 @@ def test_a_command_runs_on_while_the_chat_is_suspended(config, project):
             assert len(llm.requests) == 1
             terminal.send("fg\r")
             terminal.expect("Finished.")
+            terminal.expect_gone("esc stops")
             terminal.send(ctrl("d"))
             terminal.expect_gone("context")
 

@@ -154,7 +154,7 @@ async def test_without_tool_calling_the_tools_work_through_the_prompt(start):
         assert (await open_on(start, llm).prompt("go")).text == "done"
         later = open_on(start, llm)
         await later.prompt("go")
-    assert roles(llm.requests[3]) == "system user assistant user" and "RAN42" in llm.requests[3].text
+    assert roles(llm.requests[3]).endswith("user assistant user") and "RAN42" in llm.requests[3].text
     assert "tools" not in llm.requests[3].body and "an hour, as supportsTools" in notices(later)[0]
 
 

@@ -3,8 +3,10 @@
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
+from msgspec import structs
+
 from pi_core.ai.history import Prompt
-from pi_core.ai.messages import Block, Content, Json, Text, Thinking, ToolCall, ToolSpec, text_of
+from pi_core.ai.messages import Block, Content, ContextNote, Json, Text, Thinking, ToolCall, ToolSpec, text_of
 from pi_core.ai.model import Model, Request
 from pi_core.ai.providers import chat_chunks, openai_client, prompted_tools
 from pi_core.ai.providers.chat_chunks import REASONING_FIELDS, THINKING_CHUNKS
@@ -51,7 +53,19 @@ def _message(model: Model, role: str, content: list[Content], cache_mark: bool =
     return {"role": role, "content": parts}
 
 
+def _takes_notes_apart(model: Model, prompt: Prompt) -> bool:
+    """A message here is one string, in which a note would read as part of what the user said."""
+    compat = model.compat
+    is_strict = compat.requires_alternating_roles or compat.requires_assistant_after_tool_result
+    return compat.supports_system_role and not (is_strict or prompt.results)
+
+
 def prompt_items(model: Model, prompt: Prompt, cache_mark: bool) -> Iterator[Json]:
+    if _takes_notes_apart(model, prompt):
+        notes = [each for each in prompt.said if isinstance(each, ContextNote) and each.sets_scene]
+        if notes and (words := [each for each in prompt.said if each not in notes]):
+            yield _message(model, "user", Prompt(said=[*notes]).content)
+            prompt = structs.replace(prompt, said=words)
     results, content = prompt.results, moved_images(prompt.results) + prompt.content
     if not model.compat.supports_tools:
         printed = [block for result in results for block in prompted_tools.result_content(result)]

@@ -76,10 +76,12 @@ _USER_AFTER_TOOL = _by_flag(
     "takes no user message right after a tool result", (r"user\W{0,2} (\w+ )?after (role |a )?\W?tool",),
     "requiresAssistantAfterToolResult", True, "puts a short reply after tool results",
 )  # fmt: skip
+_ONE_USER_MESSAGE = _flag("requiresAlternatingRoles", True, "joins its notes to your messages")
 _PROMPT_TOOLS = _flag("supportsTools", False, "describes the tools in the prompt", lifetime=DAY)
 
 
 def _alternate_roles(refused: RefusedRequest) -> Iterator[Change]:
+    yield from _ONE_USER_MESSAGE(refused)
     yield from _MIDWAY_SYSTEM.cure(refused)
     has_results = any(isinstance(message, ToolResultMessage) for message in refused.messages)
     if has_results:

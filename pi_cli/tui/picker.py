@@ -1,4 +1,4 @@
-"""The one list: for commands, files, models, sessions, the tree and questions."""
+"""The one list: for commands, files, models, sessions and questions."""
 
 from collections.abc import Sequence
 from typing import Generic, TypeVar
@@ -66,10 +66,16 @@ class Picker(Generic[T]):
             self.selected = max(0, min(self.selected + _PAGES[action], len(self.items) - 1))
         return action in _STEPS or action in _PAGES
 
+    def window(self, height: int, context: int = 0) -> range:
+        """The indexes in view. It scrolls as little as keeps `context` rows around the selection."""
+        height = max(1, height)
+        context = min(context, (height - 1) // 2)
+        top = min(max(self._top, self.selected + context - height + 1), self.selected - context)
+        self._top = max(0, min(top, len(self.items) - height))
+        return range(self._top, min(self._top + height, len(self.items)))
+
     def rows(self, theme: Theme, width: int, height: int) -> list[Line]:
-        height = max(1, min(height, VISIBLE_ROWS))
-        self._top = min(max(self._top, self.selected - height + 1), self.selected)
-        visible = self.items[self._top : self._top + height]
+        visible = [self.items[index] for index in self.window(min(height, VISIBLE_ROWS))]
         longest = max((cell_len(_shown(item.label)) for item in visible if item.detail), default=0)
         longest_detail = max((cell_len(_shown(item.detail)) for item in visible), default=0)
         column = min(longest, max(width // 2, width - longest_detail - 6))

@@ -18,6 +18,7 @@ from pi_core.log.entries import (
     CustomEntry,
     CustomMessageEntry,
     Entry,
+    LabelEntry,
     MessageEntry,
     ModelChange,
     Replacement,
@@ -105,6 +106,10 @@ class Conversation:
     def set_name(self, name: str) -> None:
         self._begun |= self.last_prompt is not None
         self.append(SessionName(name, **self.log.next_link()))
+
+    def set_label(self, entry_id: str, label: str) -> None:
+        target = self.log.entry(entry_id)
+        self.append(LabelEntry(target.id, label or None, **self.log.next_link()))
 
     def omit_last_reply(self) -> None:
         """Take it out of the model's context. It stays in the log."""

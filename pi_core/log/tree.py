@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pi_core.errors import UsageError
-from pi_core.log.entries import Entry, Header
+from pi_core.log.entries import Entry, Header, LabelEntry
 
 
 class EntryTree:
@@ -14,13 +14,21 @@ class EntryTree:
         self.entries: dict[str, Entry] = {}  # by id; a parent comes before its children
         self.leaf_id: str | None = None
 
+    def entry(self, entry_id: str) -> Entry:
+        if entry_id not in self.entries:
+            raise UsageError(f"The session has no entry {entry_id!r}. Give the id of one of its entries.")
+        return self.entries[entry_id]
+
     def branch(self, leaf_id: str | None = None) -> list[Entry]:
         """The entries from the root to `leaf_id`, by default the current leaf."""
-        if leaf_id and leaf_id not in self.entries:
-            raise UsageError(f"The session has no entry {leaf_id!r}. Give the id of one of its entries.")
         path = []
-        entry_id = leaf_id or self.leaf_id
+        entry_id = self.entry(leaf_id).id if leaf_id else self.leaf_id
         while entry_id is not None:
             path.append(self.entries[entry_id])
             entry_id = path[-1].parent_id
         return path[::-1]
+
+    def labels(self) -> dict[str, str]:
+        """By the id of the entry that each marks. A label holds on every branch."""
+        latest = {e.target_id: e.label for e in self.entries.values() if isinstance(e, LabelEntry)}
+        return {target_id: label for target_id, label in latest.items() if label}

@@ -31,10 +31,10 @@ def test_each_of_upstreams_ids_names_actions_that_exist():
 
 def test_the_users_file_decides_what_keys_do_and_what_the_help_says(chat, config):
     keys = {"tui.input.submit": "Ctrl+S", "tui.input.newLine": ["return"], "pi.keys": "ctrl+o"}
-    odd = {"pi.cut_to_line_start": "ctrl+q", "app.exit": "hold+q", "app.tree.editLabel": "l"}
+    odd = {"pi.cut_to_line_start": "ctrl+q", "app.exit": "hold+q", "app.tree.toggleLabelTimestamp": "l"}
     (config / "keybindings.json").write_text(json.dumps(keys | odd))
     terminal = chat(rows=50)
-    terminal.expect("'hold+q'", "app.tree.editLabel")
+    terminal.expect("'hold+q'", "app.tree.toggleLabelTimestamp")
     terminal.send("one" + ENTER + "cut" + ctrl("q") + "two" + ctrl("s"))
     assert "one\\ntwo" in terminal.request(0).text
     terminal.idle("done")

@@ -1,6 +1,5 @@
 """Going back: within the session's tree, or into a copy of it."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
@@ -9,12 +8,12 @@ from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.actions.undo import confirm_restore, note_restored
 from pi_cli.tui.dialogs import Menu
 from pi_cli.tui.picker import Item
-from pi_core.ai.messages import UserMessage, text_of
+from pi_cli.tui.tree_captions import is_in_view
+from pi_cli.tui.tree_dialog import TreeDialog
+from pi_core.ai.messages import ToolResultMessage, UserMessage, text_of
 from pi_core.config.skills import as_typed
 from pi_core.log.entries import Entry, message_of
 from pi_core.undo.plan import RestorePlan
-
-DEEPEST_INDENT = 8
 
 
 def _prompt(entry: Entry) -> str | None:
@@ -22,33 +21,15 @@ def _prompt(entry: Entry) -> str | None:
     return as_typed(text_of(message.content)) if isinstance(message, UserMessage) else None
 
 
-def outline(entries: Iterable[Entry], leaf_id: str | None) -> list[Item[Entry]]:
-    """The user's messages, indented where they fork, and the end of each branch."""
-    children: defaultdict[str | None, list[Entry]] = defaultdict(list)
-    turn_of: dict[str | None, str | None] = {None: None}  # the prompt that each entry belongs to
-    ends: dict[str | None, Entry] = {}
+def _has_later_calls(entries: Iterable[Entry], place: str | None) -> bool:
+    """Whether tools ran after `place` for the same prompt."""
+    after = {place}
     for entry in entries:
-        turn = turn_of.get(entry.parent_id)
-        if _prompt(entry) is not None:
-            children[turn].append(entry)
-            turn = entry.id
-        turn_of[entry.id] = turn
-        if message_of(entry):
-            ends[turn] = entry
-    items: list[Item[Entry]] = []
-    pending: list[tuple[Entry | None, int, bool]] = [(None, 0, False)]
-    while pending:
-        prompt, depth, is_fork = pending.pop()
-        indent, below = "  " * min(depth, DEEPEST_INDENT), children[prompt.id if prompt else None]
-        if prompt:
-            here = "now" if prompt.id == turn_of.get(leaf_id) else ""
-            lead = indent[:-2] + "├ " if is_fork else indent
-            items.append(Item(prompt, lead + (_prompt(prompt) or "")[:500], here))
-            if not below and not here and ends[prompt.id] is not prompt:
-                items.append(Item(ends[prompt.id], f"{indent}└ (the end of this branch)"))
-        forks = len(below) > 1
-        pending += [(child, depth + 1 if forks else depth, forks) for child in reversed(below)]
-    return items
+        if entry.parent_id in after and _prompt(entry) is None:
+            if isinstance(message_of(entry), ToolResultMessage):
+                return True
+            after.add(entry.id)
+    return False
 
 
 def _place(entry: Entry) -> str | None:
@@ -64,25 +45,37 @@ def _go(ui: Ui, entry: Entry) -> None:
 
 async def tree(ui: Ui, argument: str) -> None:
     session = ui.session
-    items = outline(session.log.entries.values(), session.log.leaf_id)
-    if not items:
+    if not any(is_in_view(entry, "default") for entry in session.log.entries.values()):
         return ui.dock.flash("There are no messages yet")
-    current = next((item.value for item in items if item.detail), items[-1].value)
-    if entry := await ui.dock.ask(Menu("Tree", items, current, "enter goes back there · esc closes")):
+    view = session.state.settings.tree_filter_mode
+    dialog = TreeDialog(session.log, session.describe_call, view, session.set_label)
+    dialog.paste(argument)
+    if (entry := await ui.dock.ask(dialog)) is None:
+        return None
+    latest = next((each for each in reversed(session.log.branch()) if is_in_view(each, "default")), None)
+    if entry is latest and _prompt(entry) is None:  # a move would lose what followed, such as context edits
+        return ui.dock.flash("You are there already")
+    return await _go_with_files(ui, entry)
+
+
+async def _go_with_files(ui: Ui, entry: Entry) -> None:
+    session = ui.session
+    with ui.tasks.hold_keys():
+        plan = await session.plan_branch(_place(entry))
+    agreed: RestorePlan | Literal[False] | None = False
+    if plan and (plan.files or plan.git or plan.conflicts):
+        choices = "Yes, restore the files", "No, only go back in the conversation"
+        agreed = await confirm_restore(ui, plan, "Restore the files too?", *choices)
+    if agreed is None:
+        return
+    if agreed:
         with ui.tasks.hold_keys():
-            plan = await session.plan_branch(_place(entry))
-        agreed: RestorePlan | Literal[False] | None = False
-        if plan and (plan.files or plan.git or plan.conflicts):
-            choices = "Yes, restore the files", "No, only go back in the conversation"
-            agreed = await confirm_restore(ui, plan, "Restore the files too?", *choices)
-        if agreed:
-            with ui.tasks.hold_keys():
-                await session.undo(agreed)
-            _go(ui, entry)
-            note_restored(ui, agreed)
-        elif agreed is not None:
-            _go(ui, entry)
-    return None
+            await session.undo(agreed)
+    _go(ui, entry)
+    if agreed:
+        note_restored(ui, agreed)
+    if _prompt(entry) is None and _has_later_calls(session.log.entries.values(), entry.id):
+        ui.transcript.note("Files go back by whole prompts, so what this prompt changed later is not undone.")
 
 
 async def fork(ui: Ui, argument: str) -> None:

@@ -50,8 +50,11 @@ def _as_json(info: SessionInfo) -> dict[str, str | None]:
 
 
 def export_session(file: Path | None, reference: str | None, force: bool) -> None:
+    with importing("pi_cli.export.writer"):
+        from pi_cli.export.writer import default_path
+
     source = _find(SessionOptions(), reference)
-    file = file or Path(f"pi-{_id_of(source)}.html")
+    file = file or default_path(_id_of(source))
     if file.exists() and not force:
         raise UsageError(f"{file} exists. Choose another name, or pass --force to replace it.")
     _export(source, file)

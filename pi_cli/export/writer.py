@@ -1,39 +1,51 @@
-"""A conversation as a file to read or share: Markdown here, HTML in `export_html`."""
+"""A conversation as a file to read or share: Markdown here, HTML in `html`."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from markdown_it import MarkdownIt
 
+from pi_cli.export.contents import exported_entries, facts, outline, unshown_arguments, whole_output
 from pi_cli.export.html import as_html
 from pi_cli.render.call_rows import MARKS
-from pi_cli.render.calls import CallView, screen_lines
+from pi_cli.render.calls import CallView
 from pi_cli.render.entries import Aside, CallGroup, Prose, TranscriptEntry, UserPrompt
 from pi_cli.render.plain import clean, fenced, one_line
-from pi_cli.render.timeline import Timeline
 from pi_core.agent.description import Describe
 from pi_core.agent.messages import AgentMessage
+from pi_core.config.paths import data_dir
 from pi_core.errors import UsageError
-from pi_core.system.files import write_private
+from pi_core.system.files import make_private_dir, write_private
 
 
-def export(messages: Iterable[AgentMessage], title: str, describe: Describe, path: Path) -> None:
+def default_path(session_id: str) -> Path:
+    """Outside the project, where a commit cannot pick it up. The folder is made if need be."""
+    folder = data_dir() / "exports"
+    try:
+        make_private_dir(folder)
+    except OSError as error:
+        raise UsageError(f"Cannot make {folder}: {error.strerror}. Name a file to export to.") from None
+    return folder / f"pi-{session_id[:8]}.html"
+
+
+def export(messages: Sequence[AgentMessage], title: str, describe: Describe, path: Path) -> None:
     """The suffix of `path` chooses the format. Only the user can read the file, as with the session."""
     formats = {".html": as_html, ".htm": as_html, ".md": as_markdown, ".markdown": as_markdown}
     write = formats.get(path.suffix.lower())
     if write is None:
         raise UsageError(f"Cannot tell the format of {path}. End the name in .html or .md.")
-    entries = [entry for entry in Timeline(describe, messages).entries if not entry.hidden]
+    entries = exported_entries(messages, describe)
     try:
-        write_private(path, write(entries, one_line(title)).encode())
+        write_private(path, write(entries, one_line(title), facts(messages)).encode())
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
 
 
-def as_markdown(entries: list[TranscriptEntry], title: str) -> str:
+def as_markdown(entries: list[TranscriptEntry], title: str, byline: str) -> str:
     parser = MarkdownIt("commonmark").enable("table")
-    blocks, speaker = [f"# {_escape(title)}"], ""
+    prompts = (f"{number}. {_escape(text)}" for number, text in enumerate(outline(entries).values(), 1))
+    blocks, speaker = list(filter(None, (f"# {_escape(title)}", _escape(byline), "\n".join(prompts)))), ""
     for entry in entries:
         is_users = isinstance(entry, UserPrompt) or (isinstance(entry, CallGroup) and entry.calls[0].is_users)
         previous, speaker = speaker, "You" if is_users else "pi"
@@ -76,10 +88,12 @@ def _call(call: CallView) -> Iterator[str]:
     yield f"{MARKS[call.state]} {title}" + (f" · {_escape(status)}" if status else "")
     if is_command:
         yield fenced(call.subject, "sh")
+    if arguments := unshown_arguments(call):
+        yield fenced(arguments, "json")
     if call.state == "done" and call.diff:
         lines = (
             line.sign + line.text if len(line.sign) == 1 else line.text or "@@" for line in call.diff.lines
         )
         yield fenced("\n".join(lines), "diff")
-    elif call.output and (call.kind, call.state) != ("read", "done"):  # nothing folds, so files stay out
-        yield fenced("\n".join(screen_lines(call.output)), "text")
+    if output := whole_output(call):
+        yield fenced(output, "text")

@@ -121,12 +121,14 @@ def _saved_by_pruning(session: Session) -> str:
 
 async def export(ui: Ui, target: str) -> None:
     with importing("pi_cli.export.writer"):
+        from pi_cli.export.writer import default_path
         from pi_cli.export.writer import export as write
 
     session = ui.session
     if not (messages := session.messages()):
         return ui.dock.flash("There is nothing to export")
-    path = session.cwd / os.path.expanduser(target.strip("'\"") or f"pi-{session.id[:8]}.html")
+    target = os.path.expanduser(target.strip("'\""))
+    path = session.cwd / target if target else default_path(session.id)
     choices = [Item(False, "No"), Item(True, "Yes, replace it")]
     if not path.exists() or await ui.dock.ask(Question(f"Replace {short_path(path)}?", choices)):
         title = session.state.name or f"pi session {session.id[:8]}"

@@ -1,27 +1,31 @@
 """Tool calls as rows. Success folds, failure stays open, edits always show."""
 
 import time
+from itertools import groupby
 
 from msgspec.structs import replace
 from rich.segment import Segment
 
 from pi_cli.render.calls import CallView, screen_lines
 from pi_cli.render.diff import count_marks, diff_rows
-from pi_cli.render.patch import FileDiff
+from pi_cli.render.patch import DiffLine, FileDiff
 from pi_cli.render.plain import clean, counted
 from pi_cli.render.rows import Line, Row, clip, width_of, wrap
 from pi_cli.render.syntax import highlight
 from pi_cli.render.theme import Theme
+from pi_core.agent.found import FoundDetails
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 MARKS = {"waiting": "·", "done": "✓", "failed": "✗", "stopped": "■", "refused": "⊘"}
 LIVE_LINES = 5
 FAILURE_LINES = 8
 USERS_LINES = 20  # they ran the command to see its output
-DIFF_LINES = 20
-DIFF_ROWS = 40  # when those lines wrap
+HUNK_LINES = 20  # at most, of each hunk
+FEWEST_HUNK_LINES = 7
+DIFF_LINES = 84  # which the hunks share
 TITLE_ROWS = 3
 ROWS_PER_LINE = 3  # of folded output
+_MARGIN = (Segment("  "),)
 _QUIET_KINDS = ("read", "list", "search", "edit")  # their success needs no proof
 
 
@@ -39,7 +43,7 @@ def title_rows(
     aside: Line = ()
     if counts := call.counts:
         aside = count_marks(*counts, theme)
-    elif status := call.status:
+    elif status := " · ".join(filter(None, (_found(call), call.status))):
         aside = [Segment(status, theme.muted if call.state in ("running", "done") else color)]
     room = width - (width_of(aside) + 2 if aside else 0)
     # A command is copied without its prompt sign, ready to be pasted.
@@ -50,6 +54,11 @@ def title_rows(
     rows += [row for line in others for row in wrap([Segment(line)], room, hanging)]
     rows[0].aside = aside
     return _shorten(rows, limit or len(rows), room)
+
+
+def _found(call: CallView) -> str:
+    details = call.result.details_as(FoundDetails) if call.state == "done" else None
+    return f"{details.found:,}{'+' if details.is_partial else ''} found" if details else ""
 
 
 def _shorten(rows: list[Row], limit: int, width: int) -> list[Row]:
@@ -70,15 +79,8 @@ def output_rows(call: CallView, lines: list[str], width: int, theme: Theme) -> l
 
 def folded_rows(call: CallView, width: int, theme: Theme, hint: str = " · ctrl+o") -> list[Row]:
     """What stands under the title while output is folded."""
-
-    def more(count: int, gutter: Line) -> list[Row]:
-        note = Segment(f"… {counted(count, 'line')}{hint}", theme.muted)
-        return [Row(gutter=[*gutter, note])] if count > 0 else []
-
     if call.state == "done" and (diff := call.diff):
-        head = [replace(line, text=line.text[: width * DIFF_ROWS]) for line in diff.lines[:DIFF_LINES]]
-        rows = diff_rows(FileDiff(diff.path, head), 0, DIFF_LINES, width, theme)
-        return _shorten(rows, DIFF_ROWS, width) + more(len(diff.lines) - DIFF_LINES, [Segment("  ")])
+        return _folded_diff(diff, width, theme, hint)
     if call.content is not None and not call.is_over:
         return _preview(call, width, theme)
     size = _lines_kept(call)
@@ -93,8 +95,33 @@ def folded_rows(call: CallView, width: int, theme: Theme, hint: str = " · ctrl+
         for line in screen_lines("\n".join(lines))
         for row in _shorten(output_rows(call, [line[: width * (limit + 1)]], width, theme), limit, width)
     ]
-    note = more(call.output_lines - len(lines), _bar(theme)) if size > LIVE_LINES else []
+    hidden = call.output_lines - len(lines) if size > LIVE_LINES else 0
+    note = [_fold_note(counted(hidden, "line") + hint, _bar(theme), theme)] if hidden > 0 else []
     return note + rows if from_end else rows + note
+
+
+def _folded_diff(diff: FileDiff, width: int, theme: Theme, hint: str) -> list[Row]:
+    """The start of each hunk, so that a long one does not hide the others."""
+    hunks = [list(run) for is_gap, run in groupby(diff.lines, lambda line: line.sign == "gap") if not is_gap]
+    share = max(FEWEST_HUNK_LINES, min(HUNK_LINES, DIFF_LINES // max(len(hunks), 1)))
+    shown, left_out = hunks[: DIFF_LINES // share], hunks[DIFF_LINES // share :]
+    most_rows = 2 * share  # when its lines wrap
+    rows: list[Row] = []
+    for hunk in shown:
+        lines = [DiffLine("gap")] if rows else []
+        lines += [replace(line, text=line.text[: width * most_rows]) for line in hunk[:share]]
+        # The diff's last lines are not drawn. They give the numbers of every hunk one width.
+        part = FileDiff(diff.path, lines + shown[-1][:share])
+        rows += _shorten(diff_rows(part, 0, len(lines), width, theme), most_rows, width)
+        if len(hunk) > share:
+            rows.append(_fold_note(counted(len(hunk) - share, "line") + hint, _MARGIN, theme))
+    if left_out:
+        rows.append(_fold_note(counted(len(left_out), "more hunk") + hint, _MARGIN, theme))
+    return rows
+
+
+def _fold_note(text: str, gutter: Line, theme: Theme) -> Row:
+    return Row(gutter=[*gutter, Segment(f"… {text}", theme.muted)])
 
 
 def _lines_kept(call: CallView) -> int:

@@ -100,7 +100,7 @@ def diff_rows(file: FileDiff, start: int, stop: int, width: int, theme: Theme) -
             body = stress(code[index], words[index], word) if words.get(index) else code[index]
             gutter = [
                 Segment(f"{line.number:>{digits}} ", theme.muted),
-                Segment(f"{line.sign} ", color + tint),
+                Segment(f"{line.sign} ", tint + color if tint else color),
             ]
             hanging = [Segment(" " * (digits + 1)), Segment("  ", tint)]
             rows += wrap(body, width, gutter, hanging, tint)

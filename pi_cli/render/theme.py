@@ -24,6 +24,8 @@ _TINTS = {
     "removed": (("#f85149", 0.16, 52), ("#f85149", 0.13, 224)),
     "removed_word": (("#f85149", 0.38, 88), ("#f85149", 0.35, 217)),
 }
+# For a dark and a light terminal that does not report its background: a guess at it, and text to go on it.
+_GUESSES = ((ColorTriplet(22, 24, 29), "#d7dae0"), (ColorTriplet(255, 255, 255), "#24292f"))
 
 
 class Colors(Struct, forbid_unknown_fields=True, rename="camel"):
@@ -84,9 +86,11 @@ class Theme(Struct, eq=False):
     highlights: bool  # false spares the loading of lexers
 
 
-def _roles(colors: Colors) -> dict[str, str]:
-    def on(tint: str, otherwise: str = "none") -> str:
-        return otherwise if tint == "default" else f"on {tint}"
+def _roles(colors: Colors, ink: str) -> dict[str, str]:
+    """`ink` is the colour of plain text on a band or on a row of a diff."""
+
+    def on(tint: str, otherwise: str = "none", text: str = ink) -> str:
+        return otherwise if tint == "default" else f"{text} on {tint}"
 
     muted = "dim" if colors.muted == "default" else colors.muted
     return {
@@ -105,9 +109,9 @@ def _roles(colors: Colors) -> dict[str, str]:
         "code": colors.cyan,
         "block": on(colors.band),
         "added": on(colors.added, colors.green),
-        "added_word": on(colors.added_word, "bold underline"),
+        "added_word": on(colors.added_word, "bold underline", text=""),
         "removed": on(colors.removed, colors.red),
-        "removed_word": on(colors.removed_word, "bold underline"),
+        "removed_word": on(colors.removed_word, "bold underline", text=""),
         "selection": "reverse",
         "match": f"bold reverse {colors.yellow}",
         "keyword": colors.magenta,
@@ -152,11 +156,20 @@ def load_theme(
     on_light = _is_light(background) if background else hinted_light
     name = (for_light if on_light or not for_dark else for_dark).strip()
     file, path = _read(name, files)
-    styles = _styles(_tinted(file.colors, background, path), file.styles, path)
+    ink = ""
+    if background is None and _takes_guess(file.colors):
+        # The tints bring their own text colour, so they can be read even if the guess is wrong.
+        background, ink = _GUESSES[on_light]
+    styles = _styles(_tinted(file.colors, background, path), file.styles, path, ink)
     if os.environ.get("NO_COLOR"):
         plain = _styles(_tinted(Colors(), None, path), {}, path)
         return Theme(name, highlights=False, **{role: style.without_color for role, style in plain.items()})
     return Theme(name, highlights=True, **styles)
+
+
+def _takes_guess(colors: Colors) -> bool:
+    has_own_colors = colors.background != "default" or colors.foreground != "default"
+    return not has_own_colors and all(getattr(colors, key) in ("auto", "default") for key in _TINTS)
 
 
 def _read(name: str, files: Sequence[Path]) -> tuple[_ThemeFile, Path]:
@@ -192,11 +205,12 @@ def _tint(key: str, background: ColorTriplet | None) -> str:
     color, share, number = for_light if _is_light(background) else for_dark
     if os.environ.get("COLORTERM") in ("truecolor", "24bit"):
         return blend_rgb(background, Color.parse(color).get_truecolor(), share).hex
-    return f"color({number})" if os.environ.get("TERM", "").endswith(("256color", "kitty")) else "default"
+    has_256 = os.environ.get("TERM", "").endswith(("256color", "kitty", "ghostty", "alacritty", "foot"))
+    return f"color({number})" if has_256 else "default"
 
 
-def _styles(colors: Colors, own: dict[str, str], path: Path) -> dict[str, Style]:
-    roles = _roles(colors)
+def _styles(colors: Colors, own: dict[str, str], path: Path, ink: str = "") -> dict[str, Style]:
+    roles = _roles(colors, ink)
     styles = {}
     for role, words in (roles | own).items():
         if role not in roles:

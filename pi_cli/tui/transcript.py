@@ -61,6 +61,7 @@ class Transcript(Widget):
         self._pressed: Point | None = None
         self._selected: tuple[Point, Point] | None = None
         self._view: list[tuple[Place, Row]] = []
+        self._blank_rows = 0  # above a short conversation, which stays next to the editor
         self._strips: list[Strip] = []
         self._painted: dict[Row, Strip] = {}
         self._painted_size = Size(0, 0)
@@ -186,9 +187,10 @@ class Transcript(Widget):
     # Selecting
 
     def _point(self, offset: Offset) -> Point:
-        place, row = self._view[min(max(offset.y, 0), len(self._view) - 1)]
-        column = offset.x - width_of(row.gutter)
-        if offset.y >= len(self._view):
+        y = offset.y - self._blank_rows
+        place, row = self._view[min(max(y, 0), len(self._view) - 1)]
+        column = offset.x - width_of(row.gutter) if y >= 0 or not self._blank_rows else -1
+        if y >= len(self._view):
             return place, len(row.text)
         return place, fit(row.text, 0, column) if column >= 0 else -1
 
@@ -218,9 +220,9 @@ class Transcript(Widget):
 
     def on_click(self, event: events.Click) -> None:
         """Two clicks select a word."""
-        if event.chain == 2 and event.y < len(self._view):
+        if event.chain == 2 and 0 <= (y := event.y - self._blank_rows) < len(self._view):
             place, index = self._point(event.offset)
-            for word in re.finditer(r"[\w./~-]*[\w/]", self._view[event.y][1].text):
+            for word in re.finditer(r"[\w./~-]*[\w/]", self._view[y][1].text):
                 if word.start() <= index < word.end():
                     self._select(((place, word.start()), (place, word.end())))
 
@@ -256,8 +258,8 @@ class Transcript(Widget):
             self._reflow(max(size.width - 1, 1))
         self._is_stale, self._painted_size = False, size
         self._view = self._rows_in_view(size.height)
-        rows = [self._marked(place, row) for place, row in self._view]
-        rows += [_BLANK] * (size.height - len(rows))
+        self._blank_rows = size.height - len(self._view)
+        rows = [_BLANK] * self._blank_rows + [self._marked(place, row) for place, row in self._view]
         self._painted = {row: self._painted.get(row) or self._paint(row, size.width) for row in rows}
         before, self._strips = self._strips, [self._painted[row] for row in rows]
         changed = [y for y, strip in enumerate(self._strips) if y >= len(before) or strip is not before[y]]

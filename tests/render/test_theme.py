@@ -28,7 +28,9 @@ def luminance(color):
     return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05
 
 
-def test_the_default_uses_only_the_terminals_own_colours():
+def test_the_default_uses_only_the_terminals_own_colours(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLORTERM", "")
     theme = load_theme()
     assert theme.name == theme_names()[0] == "system"
     assert all(color.is_default or color.number < 16 for color in colors_of(theme))
@@ -120,3 +122,16 @@ def test_no_color_leaves_no_colour_but_marks_selections_and_changes(monkeypatch)
     assert not colors_of(theme)
     assert theme.selection.reverse
     assert theme.added_word.underline
+
+
+@pytest.mark.parametrize(("hint", "tint"), [("", "color(22)"), ("0;15", "color(194)")])
+def test_without_an_answer_the_tints_are_guessed_and_bring_their_text_colour(monkeypatch, hint, tint):
+    monkeypatch.setenv("TERM", "tmux-256color")
+    monkeypatch.setenv("COLORTERM", "")
+    monkeypatch.setenv("COLORFGBG", hint)
+    theme = load_theme()
+    assert theme.added.bgcolor.name == tint and theme.text.bgcolor is None
+    assert all(
+        style.color and style.bgcolor for style in (theme.user, theme.block, theme.added, theme.removed)
+    )
+    assert load_theme(background=ColorTriplet(0, 0, 0)).added.color is None

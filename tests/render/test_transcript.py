@@ -1,4 +1,5 @@
 from contextlib import asynccontextmanager
+from itertools import dropwhile
 from pathlib import Path
 
 from textual import events as inputs
@@ -28,12 +29,20 @@ class Host(App):
 
     async def lines(self):
         await self.pilot.pause()
-        return [strip.text.rstrip() for strip in self.transcript.render_lines(self.size.region)]
+        return [strip.text.rstrip() for strip in self.strips()]
+
+    def strips(self):
+        """From the conversation's first row in view. The mouse counts from there too."""
+        return list(dropwhile(lambda strip: not strip.text.strip(), self.screen_strips()))
+
+    def screen_strips(self):
+        return self.transcript.render_lines(self.size.region)
 
     def stream(self, text):
         self.transcript.handle(events.MessageUpdate(BlockDelta("text_delta", 0, reply(text), "")))
 
     async def mouse(self, kind, x, y):
+        y = min(y + self.size.height - len(self.strips()), self.size.height - 1)
         self.post_message(kind(None, x, y, 0, 0, 1, False, False, False))
         await self.pilot.pause()
 
@@ -71,6 +80,7 @@ async def test_a_long_session_opens_at_its_end_and_lays_out_only_that():
 async def test_scrolling_up_stays_put_counts_new_lines_and_ends_at_the_bottom():
     async with showing() as host:
         host.stream(items(30))
+        await host.lines()
         await host.mouse(inputs.MouseScrollUp, 1, 1)
         before = await host.lines()
         assert (before[-1], host.unseen) == ("  • item 26", (0, False))
@@ -132,7 +142,7 @@ async def test_an_entry_that_cannot_be_drawn_shows_as_plain_text_and_spares_the_
 async def test_selection_counts_wide_characters_and_two_clicks_take_a_word():
     async with showing(reply("日本語 in shop/cart.py.")) as host:
         assert await host.drag((4, 0), (10, 0)) == "本語 in"
-        await host.pilot.click(offset=(15, 0), times=2)
+        await host.pilot.click(offset=(15, 9), times=2)
         assert host.screen.get_selected_text() == "shop/cart.py"
         host.screen.clear_selection()
         await host.pilot.pause()
@@ -173,7 +183,7 @@ async def test_output_unfolds_and_folds_again():
         host.transcript.toggle_output()
         assert (await host.lines())[:2] == ["✓ Read a", "  │ content"]
         host.transcript.toggle_output()
-        assert (await host.lines())[:2] == ["✓ Read a", ""]
+        assert (await host.lines()) == ["✓ Read a"]
 
 
 async def test_notes_are_never_markup():
@@ -195,7 +205,7 @@ async def test_a_new_theme_repaints_what_is_there():
 async def test_code_gets_its_colours_after_the_first_paint():
     async with showing(reply("```py\nreturn\n```")) as host:
         await host.pilot.pause()
-        (strip, *_) = host.transcript.render_lines(host.size.region)
+        (strip,) = host.strips()
         assert [text for text, style, _ in strip if style == load_theme().keyword] == ["return"]
 
 

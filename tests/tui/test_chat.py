@@ -209,7 +209,7 @@ def test_the_default_theme_takes_its_band_from_the_terminals_answer(chat):
     terminal.idle("Hello.")
     assert terminal.output.index(b"context") < terminal.output.index(b"\x1b]11;?\a")
     row = terminal.text.split("\n").index("› hi")
-    assert terminal.screen.buffer[row][9].bg == "default"
+    assert terminal.screen.buffer[row][9].bg == "26282c"  # mixed from the guess
     terminal.send("\x1b]11;rgb:ffff/ffff/ffff\x1b\\")
     wait_for(lambda: terminal.screen.buffer[row][9].bg == "f0f0f0")
     assert "rgb" not in terminal.text

@@ -137,7 +137,7 @@ def test_undo_redo_and_the_tree_restore_files_after_a_preview(chat, project):
     terminal.say("1 try")
     assert "Written." not in terminal.idle("Other.", "› second try") and not file.exists()
     terminal.say("/tree")
-    terminal.expect("├ second try", "└ (the end of this branch)")
+    terminal.expect("├ you second", "│ pi Written.", "└ you second try")
     terminal.say(UP)
     terminal.expect("Restore the files too?", "recreate a.txt")
     terminal.send("1")
@@ -239,6 +239,9 @@ def test_thinking_permissions_and_theme_change_at_once(chat, config):
     terminal.send("light")
     wait_for(lambda: terminal.screen.buffer[29][99].bg == terminal.screen.buffer[10][99].bg != "default")
     terminal.say("")
+    terminal.expect("Theme light · for now")
+    terminal.say("/theme --save")
+    terminal.expect("saved as the default")
     terminal.say("/mcp")
     terminal.say("/help")
     terminal.say("/quit")
@@ -258,7 +261,7 @@ def test_a_broken_settings_file_is_named_and_costs_neither_the_session_nor_the_f
     terminal = chat(say("First."), say("Second."), args=["one"])
     terminal.idle("First.")
     (config / "settings.json").write_text("{broken")
-    for count, command in enumerate(["/reload", "/new", "/theme nord"], 1):
+    for count, command in enumerate(["/reload", "/new", "/theme nord --save"], 1):
         terminal.say(command)
         wait_for(lambda count=count: terminal.text.count("settings.json") == count, lambda: terminal.text)
     terminal.say("two")

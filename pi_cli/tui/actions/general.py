@@ -6,6 +6,7 @@ import time
 
 from pi_cli.render.plain import duration, one_line
 from pi_cli.render.theme import load_theme, theme_names
+from pi_cli.tui.actions.defaults import scope_words, split_save_flag
 from pi_cli.tui.actions.safety import ask_trust
 from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Menu, Question, Search
@@ -59,7 +60,8 @@ async def jobs(ui: Ui, argument: str) -> None:
     return None
 
 
-async def theme(ui: Ui, name: str) -> None:
+async def theme(ui: Ui, argument: str) -> None:
+    name, saves = split_save_flag(argument)
     files, before = ui.session.state.loaded.themes, ui.dock.theme
 
     def preview(name: str) -> None:
@@ -70,10 +72,13 @@ async def theme(ui: Ui, name: str) -> None:
             ui.set_theme(before)
 
     items = [Item(name, name) for name in theme_names(files)]
-    chosen = name or await ui.dock.ask(Menu("Theme", items, before.name, preview=preview))
+    menu = Menu("Theme", items, before.name, preview=preview)
+    chosen = name or (before.name if saves else await ui.dock.ask(menu))
     ui.set_theme(load_theme(chosen, files, ui.background) if chosen else before)
-    if chosen:
+    if saves:
         await asyncio.to_thread(save_settings, theme=chosen)
+    if chosen:
+        ui.transcript.note(f"Theme {ui.dock.theme.name} · {scope_words('theme', saves)}")
 
 
 async def reload(ui: Ui, argument: str) -> None:

@@ -30,6 +30,7 @@ from pi_cli.tui.editor import Editor, is_shell_command
 from pi_cli.tui.history import InputHistory
 from pi_cli.tui.lines import short_path
 from pi_cli.tui.picker import Item
+from pi_cli.tui.shell_aliases import with_alias_expanded
 from pi_cli.tui.start_line import loaded_line
 from pi_cli.tui.tasks import Tasks
 from pi_cli.tui.transcript import Transcript
@@ -100,6 +101,7 @@ class Chat:
         if is_shell_command(typed):
             if command := text.removeprefix("!").removeprefix("!").strip():
                 self.editor.take()
+                command = await with_alias_expanded(command, self.session.cwd)
                 self.run(self.session.shell(command, hidden=text.startswith("!!")), "Running")
         elif typed.startswith("/") and (prefix := re.match(r"(?i)/later\s+", text)):
             self.editor.take()

@@ -15,12 +15,14 @@ from pi_cli.tui.dialogs import Dialog, Wait
 from pi_cli.tui.editor import Editor, is_shell_command
 from pi_cli.tui.field import field_rows, find_cursor
 from pi_cli.tui.footer import Footer
+from pi_cli.tui.lines import rule
 from pi_cli.tui.status import Status
 
 T = TypeVar("T")
 IDLE_HINT = "ask anything · / commands · ctrl+j new line · ? keys"
 BUSY_HINT = "enter interrupts and steers · tab queues for later"
 FLASH_SECONDS = 2
+ROOMY_HEIGHT = 24  # from here on, the editor stands apart from the transcript and the footer
 TRANSCRIPT_ROWS = 3  # that a dialog leaves in view
 
 
@@ -85,10 +87,13 @@ class Dock(Widget):
             except Exception as error:  # what cannot be shown cannot be agreed to
                 self.dialog.answer.set_exception(error)
         position = editor.picker.position if editor.picker else ""
+        is_roomy = height >= ROOMY_HEIGHT
         return [
+            *([[]] if is_roomy and not self.status.queued else []),
             *self.status.rows(theme, width, _kind_of_draft(editor.draft.text), position),
             *(editor.picker.rows(theme, width, height // 3) if editor.picker else []),
             *field_rows(editor.draft, theme, width, max(1, height // 3), self.hint),
+            *([rule(theme, width)] if is_roomy else []),
             self.footer.row(theme, width),
         ]
 

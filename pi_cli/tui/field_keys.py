@@ -7,6 +7,8 @@ FieldKey = Literal[
     "confirm",
     "close",
     "find_again",
+    "next_view",
+    "edit_label",
     "up",
     "down",
     "page_up",

@@ -28,7 +28,7 @@ class Footer:
         self._model = one_line(model.id) if model else "no model"
         if model and model.thinking_levels and state.thinking != "off":
             self._model += f" {state.thinking}"
-        self._permissions = state.protection
+        self._permissions = f"auto ({state.protection})" if state.mode == "auto" else state.protection
         self._percent = round(100 * session.context_tokens / model.context_window) if model else None
         self._cost = cost_of(session)
 

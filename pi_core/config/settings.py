@@ -23,6 +23,8 @@ QueueMode = Literal["all", "one-at-a-time"]
 USER_ONLY = ("httpProxy", "defaultProjectTrust")
 _REPLACED_LISTS = ("defaultTools", "enabledModels")
 
+TreeFilter = Literal["default", "no-tools", "user-only", "labeled-only", "all"]
+
 
 class ProviderRetrySettings(Record):
     """For a request that fails before its reply has begun."""
@@ -127,6 +129,7 @@ class Settings(Record):
     quiet_startup: bool | Literal["header"] = False
     external_editor: str | None = None
     double_escape_action: Literal["tree", "fork", "none"] = "tree"
+    tree_filter_mode: TreeFilter = "default"
 
     def apply_to(self, options: Options) -> Options:
         """Give a request its time limit and its own retries."""

@@ -310,6 +310,10 @@ class Session:
         with self._announcing():
             self._parts.conversation.set_name(name)
 
+    def set_label(self, entry_id: str, label: str) -> None:
+        """Mark an entry of the tree, or with an empty label clear the mark. `log.labels()` has them all."""
+        self._parts.conversation.set_label(entry_id, label)
+
     # Models and keys
 
     async def models(self) -> list[Model]:

@@ -16,6 +16,7 @@ from msgspec import Meta
 
 from pi_core.agent.access import Reads
 from pi_core.agent.description import CallDescription
+from pi_core.agent.found import FoundDetails
 from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import Arguments, ToolContext, ToolError
 from pi_core.ai.messages import Json
@@ -177,10 +178,11 @@ def _collect(
             elif process.returncode == RIPGREP_MET_ERRORS and not (found or skipped.unreadable):
                 note = "Some files could not be opened."
         process.kill()
+    details = FoundDetails(min(matches, args.limit), bool(note) or size > context.max_bytes)
     lines = [line for name in sorted(found) for line in ("", name, *found[name])][1:]
     notes = [note, skipped_note(skipped, args.path, found_nothing=not found)]
     if not found and root.is_dir():
         notes.append("Binary and secret files are not searched.")
     if any(line.endswith(CUT) and len(line) > MAX_COLUMNS // 4 for line in lines):
         notes.append("Long lines are cut. Use read to see them whole.")
-    return listed(lines or ["No matches."], notes, context)
+    return listed(lines or ["No matches."], notes, context, details)

@@ -1,5 +1,6 @@
 """How much one result may hold, and how long a search may take."""
 
+from pi_core.agent.found import FoundDetails
 from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import MAX_OUTPUT_BYTES, ToolContext
 from pi_core.ai.messages import Text
@@ -28,12 +29,14 @@ def first_lines(lines: list[str], budget: int) -> list[str]:
     return lines
 
 
-def listed(lines: list[str], notes: list[str], context: ToolContext) -> ToolResult:
+def listed(
+    lines: list[str], notes: list[str], context: ToolContext, details: FoundDetails | None = None
+) -> ToolResult:
     """A result of the lines that fit, and then the notes."""
     shown = first_lines(lines, byte_budget(context) - len("".join(notes).encode()))
     if len(shown) < len(lines):
         notes = [f"Only the first {len(shown)} lines fit. Narrow the search to get the rest.", *notes]
-    return ToolResult.of("\n".join([*shown, *(f"[{note}]" for note in notes if note)]))
+    return ToolResult.of("\n".join([*shown, *(f"[{note}]" for note in notes if note)]), details)
 
 
 def result_bytes(window: int) -> int:

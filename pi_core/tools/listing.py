@@ -11,6 +11,7 @@ from msgspec import Meta
 
 from pi_core.agent.access import Reads
 from pi_core.agent.description import CallDescription, path_argument, shown_path, text_argument
+from pi_core.agent.found import FoundDetails
 from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import Arguments, ToolContext, ToolError
 from pi_core.ai.messages import Json
@@ -77,7 +78,9 @@ class Find(PathTool[FindArgs]):
                 found.append(printable(Path(args.path, name)))
         skipped.keep_folders_and(lambda name: not found and matches(name))
         notes = [note, skipped_note(skipped, args.path, found_nothing=not found)]
-        return listed(sorted(found) or ["No files match."], notes, context)
+        return listed(
+            sorted(found) or ["No files match."], notes, context, FoundDetails(len(found), bool(note))
+        )
 
 
 class LsArgs(Arguments):
@@ -117,4 +120,4 @@ class Ls(PathTool[LsArgs]):
             notes.append(f"These are {args.limit} of {len(shown)} entries. Raise limit, or use find.")
         if hidden:
             notes.append(f"{len(hidden)} ignored, such as: {', '.join(hidden[:MAX_IGNORED_NAMES])[:150]}")
-        return listed(shown[: args.limit] or ["No entries."], notes, context)
+        return listed(shown[: args.limit] or ["No entries."], notes, context, FoundDetails(len(shown)))

@@ -56,6 +56,8 @@ UPSTREAM_IDS = {
     "app.session.tree": "tree",
     "app.session.fork": "fork",
     "app.session.resume": "resume",
+    "app.tree.editLabel": "edit_label",
+    "app.tree.filter.cycleForward": "next_view",
     "app.model.select": "model",
     "app.model.cycleForward": "next_model",
     "app.thinking.cycle": "next_thinking_level",
@@ -66,7 +68,8 @@ UPSTREAM_IDS = {
     "app.message.dequeue": "edit_queue",
 }
 _SHARED = ("up", "down")  # several ids stand for each, so one of them only adds keys
-_IN_DIALOGS = ("confirm", "close")  # they meet no other action, so they keep a key that another takes
+# They meet no other action, so they keep a key that another takes.
+_IN_DIALOGS = ("confirm", "close", "next_view", "edit_label")
 _SPELLINGS = {"esc": "escape", "return": "enter"}
 _NAMED_KEY = (
     r"escape|enter|tab|space|backspace|delete|insert|home|end|page(up|down)|up|down|left|right|f\d\d?"

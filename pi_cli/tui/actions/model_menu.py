@@ -3,6 +3,7 @@
 import asyncio
 
 from pi_cli.startup import without_collecting
+from pi_cli.tui.actions.defaults import scope_words
 from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Menu
 from pi_cli.tui.picker import Item
@@ -19,17 +20,18 @@ def _describe(model: Model) -> str:
     return f"{size:>5}  {price}"
 
 
-async def use_model(ui: Ui, chosen: Model) -> None:
+async def use_model(ui: Ui, chosen: Model, saves: bool = True) -> None:
     ui.session.set_model(chosen)
-    ui.transcript.note(f"Using {chosen.name}")
+    ui.transcript.note(f"Using {chosen.name} · {scope_words('model', saves)}")
     ui.tasks.spawn(without_collecting(ui.session.warm_up()))
-    await asyncio.to_thread(save_settings, defaultProvider=chosen.provider, defaultModel=chosen.id)
+    if saves:
+        await asyncio.to_thread(save_settings, defaultProvider=chosen.provider, defaultModel=chosen.id)
 
 
-async def pick_model(ui: Ui, choices: list[Model]) -> None:
+async def pick_model(ui: Ui, choices: list[Model], saves: bool = True) -> None:
     by_name = {model.name: model for model in choices}
     items = [Item(name, name, _describe(model)) for name, model in by_name.items()]
     current = ui.session.state.model.name if ui.session.state.model else None
     hint = "prices are for 1M tokens · enter chooses · esc closes"
     if name := await ui.dock.ask(Menu("Model", items, current, hint)):
-        await use_model(ui, by_name[name])
+        await use_model(ui, by_name[name], saves)

@@ -51,6 +51,8 @@ _LEAVE = "suspend, exit"
 ACTIONS: tuple[AnyAction, ...] = (
     FieldAction("confirm", keys=("enter",), when=has_dialog),
     FieldAction("close", keys=("escape",), when=has_dialog),
+    FieldAction("next_view", keys=("tab",), when=has_dialog),
+    FieldAction("edit_label", keys=("ctrl+l",), when=has_dialog),
     KeyAction("send", keyboard.send, keys=("enter",), key_help="send; while busy, interrupt and steer"),
     KeyAction("complete", keyboard.complete, keys=("tab",), key_help="complete; while busy, queue for later"),
     KeyAction("send_later", keyboard.send_later, keys=("alt+enter",)),
@@ -84,7 +86,7 @@ ACTIONS: tuple[AnyAction, ...] = (
     CommandAction("add-dir", safety.add_dir, "let pi work in another folder too", "FOLDER"),
     CommandAction("new", sessions.new, "start a new session", idle_only=True, aliases=("clear",)),
     CommandAction("resume", sessions.resume, "open an earlier session", "[ID]", idle_only=True),
-    CommandAction("tree", tree.tree, "go back to any message", idle_only=True),
+    CommandAction("tree", tree.tree, "go back to any message", "[TEXT]", idle_only=True),
     CommandAction("fork", tree.fork, "continue in a copy of this session", idle_only=True),
     CommandAction("undo", undo.undo, "revert the last prompt's changes", "[PATH]", idle_only=True),
     CommandAction("redo", undo.redo, "bring back what was undone", "[PATH]", idle_only=True),

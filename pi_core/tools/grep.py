@@ -17,6 +17,7 @@ from msgspec import Meta
 
 from pi_core.agent.access import Reads
 from pi_core.agent.description import CallDescription
+from pi_core.agent.found import FoundDetails
 from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import Arguments, ToolContext, ToolError
 from pi_core.ai.messages import Json
@@ -218,6 +219,7 @@ def _collect(
         process.kill()
     if is_guess and not found:  # "No matches" would pass for an answer to the regular expression
         raise RejectedPattern("It is not there as plain text either.")
+    details = FoundDetails(min(matches, args.limit), bool(note) or size > context.max_bytes)
     lines = [line for name in sorted(found) for line in ("", name, *found[name])][1:]
     notes = [
         TAKEN_LITERALLY if is_guess else "",
@@ -228,4 +230,4 @@ def _collect(
         notes.append("Binary and secret files are not searched.")
     if any(line.endswith(CUT) and len(line) > MAX_COLUMNS // 4 for line in lines):
         notes.append("Long lines are cut. Use read to see them whole.")
-    return listed(lines or ["No matches."], notes, context)
+    return listed(lines or ["No matches."], notes, context, details)

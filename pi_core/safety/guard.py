@@ -136,6 +136,8 @@ class Guard:
         self._masks.refresh()
         try:
             call = PendingCall(tool.name, context.call_id, args, tool.access(args, context.cwd), is_check)
+            if self.mode == "plan" and isinstance(call.access, Fetches) and not tool.is_read_only(args):
+                raise Refused(PLAN_ONLY)  # it may change something at the other end
             subject = await self._subject(call.access, context.cwd)
             await self._authorize(call, subject, context)
             result = await self._execute(tool, call, subject, context, on_refusal)

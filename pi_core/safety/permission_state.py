@@ -32,9 +32,20 @@ class PermissionConfig(Struct):
 class PermissionState:
     def __init__(self, config: PermissionConfig, layout: Layout, grants: Grants) -> None:
         self.config = config
-        self.mode: Mode = config.settings.mode
+        self.working_mode: Mode = "ask"  # the latest other than `plan`, which leaving that mode leads to
+        self.mode = config.settings.mode
         self.layout = layout
         self.grants = grants
+
+    @property
+    def mode(self) -> Mode:
+        return self._mode
+
+    @mode.setter
+    def mode(self, mode: Mode) -> None:
+        self._mode = mode
+        if mode != "plan":
+            self.working_mode = mode
 
     def current(self, ceiling: Mode) -> Permissions:
         """For an agent that may never have a looser mode than `ceiling`."""

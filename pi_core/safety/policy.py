@@ -64,7 +64,7 @@ def _needs_closed_network(subject: Subject, permissions: Permissions) -> bool:
     if not isinstance(subject, Fetches | Searches):
         return False
     is_local = isinstance(subject, Fetches) and is_loopback(subject.host)
-    return permissions.mode == "plan" or (permissions.network is False and not is_local)
+    return permissions.network is False and not is_local
 
 
 def _decide_fetch(tool: str, fetch: Fetches, permissions: Permissions) -> Decision:

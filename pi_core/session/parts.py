@@ -8,14 +8,16 @@ from pi_core.agent.event_bus import EventBus
 from pi_core.agent.events import MessageEnd, MessageStart, RefusedCall
 from pi_core.agent.messages import AgentMessage
 from pi_core.ai.options import Options
+from pi_core.config.modes import Mode
 from pi_core.log.context import ModelContext
 from pi_core.log.conversation import Conversation
 from pi_core.log.editing import intact_calls
 from pi_core.log.recall import pruned_call
 from pi_core.safety.guard import Guard
+from pi_core.session.mode_record import ModeRecord
 from pi_core.session.model_choice import ModelChoice
 from pi_core.session.options import SessionOptions
-from pi_core.session.prompt import prompt_sections
+from pi_core.session.prompt import MODE_SECTION, prompt_sections
 from pi_core.session.setup import Setup
 from pi_core.session.time_budget import TimeBudget
 from pi_core.session.tool_set import ToolSet
@@ -33,6 +35,7 @@ class SessionParts(Struct, kw_only=True):
     choice: ModelChoice
     tools: ToolSet
     guard: Guard
+    mode_record: ModeRecord
     meter: CostMeter
     time_budget: TimeBudget
     bus: EventBus
@@ -65,18 +68,34 @@ class SessionParts(Struct, kw_only=True):
         self.choice.apply(self.setup.settings)
         self.refresh_tools()
 
+    def set_mode(self, mode: Mode) -> None:
+        self._record_mode()  # the one that ends, which no request may have logged yet
+        self.guard.state.mode = self.options.permissions = mode
+        self._record_mode()
+
+    def _record_mode(self) -> None:
+        if not self.is_subagent:
+            self.mode_record.note(self.guard.mode, self.setup.settings.permissions.mode)
+
     def declare(self) -> None:
-        """Bring the log's model, prompt and tools up to date."""
+        """Bring the log's model, mode, prompt and tools up to date."""
         if self.declared_view is not self.conversation.view:
             self.declared_view = self.conversation.view
             self.tools.built_in.seen.keep_only(intact_calls(self.declared_view))
         self.choice.declare()
+        self._record_mode()
         self.refresh_tools()
         if self.setup.mcp.is_starting and self.conversation.view.declared.tools_added:
             return  # a resumed session would lose its servers' tools; the request declares them later
         guard, servers = self.guard, self.setup.mcp.instructions(self.tools.permitted)
         sections = prompt_sections(
-            self.options, self.setup, guard.mode, guard.summary, servers, is_task=self.is_subagent
+            self.options,
+            self.setup,
+            guard.mode,
+            guard.summary,
+            servers,
+            is_task=self.is_subagent,
+            has_planned=MODE_SECTION in self.conversation.view.declared.sections,
         )
         self.conversation.declare_prompt(sections, [tool.spec for tool in self.tools.offered.values()])
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from pi_core.config.modes import stricter
+from pi_core.config.modes import MODES, stricter
 from pi_core.errors import ConfigError
 from pi_core.events import JobsChanged
 from pi_core.log.conversation import Conversation
@@ -13,6 +13,7 @@ from pi_core.safety.guard import Guard
 from pi_core.safety.secrets.variables import ProviderKeys
 from pi_core.session.configuration import Configuration
 from pi_core.session.log_choice import open_log
+from pi_core.session.mode_record import ModeRecord
 from pi_core.session.model_choice import ModelChoice
 from pi_core.session.options import SessionOptions
 from pi_core.session.parts import SessionParts
@@ -28,7 +29,7 @@ from pi_core.turn_hooks.output_schema import validator_for
 
 
 def open_parts(
-    options: SessionOptions, around: Surroundings, log: SessionLog | None = None
+    options: SessionOptions, around: Surroundings, log: SessionLog | None = None, is_successor: bool = False
 ) -> tuple[SessionParts, list[str]]:
     """The parts, and the warnings from opening. Raises `ConfigError` for bad options or files."""
     options = structs.replace(options, cwd=Path(options.cwd).resolve())
@@ -39,6 +40,7 @@ def open_parts(
     log = log or open_log(options, configuration.sessions_folder, warnings)
     try:
         parts = _assemble(options, configuration, Conversation(log), around)
+        _choose_mode(parts, warnings, is_successor)
         _bind_key(options, parts.setup)
         parts.choice.choose_at_start(options, parts.setup.registry, warnings)
         parts.refresh_tools()
@@ -61,7 +63,7 @@ def _assemble(
     )
     choice = ModelChoice(conversation, setup.settings)
     search = WebSearch(lambda: choice.model, lambda request: parts.complete_request(request))
-    toolbox = Toolbox(lambda args, context: run_subagent(parts, args, context), search)
+    toolbox = Toolbox(lambda args, context: run_subagent(parts, args, context), search, around.dialogs)
     toolbox.jobs.on_change = lambda: bus.emit(JobsChanged())
     parts: SessionParts = SessionParts(
         options=options,
@@ -70,14 +72,27 @@ def _assemble(
         choice=choice,
         tools=ToolSet(toolbox, options.cwd, ToolChoice(options.tools, options.exclude_tools), conversation),
         guard=Guard(options.cwd, configuration.permissions, keys, around.approver, bus),
+        mode_record=ModeRecord(conversation),
         meter=CostMeter(conversation.totals),
         time_budget=TimeBudget(options),
         bus=bus,
     )
-    parts.guard.state.mode = options.permissions or setup.settings.permissions.mode
     options.add_dirs = [Path(parts.guard.state.add_folder(folder)) for folder in options.add_dirs]
     parts.apply_setup()
     return parts
+
+
+def _choose_mode(parts: SessionParts, warnings: list[str], is_successor: bool) -> None:
+    """A saved session keeps a stricter mode, unless one was named for this very session."""
+    state, chosen = parts.guard.state, parts.options.permissions
+    default = parts.setup.settings.permissions.mode
+    usual = chosen or default
+    # Of these, the last that is not `plan` is where leaving plan mode leads.
+    state.mode = parts.mode_record.before_planning(default if usual == "plan" else usual)
+    state.mode = usual if chosen and not is_successor else parts.mode_record.kept(usual)
+    if state.mode != usual:
+        parts.options.permissions = state.mode  # so that a reload does not loosen it
+        warnings.append(f"This session stays in {state.mode} mode, as it was left: {MODES[state.mode]}.")
 
 
 def _bind_key(options: SessionOptions, setup: Setup) -> None:

@@ -3,6 +3,8 @@
 from typing import Any
 
 from pi_core.agent.tool import Tool
+from pi_core.dialogs import Dialogs
+from pi_core.tools.ask import AskUser
 from pi_core.tools.bash import Bash, JobControl
 from pi_core.tools.edit import Edit
 from pi_core.tools.grep import Grep
@@ -19,7 +21,12 @@ from pi_core.tools.write import Write
 class Toolbox:
     """It knows what its model has read, so each conversation needs its own."""
 
-    def __init__(self, run_subagent: RunSubagent | None = None, search: WebSearch | None = None) -> None:
+    def __init__(
+        self,
+        run_subagent: RunSubagent | None = None,
+        search: WebSearch | None = None,
+        dialogs: Dialogs | None = None,
+    ) -> None:
         self.jobs = Jobs()
         self.shell = Bash(self.jobs)  # it runs the user's own commands too
         self.seen = seen = ReadTracker()
@@ -35,5 +42,6 @@ class Toolbox:
             Fetch(),
             search or WebSearch(),
             Task(run_subagent),
+            AskUser(dialogs or Dialogs()),
         ]
         self.tools = {tool.name: tool for tool in tools}

@@ -4,7 +4,7 @@ import pytest
 
 from pi_cli.tui.actions.planning import is_plan
 from pi_cli.tui.dialogs import TYPING_PAUSE
-from tests.support.terminal import ESC, PAGE_UP
+from tests.support.terminal import ENTER, ESC, PAGE_UP, PI, Terminal
 from tests.support.wire import say, use
 
 PLAN = say("# Plan\n\n1. Write OLDSTEP.\n2. Check it.")
@@ -76,3 +76,12 @@ def test_the_key_keeps_the_draft_and_a_long_plan_scrolls(chat):
     terminal.expect_gone(READY)
     terminal.send(f"{ESC}m")
     terminal.expect("Plan mode is off")
+
+
+def test_a_run_on_a_terminal_puts_the_models_question(llm, project):
+    llm.steps.append(use("ask", question="Which store?", options=["SQLite", "Files"]))
+    with Terminal([*PI, "run", "go"]) as terminal:
+        terminal.expect("2 Files", "Answer, then press Enter")
+        terminal.send(f"2{ENTER}")
+        terminal.wait()
+    assert "The user chose: Files" in llm.requests[1].text

@@ -159,21 +159,26 @@ class ChatApp(App[None], inherit_css=False):
             raise UsageError(image.text.strip("[]"))
 
     async def edit_draft(self) -> None:
+        draft = self.chat.editor.draft
+        before = draft.full_text
+        if (edited := await self.edit_text(before)) is not None:
+            returned = draft.full_text.removesuffix(before).strip()  # from the queue, in the meantime
+            draft.set("\n\n".join(filter(None, (returned, edited))), draft.images)
+            self.chat.dock.update()
+
+    async def edit_text(self, text: str) -> str | None:
         """The agent works on while the user's editor has the terminal."""
         if self._in_editor:
-            return
-        draft = self.chat.editor.draft
-        self._in_editor = True
+            return None
+        self._in_editor, edited = True, None
         with self.suspend():
             try:
-                before = draft.full_text
-                edited = await edit_elsewhere(before, self.chat.session.state.settings.external_editor)
-                returned = draft.full_text.removesuffix(before).strip()  # from the queue, in the meantime
-                draft.set("\n\n".join(filter(None, (returned, edited))), draft.images)
+                edited = await edit_elsewhere(text, self.chat.session.state.settings.external_editor)
             except (UsageError, OSError) as error:
                 self.chat.transcript.note(str(error), "error")
         self._in_editor = False
         self._repaint()
+        return edited
 
     def suspend_process(self) -> None:
         with self.suspend():

@@ -1,11 +1,13 @@
 """Questions that come unasked: approvals, and extensions' dialogs."""
 
+from rich.cells import cell_len
+
 from pi_cli.render.diff import diff_lines
 from pi_cli.render.plain import one_line, reveal
 from pi_cli.render.rows import Line
 from pi_cli.tui.dialogs import Menu, Question, TextArea, TextInput
 from pi_cli.tui.dock import Dock
-from pi_cli.tui.lines import wrapped
+from pi_cli.tui.lines import INDENT, wrapped
 from pi_cli.tui.picker import Item
 from pi_core.dialogs import Inquiry
 from pi_core.safety.approval import Answer, Approval
@@ -23,10 +25,15 @@ async def show_inquiry(dock: Dock, inquiry: Inquiry) -> str | None:
         )
     if len(items) > MAX_NUMBERED:
         return await dock.ask(Menu(title, items))
-    text = reveal(inquiry.text)
-    return await dock.ask(
-        Question(title, items, lambda width: wrapped(text, width) if text else [], unasked=True)
-    )
+
+    def body(width: int) -> list[Line]:
+        """A choice has one row, so those that it would cut are spelled out."""
+        numbered = (f"{number} {option}" for number, option in enumerate(inquiry.options, 1))
+        cut = [option for option in numbered if cell_len(INDENT + option) > width]
+        text = reveal("\n\n".join(filter(None, (inquiry.text, *cut))))
+        return wrapped(text, width) if text else []
+
+    return await dock.ask(Question(title, items, body, unasked=True))
 
 
 async def ask_approval(dock: Dock, approval: Approval) -> Answer:

@@ -20,6 +20,7 @@ from pi_cli.run.prompt_input import Prompts
 from pi_cli.startup import without_collecting
 from pi_cli.tui.actions.bindings import with_users_keys
 from pi_cli.tui.actions.help import completions
+from pi_cli.tui.actions.planning import offer_plan
 from pi_cli.tui.actions.table import ACTIONS
 from pi_cli.tui.actions.ui import Terminal
 from pi_cli.tui.approvals import ask_approval, show_inquiry
@@ -188,6 +189,8 @@ class Chat:
             self._can_retry = outcome.message is not None
             text = without_json(outcome.error or "The run failed.")
             self.transcript.note(with_command(text, outcome.remedy), "error")
+        elif outcome and outcome.status == "done":
+            self.tasks.spawn(offer_plan(self, outcome.text))
         if time.monotonic() - started >= LONG_RUN_SECONDS and not (outcome and outcome.status == "aborted"):
             self.terminal.alert("pi has finished")
 

@@ -273,7 +273,7 @@ class Session:
         if mode not in MODES:
             raise UsageError(f"There is no permission mode {mode!r}. Choose one of: {', '.join(MODES)}.")
         with self._announcing():
-            self._parts.guard.state.mode = self._parts.options.permissions = mode
+            self._parts.set_mode(mode)
 
     def set_tools(self, names: Sequence[str] | None) -> None:
         """Offer only these, by names or patterns, as far as the options allow. `None` is the usual choice."""
@@ -486,7 +486,7 @@ class Session:
         """If the other conversation cannot be opened, this one goes on."""
         runner, parts = self._runner, self._parts
         with self._announcing():
-            self._parts, self.warnings = open_parts(options, self._around, log)
+            self._parts, self.warnings = open_parts(options, self._around, log, is_successor=True)
             self._runner = Runner(self._parts)
             self._bus.emit(events.SessionChanged(self.id))
         self._retired.add(parts.conversation)

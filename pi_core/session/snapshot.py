@@ -12,6 +12,7 @@ def state_of(parts: SessionParts) -> SessionState:
         model_problem=parts.choice.problem,
         thinking=parts.choice.thinking,
         mode=parts.guard.mode,
+        working_mode=parts.guard.state.working_mode,
         protection=parts.guard.label,
         added_folders=list(parts.options.add_dirs),
         settings=parts.setup.settings,

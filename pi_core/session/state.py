@@ -61,6 +61,7 @@ class SessionState(Struct, frozen=True, kw_only=True):
     model_problem: str  # why there is no model
     thinking: ThinkingLevel
     mode: Mode
+    working_mode: Mode  # `mode`, or in plan mode the one that leaving it leads to
     protection: str  # what the mode amounts to here, such as "sandbox"
     added_folders: list[Path]  # they count as part of the project
     settings: Settings

@@ -44,7 +44,7 @@ _OPTIONS = (
 class GrepArgs(Arguments):
     pattern: str
     path: str = "."
-    glob: Annotated[str, Meta(description="Only these files, such as *.py")] = ""
+    glob: Annotated[str, Meta(description="Such as *.py")] = ""
     ignore_case: bool = False
     literal: bool = False
     context: Annotated[int, Meta(ge=0, description="Lines around each match")] = 0
@@ -53,7 +53,7 @@ class GrepArgs(Arguments):
 
 class Grep(PathTool[GrepArgs]):
     name = "grep"
-    description = "Search files for a regular expression, with ripgrep. Skips ignored and secret files."
+    description = "Search files for a regex, with ripgrep. Skips ignored and secret files."
     args_type = GrepArgs
     aliases = aliases_of(
         pattern=("query",),

@@ -46,7 +46,7 @@ class FindArgs(Arguments):
 
 class Find(PathTool[FindArgs]):
     name = "find"
-    description = "Find files by name under a folder. Honours .gitignore."
+    description = "Find files by name. Honours .gitignore."
     args_type = FindArgs
     read_only = True
 

@@ -42,7 +42,7 @@ class PageDetails(Record):
 
 class Read(PathTool[ReadArgs]):
     name = "read"
-    description = "Read a text file, or look at an image. A long file comes in pages."
+    description = "Read a text file, in pages, or look at an image."
     args_type = ReadArgs
     aliases = aliases_of(
         offset=("start_line", "startLine", "line_offset"), limit=("n_lines",), end_line=("endLine",)

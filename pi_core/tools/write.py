@@ -26,7 +26,7 @@ class WriteArgs(Arguments):
 
 class Write(PathTool[WriteArgs]):
     name = "write"
-    description = "Create a file and its folders, or replace all of a file that you have read."
+    description = "Create a file and its folders, or replace one that you have read."
     args_type = WriteArgs
     aliases = aliases_of(content=("contents", "file_text", "text"))
     cancellable = False

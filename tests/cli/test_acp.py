@@ -324,3 +324,11 @@ async def test_an_editor_signs_in_to_an_mcp_server_without_the_model(config, pro
             await agent.prompt(session_id=session_id, prompt=words("/mcp login s"))
             await until(lambda: "s: connected" in editor.text(schema.AgentMessageChunk))
     assert not llm.requests
+
+
+async def test_the_models_question_reaches_the_editor(config, project):
+    with FakeLLM(use("ask", question="Which store?", options=["SQLite", "Files"])).configure(config) as llm:
+        async with connected(Editor("allow_once")) as agent:
+            session_id = (await agent.new_session(cwd=str(project))).session_id
+            await agent.prompt(session_id=session_id, prompt=words("go"))
+    assert "The user chose: SQLite" in llm.requests[1].text

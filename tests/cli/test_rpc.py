@@ -264,3 +264,11 @@ def test_a_tree_deeper_than_pythons_stack_is_written():
         bytes(tree_form([*entries[:2], Entry(id="b", parent_id="0"), Entry(id="c", parent_id=None)]))
     )
     assert [[child["entry"]["id"] for child in root["children"]] for root in forked] == [["1", "b"], []]
+
+
+async def test_the_models_question_is_a_dialog(connect, llm):
+    llm.steps.append(use("ask", question="Which store?", options=["SQLite", "Files"]))
+    answers = {"select": "Something else…", "input": "Redis"}
+    client = await connect(ui_handler=lambda request: answers.get(request["method"]))
+    await client.run("go")
+    assert "Which store?" in seen(client, "select")[0]["title"] and "answered: Redis" in llm.requests[1].text

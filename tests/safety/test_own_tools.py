@@ -140,7 +140,7 @@ async def test_a_fetch_asks_once_for_each_host(project):
         ({"allow": ["spawner"]}, "fetched"),
         ({"deny": ["fetch(Docs.example)"], "mode": "full"}, "forbids"),
         ({"network": False}, "close the network"),
-        ({"mode": "plan"}, "close the network"),
+        ({"mode": "plan", "network": True}, "Plan mode is read-only"),
     ],
 )
 async def test_rules_and_modes_settle_a_fetch_unasked(project, settings, permissions, told):

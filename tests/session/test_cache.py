@@ -69,7 +69,10 @@ async def test_a_change_of_tools_or_effort_only_adds_to_the_request(start, name,
 @pytest.mark.parametrize("name", ["anthropic/claude-opus-5-5", "openai/gpt-6.2-sol", "google/gemini-4-argon"])
 async def test_the_first_request_is_small(start, project, name):
     with FakeLLM() as llm:
-        await start(model=vendor_model(llm, name), permissions="auto").prompt("hi")
+        session = start(model=vendor_model(llm, name), permissions="auto")
+        session.dialogs.show = pytest.fail  # someone is there, so `ask` is offered too
+        await session.prompt("hi")
+    assert "ask" in session.state.tools
     print(name, len(llm.requests[0].raw.decode().replace(str(project), "/home/me/project")))
     assert len(llm.requests[0].raw.decode().replace(str(project), "/home/me/project")) < 6000
 

@@ -170,7 +170,9 @@ async def test_each_new_host_of_a_redirect_is_asked_about_once(site, fetch):
 @pytest.mark.parametrize(
     ("mode", "rules", "reached"),
     [
-        ("plan", {"network": True}, 0),
+        ("plan", {"network": True}, 2),
+        ("plan", {}, 0),
+        ("plan", {"allow": ["fetch(a.invalid)"]}, 1),
         ("auto", {"network": False, "allow": ["fetch"]}, 0),
         ("full", {"network": False}, 0),
         ("auto", {}, 0),

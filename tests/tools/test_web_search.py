@@ -100,7 +100,7 @@ async def test_it_is_offered_only_while_the_provider_has_one(start):
 @pytest.mark.parametrize(
     ("mode", "rules", "query"),
     [
-        ("plan", {}, "a"),
+        ("plan", {"network": False}, "a"),
         ("full", {"network": False}, "a"),
         ("auto", {"deny": ["fetch(*)"]}, "a"),
         ("auto", {"deny": ["search"]}, "a"),

@@ -29,6 +29,9 @@ class Terminal(Protocol):
 
     async def edit_draft(self) -> None: ...
 
+    async def edit_text(self, text: str) -> str | None:
+        """In the user's own editor. `None` if that fails, which is reported."""
+
     def suspend_process(self) -> None: ...
 
     def leave(self, sequel: Sequel | None = None) -> None: ...

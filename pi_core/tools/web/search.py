@@ -26,7 +26,7 @@ class WebSearch(Tool[SearchArgs]):
     """`complete_request` adds what the settings and the extensions ask of every request."""
 
     name = "search"
-    description = "Search the web. Returns a short answer with its sources."
+    description = "Search the web, for a short answer with sources."
     args_type = SearchArgs
     read_only = True
     cancellable = False  # the request is aborted instead, so that its cost is still reported

@@ -21,6 +21,7 @@ from pi_core.session.model_choice import ModelChoice
 from pi_core.session.parts import SessionParts
 from pi_core.session.runner import Runner
 from pi_core.session.tool_set import ToolChoice, ToolSet
+from pi_core.tools.bash import Bash, JobControl
 from pi_core.tools.recall import Recall
 from pi_core.tools.task import TaskArgs
 from pi_core.tools.toolbox import Toolbox
@@ -36,7 +37,7 @@ class TaskDetails(Record):
 
 
 async def run_subagent(parent: SessionParts, args: TaskArgs, context: ToolContext) -> ToolResult:
-    child = _child_of(parent, args.read_only, *await _task_model(parent))
+    child = _child_of(parent, args.read_only, *await task_model(parent))
     steps: deque[str] = deque(maxlen=PROGRESS_LINES)
 
     def relay(event: Event) -> None:
@@ -67,7 +68,7 @@ async def run_subagent(parent: SessionParts, args: TaskArgs, context: ToolContex
     return result
 
 
-async def _task_model(parent: SessionParts) -> tuple[Model | None, ThinkingLevel]:
+async def task_model(parent: SessionParts) -> tuple[Model | None, ThinkingLevel]:
     """That of the settings. If it cannot be used, the job is still done, by the parent's."""
     if name := parent.setup.settings.task_model:
         try:
@@ -97,6 +98,12 @@ def _child_of(
     if model:
         choice.set_model(model)
     toolbox = Toolbox(search=WebSearch(lambda: choice.model, parent.complete_request))
+    # The shell stays, since its commands are judged one by one and run without the right to write.
+    tools = [
+        name
+        for name, tool in parent.tools.permitted.items()
+        if not read_only or tool.read_only or isinstance(tool, Bash | JobControl)
+    ]
     return structs.replace(
         parent,
         options=structs.replace(
@@ -106,7 +113,7 @@ def _child_of(
         ),
         conversation=conversation,
         choice=choice,
-        tools=ToolSet(toolbox, cwd, ToolChoice([*parent.tools.permitted, Recall.name]), conversation),
+        tools=ToolSet(toolbox, cwd, ToolChoice([*tools, Recall.name]), conversation),
         guard=parent.guard.child(read_only),
         bus=EventBus(),
         is_subagent=True,

@@ -18,12 +18,11 @@ from pi_core.tools.diff import unified_diff
 from pi_core.undo import git_preview
 from pi_core.undo.git_state import INDEX, is_key, split_key
 from pi_core.undo.journal import Journal
-from pi_core.undo.objects import LARGE_BYTES
 from pi_core.undo.plan import Direction, FileChange, RestorePlan
 from pi_core.undo.planning import Route
 from pi_core.undo.present import Present
 from pi_core.undo.restoring import carry_out
-from pi_core.undo.states import Changes, FileState, PathChange, is_file, read, relative, same, show
+from pi_core.undo.states import Changes, FileState, PathChange, is_file, relative, same, show
 from pi_core.undo.steps import Step
 
 MAX_DIFF_BYTES = 2 << 20
@@ -298,7 +297,7 @@ class Checkpoints:
     def _changes_since(self, present: Present, steps: list[Step], is_chosen: Test) -> Changes:
         first: dict[bytes, FileState | None] = {}
         for step in reversed(steps):
-            if not step.undone:
+            if not (step.undone or step.is_revert):
                 first |= {path: change.before for path, change in step.changes.items() if is_chosen(path)}
         folders = self._git_folders(first)
         files = (path for path in sorted(first) if not belongs_to_git(path, folders))
@@ -317,7 +316,7 @@ class Checkpoints:
         room = MAX_DIFF_BYTES
         for number, (path, (_, saved)) in enumerate(sides.items()):
             there = stored.get(saved.blob if saved else b"")
-            here = _small_content(present, path) if number < MAX_DIFF_FILES and room > 0 else None
+            here = present.small_content(path) if number < MAX_DIFF_FILES and room > 0 else None
             if (
                 here is None
                 or there is None
@@ -353,16 +352,6 @@ def _with_other_names(is_chosen: Test, steps: list[Step]) -> Test:
         name for pair in pairs if pair[1] and (is_chosen(pair[0]) or is_chosen(pair[1])) for name in pair
     }
     return lambda path: is_chosen(path) or path in others
-
-
-def _small_content(present: Present, path: bytes) -> bytes | None:
-    try:
-        status = present.status(path)
-        if status is None or not is_file(FileState(status.st_mode)):
-            return b""
-        return read(present.full(path), status.st_mode) if status.st_size <= LARGE_BYTES else None
-    except OSError:
-        return None
 
 
 def belongs_to_git(path: bytes, folders: Collection[bytes]) -> bool:

@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -13,11 +14,12 @@ import msgspec
 from pi_core.config.paths import data_dir
 from pi_core.system.files import DRAFT_NAME, make_private_dir, replacing
 from pi_core.system.locks import is_locked, lock_within
+from pi_core.undo.git_state import is_key
 from pi_core.undo.objects import Objects, blob_id
 from pi_core.undo.recovery import KILLED, settle_after_kill, written_after
 from pi_core.undo.scans import CallRecord, ScanComparer
 from pi_core.undo.snapshot import Snapshot
-from pi_core.undo.states import UNKNOWN, Changes, FileState, PathChange
+from pi_core.undo.states import UNKNOWN, Changes, FileState, PathChange, is_file, status_of
 from pi_core.undo.steps import Saved, Step, apply, read_log
 
 T = TypeVar("T")
@@ -26,6 +28,7 @@ MAX_STORE_BYTES = 2 << 30
 MEASURED_AFTER_BYTES = 16 << 20
 MAX_IDLE_SECONDS = 30 * 24 * 3600
 LOCK_SECONDS = 3
+MAX_KEPT_RESULTS, MAX_RESULT_BYTES = 200, 256 << 10
 
 
 def load(path: Path, shape: type[T]) -> T | None:
@@ -86,6 +89,18 @@ class Journal:
             store(self._path(step), step)
         else:
             self._path(step).unlink(missing_ok=True)
+
+    def keep_results(self, step: Step) -> None:
+        """Save small files as the step left them, so that a later edit can be told from the step's own."""
+        edited = (
+            os.path.join(self.root, path)
+            for path, change in step.changes.items()
+            if is_file(change.before) and is_file(change.after) and not is_key(path) and b".git/" not in path
+        )
+        for path in islice(edited, MAX_KEPT_RESULTS):
+            with suppress(OSError):
+                if (status := status_of(path)) and status.st_size <= MAX_RESULT_BYTES:
+                    self.objects.state_of(path, status, "copy")
 
     def _path(self, step: Step) -> Path:
         return self.folder / f"{step.started}.step"

@@ -87,7 +87,7 @@ class Objects:
             data = read(path, mode)
             blob = blob_id(data)
             if keeping != "nothing":
-                self._save_small(blob, data)
+                self.save_small(blob, data)
         else:
             stamp = stamp_of(status)
             blob = self._large_ids[stamp] = self._large_ids.get(stamp) or _large_id(path)
@@ -98,7 +98,7 @@ class Objects:
     def _loose(self, blob: bytes) -> Path:
         return Path(f"{self._folder}/objects/{blob[:2].decode()}/{blob[2:].decode()}")
 
-    def _save_small(self, blob: bytes, data: bytes) -> None:
+    def save_small(self, blob: bytes, data: bytes) -> None:
         """As a loose object. Starting git would take ten times as long."""
         if not (path := self._loose(blob)).exists():
             make_private_dir(path.parent)
@@ -161,11 +161,7 @@ class Objects:
             except zlib.error:  # cut short by a power failure
                 continue
         if packed and any(self._folder.glob("objects/pack/*")):
-            output = BytesIO(self._git.run("cat-file", "--batch", input=_lines(packed)))
-            while header := output.readline().split():
-                if header[1] == b"blob":
-                    contents[header[0]] = output.read(int(header[2]))
-                    output.read(1)
+            contents |= batch_contents(self._git.run("cat-file", "--batch", input=_lines(packed)))
         return contents
 
     def write_large(self, blob: bytes, target: BinaryIO) -> None:
@@ -192,6 +188,16 @@ class Objects:
         for file in self._folder.glob("objects/*/*"):
             if pack not in file.name:
                 file.unlink()
+
+
+def batch_contents(batch: bytes) -> dict[bytes, bytes]:
+    """The blobs in what `git cat-file` printed, by id."""
+    contents, output = {}, BytesIO(batch)
+    while header := output.readline().split():
+        if header[1] == b"blob":
+            contents[header[0]] = output.read(int(header[2]))
+            output.read(1)
+    return contents
 
 
 def _copy(source: BinaryIO, target: BinaryIO) -> None:

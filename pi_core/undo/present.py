@@ -8,9 +8,9 @@ from pathlib import Path
 
 from pi_core.undo import git_state
 from pi_core.undo.git_state import INDEX, Listing, Part, Repository
-from pi_core.undo.objects import Objects
+from pi_core.undo.objects import LARGE_BYTES, Objects
 from pi_core.undo.outcome import is_repository
-from pi_core.undo.states import UNKNOWN, FileState, is_direct, status_of
+from pi_core.undo.states import UNKNOWN, FileState, is_direct, is_file, read, status_of
 
 States = dict[bytes, FileState | None]
 
@@ -50,6 +50,16 @@ class Present:
             return status and self._objects.state_of(self.full(path), status)
         except OSError:
             return UNKNOWN
+
+    def small_content(self, path: bytes) -> bytes | None:
+        """Empty where there is no file, and `None` for one that is large or cannot be read."""
+        try:
+            status = self.status(path)
+            if status is None or not is_file(FileState(status.st_mode)):
+                return b""
+            return read(self.full(path), status.st_mode) if status.st_size <= LARGE_BYTES else None
+        except OSError:
+            return None
 
     def states(self, paths: Iterable[bytes]) -> States:
         return {path: self.state(path) for path in paths}

@@ -107,6 +107,7 @@ class Recorder:
                 self._tracker.settle(open_files)
             if step and self._log:
                 with suppress(OSError):  # the log stays, and is taken up when there is room
+                    self.journal.keep_results(step)
                     self._store(step)
                     self._log.path.unlink()
                 self._held.close()

@@ -29,6 +29,7 @@ class Step(Struct):
     # The time of the run's first step. It has more if it was steered, left a job, or was undone in part.
     run: int = 0
     passed: bool = False  # an undo had to leave all this alone, so the next goes on to an earlier step
+    is_revert: bool = False  # the user took back a file or a hunk while reviewing
 
     @property
     def group(self) -> int:

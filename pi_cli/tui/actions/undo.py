@@ -1,4 +1,4 @@
-"""Undo, redo and the session's diff."""
+"""Undo and redo."""
 
 import os
 import shlex
@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from typing import Literal
 
 from pi_cli.render.diff import diff_lines
-from pi_cli.render.entries import Patch
 from pi_cli.render.plain import abridged, counted, one_line, reveal
 from pi_cli.render.rows import Line
 from pi_cli.tui.actions.ui import Ui
@@ -62,7 +61,7 @@ def note_restored(ui: Ui, plan: RestorePlan) -> None:
     ui.transcript.note(f"Restored {counted(len(plan.files), 'file')}.{left}{git}")
 
 
-def _paths(ui: Ui, argument: str) -> list[str]:
+def paths_in(ui: Ui, argument: str) -> list[str]:
     """Several, perhaps quoted or with `@`; or one with spaces in it."""
     if not argument or os.path.lexists(ui.session.cwd / argument):
         return [argument] if argument else []
@@ -80,7 +79,7 @@ async def _restore(
     carry_out: Callable[[RestorePlan], Awaitable[object]],
 ) -> None:
     with ui.tasks.hold_keys():
-        plan = await make_plan(_paths(ui, argument))
+        plan = await make_plan(paths_in(ui, argument))
     if plan is None:
         ui.dock.flash(f"There is nothing to {verb.lower()}" + f" in {one_line(argument)}" * bool(argument))
     elif agreed := await confirm_restore(ui, plan, f"{verb} “{one_line(plan.prompt)[:40]}”?", "Yes", "No"):
@@ -95,10 +94,3 @@ async def undo(ui: Ui, argument: str) -> None:
 
 async def redo(ui: Ui, argument: str) -> None:
     await _restore(ui, "Redo", argument, ui.session.plan_redo, ui.session.redo)
-
-
-async def diff(ui: Ui, argument: str) -> None:
-    if patch := await ui.session.diff(_paths(ui, argument)):
-        ui.transcript.add(Patch(patch))
-    else:
-        ui.dock.flash("This session has changed no file" + f" in {one_line(argument)}" * bool(argument))

@@ -1,0 +1,158 @@
+"""The keys and the frame of the view of changes."""
+
+from bisect import bisect_right
+from typing import Literal
+
+from rich.segment import Segment
+
+from pi_cli.render.diff import count_marks
+from pi_cli.render.plain import counted, one_line
+from pi_cli.render.rows import Line
+from pi_cli.render.theme import Theme
+from pi_cli.tui.dialogs import Dialog
+from pi_cli.tui.diff_view.document import CommentPlace, DiffDocument
+from pi_cli.tui.diff_view.painter import DiffPainter
+from pi_cli.tui.field import field_rows
+from pi_cli.tui.field_keys import FieldKey
+from pi_cli.tui.lines import INDENT, rule, spread, wrapped
+from pi_core.undo.change_set import DiffScope
+
+DiffRequest = DiffScope | Literal["files", "revert hunk", "revert file", "send"]
+SCOPE_KEYS: dict[str, DiffScope] = {"1": "prompt", "2": "session", "3": "tree", "4": "branch"}
+FILE_KEYS: dict[str, DiffRequest] = {"f": "files", "r": "revert hunk", "R": "revert file"}
+MOVING_HINT = "←→ file · [ ] hunk · f files · / search"
+ACTING_HINT = "c comment · r revert hunk · R revert file · esc closes"
+TYPING_HINTS = {
+    "search": "enter keeps it, then n and N · esc cancels",
+    "comment": "enter saves · esc cancels",
+}
+LEAD = 3  # lines in view above a hunk or a match
+
+
+class DiffView(Dialog[DiffRequest]):
+    """It answers with what it cannot do by itself, and is then opened again on the same document."""
+
+    def __init__(
+        self, document: DiffDocument, scope: DiffScope, comments: dict[CommentPlace, str], message: str = ""
+    ) -> None:
+        super().__init__(f"Diff: {document.title}", "")
+        self._document, self._scope, self._comments, self._message = document, scope, comments, message
+        self._painter = DiffPainter(document, comments)
+        self._typing: Literal["search", "comment"] | None = None
+        self._before_search = (0, 0)  # the cursor and the top
+        self._totals = [sum(counts[side] for counts in document.counts) for side in (0, 1)]
+
+    def close(self, result: DiffRequest | None = None) -> None:
+        """Esc first leaves what is being typed."""
+        if self._typing == "search":
+            self.draft.set("")
+            self.changed()
+        if not self._typing:
+            super().close(result)
+        self._typing = None
+
+    def paste(self, text: str) -> bool:
+        return super().paste(text) if self._typing else True
+
+    def changed(self) -> None:
+        if self._typing == "search":
+            document = self._document
+            document.cursor, document.top = self._before_search
+            document.search(self.draft.text)
+            if document.cursor not in document.matches:
+                document.jump(document.matches, backwards=False, lead=LEAD)
+
+    def press(self, action: FieldKey | None, character: str | None) -> None:
+        self._message = ""
+        key = action or character or ""
+        if self._typing and action == "confirm":
+            self._finish_typing()
+        elif self._typing:
+            super().press(action, character)
+        elif key in SCOPE_KEYS:
+            self.close(SCOPE_KEYS[key])
+        elif key == "q":
+            self.close()
+        elif key == "s" and self._comments:
+            self.close("send")
+        elif self._document.files:
+            self._act(key)
+
+    def _act(self, key: str) -> None:
+        document = self._document
+        if key in FILE_KEYS:
+            self.close(FILE_KEYS[key])
+        elif key in ("/", "find_again"):
+            self._typing, self._before_search = "search", (document.cursor, document.top)
+            self.draft.set("")
+        elif key in ("c", "confirm"):
+            self._typing = "comment"
+            self.draft.set(self._comments.get(document.place(document.cursor), ""))
+        else:
+            self._move(key)
+
+    def _move(self, key: str) -> None:
+        document, page = self._document, self._painter.lines_in_view
+        match key:
+            case "up" | "k" | "down" | "j":
+                document.move(-1 if key in ("up", "k") else 1)
+            case "page_up" | "page_down" | " ":
+                distance = -page if key == "page_up" else page
+                document.move(distance)
+                document.top = max(0, min(document.top + distance, len(document.lines) - page))
+            case "line_start" | "g" | "line_end" | "G":
+                document.cursor = 0 if key in ("line_start", "g") else len(document.lines) - 1
+            case "left" | "right":
+                document.jump(document.file_starts, key == "left")
+            case "[" | "]":
+                document.jump(document.hunk_starts, key == "[", LEAD)
+            case "n" | "N":
+                document.jump(document.matches, key == "N", LEAD)
+
+    def _finish_typing(self) -> None:
+        if self._typing == "comment":
+            place = self._document.place(self._document.cursor)
+            if text := one_line(self.draft.full_text):
+                self._comments[place] = text
+            else:
+                self._comments.pop(place, None)
+        self._typing = None
+
+    def rows(self, theme: Theme, width: int, height: int) -> list[Line]:
+        document, foot = self._document, self._foot(theme, width)
+        head = [rule(theme, width, self.title, theme.heading, self._position()), self._summary(theme, width)]
+        room = max(1, height - len(head) - len(foot))
+        if not document.files:
+            return [*head, [], [Segment(INDENT + "No changes here. 1 to 4 show others.")], [], *foot]
+        return [*head, *self._painter.rows(theme, width, room), *foot]
+
+    def _position(self) -> str:
+        document = self._document
+        if document.query:
+            place, count = bisect_right(document.matches, document.cursor), len(document.matches)
+            return f"match {place:,}/{count:,}" if count else "nothing matches"
+        if not document.files:
+            return ""
+        return f"file {document.file_number(document.cursor) + 1:,}/{len(document.files):,}"
+
+    def _summary(self, theme: Theme, width: int) -> Line:
+        totals = [
+            Segment(f"{INDENT}{counted(len(self._document.files), 'file')} "),
+            *count_marks(self._totals[0], self._totals[1], theme),
+        ]
+        tabs = [
+            Segment(f" {key} {scope}", theme.accent if scope == self._scope else theme.muted)
+            for key, scope in SCOPE_KEYS.items()
+        ]
+        return spread(totals, [*tabs, Segment(" ")], width)
+
+    def _foot(self, theme: Theme, width: int) -> list[Line]:
+        if self._typing:
+            hint = [Segment(INDENT + TYPING_HINTS[self._typing], theme.muted)]
+            return [*field_rows(self.draft, theme, width, 3, self._typing), hint]
+        rows = wrapped(one_line(self._message), width, theme.warning) if self._message else []
+        if self._comments:
+            rows += wrapped(f"s sends {counted(len(self._comments), 'comment')}", width, theme.accent)
+        both = f"{MOVING_HINT} · {ACTING_HINT}"
+        hints = both if len(INDENT + both) <= width else f"{MOVING_HINT}\n{ACTING_HINT}"
+        return rows + wrapped(hints if self._document.files else "esc closes", width, theme.muted)

@@ -11,7 +11,7 @@ from rich.style import Style
 
 from pi_cli.render.call_rows import TITLE_ROWS, folded_rows, output_rows, spinner, title_rows
 from pi_cli.render.calls import CallView, screen_lines
-from pi_cli.render.diff import PAGE, diff_rows, file_heading, shown_diffs
+from pi_cli.render.diff import PAGE, diff_rows
 from pi_cli.render.markdown import markdown_rows
 from pi_cli.render.patch import FileDiff
 from pi_cli.render.pieces import MAX_PIECE, Piece, Splitter
@@ -230,18 +230,6 @@ class CallGroup(TranscriptEntry):
                 rows += title_rows(call, subject, width, theme, None if call.kind == "read" else TITLE_ROWS)
                 rows += folded_rows(call, width, theme)
         return rows
-
-
-class Patch(TranscriptEntry):
-    def __init__(self, patch: str) -> None:
-        self.text = patch
-
-    def _parts(self, unfolded: bool) -> list[Part]:
-        parts: list[Part] = []
-        for file in shown_diffs(self.text):
-            parts += [Part(lambda width, theme: [Row()])] if parts else []
-            parts += [Part(partial(file_heading, file), file.path), *_diff_pages(file)]
-        return parts
 
 
 class Note(TranscriptEntry):

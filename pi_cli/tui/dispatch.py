@@ -37,7 +37,7 @@ class Dispatcher:
         """The work of the built-in command that `line` calls, or `None` if the line is for the session."""
         name, argument = split_command(line)
         added = next((command for command in self._ui.session.commands() if command.name == name), None)
-        if added and name not in self._commands:
+        if added and (name not in self._commands or self._commands[name].gives_way):
             return None
         if command := self._commands.get(name.lower()) or self._aliases.get(name.lower()):
             self._check_idle(name, command.idle_only)

@@ -151,6 +151,10 @@ class Runner:
         self.require_idle()
         await self._begin(whole)
 
+    async def do_until_aborted(self, work: Callable[[Interrupt], Awaitable[Outcome]]) -> Outcome:
+        """The session is busy meanwhile. `work` is given what an abort sets."""
+        return await self._begin(lambda period: work(period.aborted))
+
     def add_note(self, kind: str, text: str, display: bool) -> None:
         self._add_aside(CustomMessage(kind, scrub(text), display))
 

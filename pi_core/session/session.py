@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec import structs
 
@@ -45,9 +45,13 @@ from pi_core.session.state import SessionState, SlashCommand
 from pi_core.session.surroundings import Surroundings
 from pi_core.session.tool_set import close_tools
 from pi_core.session.wiring import open_parts, reload_parts, successor_options
+from pi_core.system.imports import importing
 from pi_core.tools.jobs import Tee
 from pi_core.undo.checkpoints import Checkpoints
 from pi_core.undo.plan import Direction, RestorePlan
+
+if TYPE_CHECKING:
+    from pi_core.session.review import SessionReview
 
 
 def open_session(options: SessionOptions | None = None) -> "Session":
@@ -385,6 +389,14 @@ class Session:
     async def diff(self, paths: Sequence[str] = ()) -> str:
         """All that this session has changed, or changed in `paths`, as a unified diff."""
         return await asyncio.to_thread(self._checkpoints.diff, prompt_ids(self.log.entries.values()), paths)
+
+    @property
+    def review(self) -> "SessionReview":
+        """For comparing, reverting single files or hunks, and a sub-agent's review."""
+        with importing("pi_core.session.review"):
+            from pi_core.session.review import SessionReview
+
+        return SessionReview(self._parts, self._runner)
 
     # Moving to another conversation, or another point of this one
 

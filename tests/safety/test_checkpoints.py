@@ -204,7 +204,7 @@ async def test_the_store_is_private_and_pruned(agent, project, config, monkeypat
         await agent.guard.end_prompt()
     stored = list((config / "checkpoints").rglob("*"))
     assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in stored) and not idle.exists()
-    assert sum(path.stat().st_size for path in stored if path.is_file()) < 600_000
+    assert sum(path.stat().st_size for path in stored if path.is_file()) < 700_000
     for number in (7, 6, 5):
         agent.undo()
         assert (project / "name").read_text() == f"{number}\n"

@@ -26,6 +26,7 @@ class CommandAction(Action, frozen=True):
     argument: str = ""  # in brackets if it may be left out
     idle_only: bool = False
     aliases: tuple[str, ...] = ()
+    gives_way: bool = False  # to a template or an extension's command of the same name
 
     @property
     def needs_argument(self) -> bool:

@@ -20,14 +20,14 @@ def key_rows(actions: Sequence[AnyAction]) -> dict[str, str]:
 
 
 def command_rows(actions: Sequence[AnyAction], added: list[SlashCommand]) -> dict[str, str]:
-    commands = _commands(actions)
+    commands = _commands(actions, added)
     rows = {f"/{command.name} {command.argument}": command.description for command in commands}
     return rows | {f"/{command.name}": command.description for command in _unshadowed(added, commands)}
 
 
 def completions(actions: Sequence[AnyAction], added: list[SlashCommand]) -> list[Item[str]]:
     """A value ends in a space if the user has more to type."""
-    commands = _commands(actions)
+    commands = _commands(actions, added)
     items = [
         Item(f"/{c.name} " if c.needs_argument else f"/{c.name}", f"/{c.name}", c.description)
         for c in commands
@@ -35,8 +35,10 @@ def completions(actions: Sequence[AnyAction], added: list[SlashCommand]) -> list
     return items + [Item(f"/{c.name} ", f"/{c.name}", c.description) for c in _unshadowed(added, commands)]
 
 
-def _commands(actions: Sequence[AnyAction]) -> list[CommandAction]:
-    return [action for action in actions if isinstance(action, CommandAction)]
+def _commands(actions: Sequence[AnyAction], added: list[SlashCommand]) -> list[CommandAction]:
+    names = {command.name for command in added}
+    commands = [action for action in actions if isinstance(action, CommandAction)]
+    return [command for command in commands if not (command.gives_way and command.name in names)]
 
 
 def _unshadowed(added: list[SlashCommand], built_in: list[CommandAction]) -> list[SlashCommand]:

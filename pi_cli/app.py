@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -43,6 +44,9 @@ Force = Annotated[bool, Option("--force", help="Also files that changed since. U
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 
 Pick = Annotated[bool, Option("--resume", "-r", help="Choose a session to continue.")]
+WorktreeName = Annotated[
+    str | None, Option("--worktree", metavar="[NAME]", help="Work in a git worktree of its own.")
+]
 Source = Annotated[str, Argument(metavar="SOURCE", help="A folder, or a git URL with an optional @REF.")]
 Local = Annotated[bool, Option("--local", "-l", help="For this project, not for you.")]
 Approve = Annotated[bool, Option("--approve", "-a", help="Trust the project's settings, this time.")]
@@ -85,6 +89,7 @@ def start(
     words: Annotated[list[str] | None, Argument(metavar="MESSAGE...", help="Sent one after another.")] = None,
     once: Annotated[bool, Option("--print", "-p", help="Answer and exit, as without a terminal.")] = False,
     pick: Pick = False,
+    worktree: WorktreeName = None,
     version: Annotated[bool, Option("--version", "-v", hidden=True)] = False,
     list_models: Annotated[bool, Option("--list-models", help="List models. A search may follow.")] = False,
     source: Annotated[
@@ -105,9 +110,9 @@ def start(
     if once or output.mode != "text" or output.file or not _has_terminal():
         if pick:
             raise UsageError("--resume needs the chat. Use --continue or --session here.")
-        return _run(options, output, words, joins_words=False)
+        return _run(options, output, words, worktree, joins_words=False)
     # In the chat, single words are a sentence that was typed without quotes.
-    return _chat(options, words, all(" " not in word for word in words), pick, output.verbose)
+    return _chat(options, words, all(" " not in word for word in words), pick, output.verbose, worktree)
 
 
 @app.command(cls=SessionCommand)
@@ -116,13 +121,14 @@ def chat(
     options: SessionOptions,
     words: Words = None,
     pick: Pick = False,
+    worktree: WorktreeName = None,
     verbose: Annotated[
         bool, Option("--verbose", help="Say what loaded, whatever quietStartup says.")
     ] = False,
 ) -> int:
     """Work with the agent interactively."""
     _require_terminal()
-    return _chat(options, words or [], True, pick, verbose)
+    return _chat(options, words or [], True, pick, verbose, worktree)
 
 
 @app.command(cls=SessionCommand, epilog=RUN_EXAMPLES)
@@ -131,40 +137,66 @@ def run(
     options: SessionOptions,
     output: OutputOptions,
     words: Words = None,
+    worktree: WorktreeName = None,
     once: Annotated[bool, Option("--print", "-p", hidden=True)] = False,
 ) -> int:
     """Answer one prompt and exit. @FILE attaches a file."""
-    return _run(options, output, words or [], joins_words=True)
+    return _run(options, output, words or [], worktree, joins_words=True)
 
 
-def _chat(options: SessionOptions, words: list[str], joins_words: bool, pick: bool, verbose: bool) -> int:
+def _chat(
+    options: SessionOptions,
+    words: list[str],
+    joins_words: bool,
+    pick: bool,
+    verbose: bool,
+    worktree: str | None,
+) -> int:
     from pi_cli.run.prompt_input import read_words
     from pi_cli.tui.launch import chat
 
     prompts = read_words(words, joins_words, requires_files=False)
     if verbose:
         options.settings["quietStartup"] = False
-    while (ending := chat(options, prompts, pick)).sequel and not ending.status:
-        if ending.sequel == "demo":
-            from pi_cli.demo import demo
+    with _workplace(worktree, options) as warning:
+        while (ending := chat(options, prompts, pick, warning)).sequel and not ending.status:
+            if ending.sequel == "demo":
+                from pi_cli.demo import demo
 
-            if status := demo():
-                return status
-            pick = False
+                if status := demo():
+                    return status
+                pick = False
     return ending.status
 
 
-def _run(options: SessionOptions, output: OutputOptions, words: list[str], joins_words: bool) -> int:
+def _run(
+    options: SessionOptions, output: OutputOptions, words: list[str], worktree: str | None, joins_words: bool
+) -> int:
     if output.mode == "rpc":
         if words:
             raise UsageError("RPC mode takes no prompt or file here. Send it with the `prompt` command.")
         from pi_cli.rpc.server import serve
 
-        return serve(options)
+        with _workplace(worktree, options):
+            return serve(options)
     from pi_cli.run.command import run
     from pi_cli.run.prompt_input import read_prompts
 
-    return run(options, output, read_prompts(words, joins_words))
+    prompts = read_prompts(words, joins_words)
+    if worktree is not None and output.file:
+        output.file = output.file.absolute()
+    with _workplace(worktree, options) as warning:
+        if warning:
+            say(warning)
+        return run(options, output, prompts)
+
+
+def _workplace(worktree: str | None, options: SessionOptions) -> AbstractContextManager[str]:
+    if worktree is None:
+        return nullcontext("")
+    from pi_cli.commands.worktree import working_in
+
+    return working_in(worktree, options)
 
 
 @app.command()

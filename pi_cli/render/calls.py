@@ -8,13 +8,14 @@ from pi_cli.render.diff import shown_diffs
 from pi_cli.render.patch import DiffLine, FileDiff
 from pi_cli.render.plain import clean, counted, duration, one_line, reveal
 from pi_core.agent.description import CallDescription, CallKind, Describe
+from pi_core.agent.job_end import JobEnd
 from pi_core.agent.messages import ShellMessage
 from pi_core.agent.receipt import FailedCheck
 from pi_core.agent.result import ChangeDetails, CommandDetails, ToolResult
 from pi_core.ai.messages import Image, Json, Text
 from pi_core.system.control_codes import last_redraw
 
-State = Literal["waiting", "running", "done", "failed", "stopped", "refused"]
+State = Literal["waiting", "running", "background", "done", "failed", "stopped", "refused"]
 USERS_LABEL = "!"
 CHECK_LABEL = "Check"
 
@@ -31,6 +32,7 @@ class CallView:
         self.state: State = "waiting"
         self.result = ToolResult([])  # while it runs, the latest update
         self.seconds: float | None = None
+        self._job_verdict = ""
         self._started = 0.0
         self._was_held = False
         self._describe = describe
@@ -73,6 +75,22 @@ class CallView:
             self.state = "refused"
         elif result.halt.stopped:
             self.state = "stopped"
+        elif self.job and not is_error:
+            self.state = "background"
+
+    @property
+    def job(self) -> int | None:
+        """The id of the job that it left running."""
+        command = self.command if self.kind == "execute" else None
+        return command.job if command and not JobEnd.recorded_in(self.result.details) else None
+
+    def end_job(self, end: JobEnd | None) -> None:
+        """Without `end`, the job went when its session was closed."""
+        self._job_verdict = f"job {self.job} · {end.verdict if end else 'ended with its session'}"
+        self.state, self.seconds = (end.state, end.seconds) if end else ("stopped", None)
+        if end and end.tail:
+            is_cut = end.lines > end.tail.count("\n") + 1
+            self.result = ToolResult.of(end.tail, CommandDetails(end.lines, truncated=is_cut))
 
     @property
     def is_over(self) -> bool:
@@ -152,11 +170,17 @@ class CallView:
     def status(self) -> str:
         """How it went and how long it took, such as `exit 1 · 3s`."""
         seconds = time.monotonic() - self._started if self.state == "running" else self.seconds or 0
+        if self.state == "background":  # the call's time is not the job's
+            seconds = 0
         return " · ".join(filter(None, (self._verdict(), duration(seconds) if seconds >= 1 else "")))
 
     def _verdict(self) -> str:
         if not self.is_over:
             return counted(self.content.rstrip("\n").count("\n") + 1, "line") if self.content else ""
+        if self._job_verdict:
+            return one_line(self._job_verdict)
+        if self.state == "background":
+            return f"job {self.job} running"
         if self.state in ("stopped", "refused"):
             return "not run" if self.result.halt.skipped else self.state
         command = self.command

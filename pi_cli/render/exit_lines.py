@@ -3,7 +3,9 @@
 import shlex
 
 from pi_cli.render.changes import Changes
-from pi_cli.render.plain import clean
+from pi_cli.render.plain import clean, one_line
+from pi_cli.worktree import worktree_name
+from pi_core.agent.job_end import SHOWN_COMMAND
 from pi_core.log.store import sessions_dir, short_id
 from pi_core.session.session import Session
 
@@ -14,11 +16,19 @@ def exit_lines(session: Session, changes: Changes | None = None) -> list[str]:
     count = f"{totals.tokens / 1000:,.0f}k" if totals.tokens >= 1000 else str(totals.tokens)
     facts = changes.summary() if changes else "", f"{count} tokens" if totals.tokens else "", cost_of(session)
     lines = [" · ".join(filter(None, facts))]
+    lines += stopped_jobs(session)
     if log.path and log.saved:
         is_listed = log.path.parent == sessions_dir(session.cwd)
         reference = short_id(session.id) if is_listed else str(log.path)
-        lines.append(f"Resume: pi chat --session {shlex.quote(reference)}")
+        place = f"--worktree {shlex.quote(name)} " if (name := worktree_name(session.cwd)) else ""
+        lines.append(f"Resume: pi chat {place}--session {shlex.quote(reference)}")
     return [clean(line) for line in lines if line]
+
+
+def stopped_jobs(session: Session) -> list[str]:
+    """Those that closing the session has stopped."""
+    jobs = (job for job in session.state.jobs if job.was_cut_off)
+    return [f"Stopped job {job.id}: {one_line(session.mask(job.command)[:SHOWN_COMMAND])}" for job in jobs]
 
 
 def cost_of(session: Session) -> str:

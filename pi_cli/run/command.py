@@ -60,6 +60,11 @@ async def _run(options: SessionOptions, output: OutputOptions, prompts: Prompts)
             if shows_progress:
                 stack.enter_context(_progress(session, last_lines))
             outcome = await _answer(session, prompts, signals)
+    if shows_progress and session.state.jobs:
+        with importing("pi_cli.render.exit_lines"):
+            from pi_cli.render.exit_lines import stopped_jobs
+
+        last_lines[:0] = stopped_jobs(session)
 
     if (answer := _text_of(outcome, is_json=options.output_schema is not None)) and output.mode == "text":
         write(f"{clean(answer) if os.isatty(1) else answer}\n".encode())

@@ -16,6 +16,7 @@ from pi_core.ai.tokens import estimate_tokens
 from pi_core.ai.unicode import scrub
 from pi_core.config.resources import split_command
 from pi_core.errors import PiError, PromptTooLongError, UsageError
+from pi_core.session.job_reports import JobReports
 from pi_core.session.parts import SessionParts
 from pi_core.session.tool_set import close_tools
 from pi_core.session.user_command import run_user_command
@@ -49,6 +50,8 @@ class Runner:
         self._period: BusyPeriod | None = None
         self._commands_apart: dict[asyncio.Task[ShellMessage], Interrupt] = {}
         self._closed = False
+        self._job_reports = JobReports(parts, self._add_and_save)
+        parts.tools.built_in.jobs.on_unheard_end = self._job_reports.report
         self.apply_settings()
 
     @property
@@ -104,6 +107,8 @@ class Runner:
         return await self._begin(lambda period: period.compact(instructions))
 
     async def shell(self, command: str, hidden: bool, tee: Tee | None) -> ShellMessage:
+        if hidden:
+            self._job_reports.hidden_commands.add(command)
         if self._period and self.busy:
             return await self._period.shell(command, hidden, tee)
         self.require_idle()
@@ -120,14 +125,14 @@ class Runner:
     async def shell_apart(self, command: str, hidden: bool, tee: Tee | None) -> ShellMessage:
         if self._closed:
             raise UsageError(CLOSED)
+        if hidden:
+            self._job_reports.hidden_commands.add(command)
         interrupt = Interrupt()
 
         async def run_and_record() -> ShellMessage:
             message = await run_user_command(self._parts, command, interrupt, tee)
             message.exclude_from_context = hidden
-            self._add_aside(message)
-            if not self.busy and (problem := self._parts.conversation.save()):
-                self._parts.bus.notify(problem, "save")
+            self._add_and_save(message)
             return message
 
         task = asyncio.create_task(run_and_record())
@@ -158,6 +163,11 @@ class Runner:
         self._queue.asides.append(message)
         if not self.busy:
             self._parts.record(self._queue.take_asides())
+
+    def _add_and_save(self, message: CustomMessage | ShellMessage) -> None:
+        self._add_aside(message)
+        if not self.busy and (problem := self._parts.conversation.save()):
+            self._parts.bus.notify(problem, "save")
 
     def enqueue(self, text: str, attachments: Sequence[Content], *, steering: bool) -> None:
         if (name := split_command(text)[0]) in self._parts.setup.mcp.commands():

@@ -23,5 +23,10 @@ def state_of(parts: SessionParts) -> SessionState:
         untrusted_files=configuration.untrusted,
         asks_for_trust=configuration.asks_for_trust,
         jobs=list(map(JobStatus.of, parts.tools.built_in.jobs.all())),
+        runs_command=bool(parts.tools.built_in.jobs.foreground()),
+        running_subagents=parts.subagents.running,
+        subagents=lambda: parts.subagents.all(
+            parts.conversation, parts.options.cwd, configuration.sessions_folder
+        ),
         mcp_servers=parts.setup.mcp.statuses(),
     )

@@ -12,9 +12,11 @@ from pi_core.ai.options import THINKING_LEVELS, ThinkingLevel
 from pi_core.config.modes import Mode
 from pi_core.config.resource_files import ResourceFile
 from pi_core.config.settings import Settings
-from pi_core.events import ModeChanged, ModelChanged, NameChanged, StateChanged, ThinkingChanged
+from pi_core.events import Event, ModeChanged, ModelChanged, NameChanged, StateChanged, ThinkingChanged
 from pi_core.mcp.servers import McpServerStatus
 from pi_core.tools.jobs import Job
+
+RECENT_OUTPUT_BYTES = 64 * 1024
 
 
 class JobStatus(Struct, frozen=True):
@@ -24,13 +26,40 @@ class JobStatus(Struct, frozen=True):
     running: bool
     stopped: bool
     exit_code: int | None
+    verdict: str  # once it has ended, such as "exit 3" or "timed out"
+    was_cut_off: bool  # by the end of its session
+    output_bytes: int
     tail: Callable[[], str]  # the end of its output so far
+    recent_output: Callable[[], str]  # much more of that
 
     @classmethod
     def of(cls, job: Job) -> "JobStatus":
         return cls(
-            job.id, job.command, job.started, job.running, job.stopped, job.exit_code, job.output.preview
+            id=job.id,
+            command=job.command,
+            started=job.started,
+            running=job.running,
+            stopped=job.stopped,
+            exit_code=job.exit_code,
+            verdict="" if job.running else job.verdict,
+            was_cut_off=job.was_cut_off,
+            output_bytes=job.output.size,
+            tail=job.output.preview,
+            recent_output=lambda: job.output.recent(RECENT_OUTPUT_BYTES, final=True),
         )
+
+
+class SubagentStatus(Struct, eq=False):
+    """Its `state` keeps up with the sub-agent."""
+
+    prompt: str
+    state: Literal["running", "done", "failed", "stopped"]
+    # Gives a listener the events so far and then those to come. Returns the function that ends this.
+    follow: Callable[[Callable[[Event], None]], Callable[[], object]]
+
+    @property
+    def running(self) -> bool:
+        return self.state == "running"
 
 
 class SlashCommand(Struct, frozen=True):
@@ -72,6 +101,9 @@ class SessionState(Struct, frozen=True, kw_only=True):
     untrusted_files: list[str]  # the project's, which are not loaded until `Session.trust`
     asks_for_trust: bool  # false if there are none, or the user has declined them
     jobs: list[JobStatus]
+    runs_command: bool  # in the foreground, so that `Session.detach_commands` would make a job of it
+    running_subagents: int
+    subagents: Callable[[], list[SubagentStatus]]  # it goes through the whole conversation
     mcp_servers: list[McpServerStatus]
 
     @property

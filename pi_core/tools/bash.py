@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
-from msgspec import Meta, field
+from msgspec import Meta, field, structs
 
 from pi_core.agent.access import Opaque, Runs
 from pi_core.agent.description import CallDescription, text_argument
+from pi_core.agent.job_end import EndedJobDetails
 from pi_core.agent.job_input import Feeds
 from pi_core.agent.result import CommandDetails, ToolResult
 from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
@@ -74,7 +75,7 @@ class Bash(Tool[BashArgs]):
         job = self._jobs.start(self.access(args, context.cwd), timeout, context)
         job.tee = tee or job.tee
         try:
-            with _streaming(job, context):
+            with job.listening(), _streaming(job, context):
                 seconds = FIRST_OUTPUT_SECONDS if args.background else None
                 await wait_for_any(job.released, context.interrupt, seconds=seconds)
         except asyncio.CancelledError:
@@ -128,6 +129,10 @@ class JobControl(Tool[JobArgs]):
             rows = [f"{job.id}: {job.command[:100]!r} {_state(job)}" for job in reversed(self._jobs.all())]
             return listed(rows or ["There are no jobs."], [], context)
         job = self._jobs.get(args.id)
+        with job.listening():
+            return await self._control(job, args, context)
+
+    async def _control(self, job: Job, args: JobArgs, context: ToolContext) -> ToolResult:
         seconds = min(as_seconds(args.wait), DEFAULT_TIMEOUT) or (UNTIL_SECONDS if args.until else 0)
         if args.input is not None:
             await job.send(args.input)
@@ -188,7 +193,11 @@ def _report(job: Job, context: ToolContext, *, is_start: bool) -> ToolResult:
     text, truncation = job.output.take(budget, final=finished, seek_failures=failed or job.running)
     notes = [truncation] if truncation else []
     if job.id:
-        advice = " Use the job tool to follow or stop it." if job.running and is_start else ""
+        advice = (
+            " You are told when it ends. Use the job tool to follow or stop it."
+            if job.running and is_start
+            else ""
+        )
         notes.append(f"[Job {job.id} {_state(job)}.{advice}]")
     elif failed or not text:
         notes.append(f"[The command {_state(job)}.]")
@@ -202,4 +211,6 @@ def _report(job: Job, context: ToolContext, *, is_start: bool) -> ToolResult:
         job=job.id or None,
         full_output_path=job.output.saved_path if truncation else None,
     )
+    if job.id and not job.running:
+        details = EndedJobDetails(**structs.asdict(details), job_end=job.end())
     return ToolResult([Text(text), *map(Text, notes)], details, is_start if job.stopped else failed)

@@ -5,16 +5,19 @@ import os
 import subprocess
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct, field
 
 from pi_core.agent.access import Runs
+from pi_core.agent.job_end import JobEnd
 from pi_core.agent.tool import ToolContext, ToolError
+from pi_core.ai.unicode import scrub
 from pi_core.config.programs import find_program
 from pi_core.system.processes import MARK, Watchdog, end_command, live_groups
+from pi_core.system.signals import signal_name
 from pi_core.tools.output import Output
 
 LAST_OUTPUT_SECONDS = 0.1
@@ -22,6 +25,7 @@ LEFTOVER_POLL_SECONDS = 1
 IDLE_SECONDS = 1
 POLL_SECONDS = 0.05
 INPUT_SECONDS = 5
+TAIL_BYTES = 2048
 SEARCH_OVERLAP_BYTES = 16 * 1024
 END_OF_INPUT = "\x04"  # Ctrl-D
 NON_INTERACTIVE = {
@@ -72,7 +76,11 @@ class Job:
         self.timeout = timeout
         self.timed_out = False
         self.stopped = False
+        self.was_cut_off = False  # by the end of its session
+        self.listeners = 0  # callers that wait for it, and will say themselves how it ended
         self.output = Output(context.mask)
+        self._mask = context.mask
+        self._ended_at: float | None = None
         self.on_output: Callable[[], object] = lambda: None
         self.tee: Tee = lambda chunk: None
         self.released = asyncio.Event()  # its call need wait no longer
@@ -94,6 +102,35 @@ class Job:
     def exit_code(self) -> int | None:
         """The shell's; the negative number of a signal that killed it."""
         return self._process.returncode
+
+    @property
+    def verdict(self) -> str:
+        """How it ended, in a word or two."""
+        code = self.exit_code or 0
+        if self.timed_out or self.stopped:
+            return "timed out" if self.timed_out else "stopped"
+        return f"killed by {signal_name(-code) or f'signal {-code}'}" if code < 0 else f"exit {code}"
+
+    def end(self) -> JobEnd:
+        has_failed = self.timed_out or bool(self.exit_code)
+        return JobEnd(
+            id=self.id,
+            command=self._mask(scrub(self.command)),
+            state="stopped" if self.stopped and not self.timed_out else "failed" if has_failed else "done",
+            verdict=self.verdict,
+            seconds=round((self._ended_at or time.time()) - self.started, 1),
+            lines=self.output.lines,
+            tail=self.output.recent(TAIL_BYTES, final=True),
+        )
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """An end within this block is not announced."""
+        self.listeners += 1
+        try:
+            yield
+        finally:
+            self.listeners -= 1
 
     def lift_time_limit(self) -> None:
         if self._deadline:
@@ -184,6 +221,7 @@ class Job:
                 await wait_for_any(self._exited, seconds=1)
                 await wait_for_any(self._silent, seconds=LAST_OUTPUT_SECONDS)
         finally:
+            self._ended_at = time.time()
             self.lift_time_limit()
             self._loop.remove_reader(pipe)
             pipe.close()
@@ -209,9 +247,15 @@ async def wait_for_any(*events: asyncio.Event, seconds: float | None = None) -> 
             wait.cancel()
 
 
+async def _stop_quietly(job: Job) -> None:
+    with job.listening():
+        await job.stop()
+
+
 class Jobs:
     def __init__(self) -> None:
         self.on_change: Callable[[], None] = lambda: None  # a job began or ended
+        self.on_unheard_end: Callable[[Job], None] = lambda job: None
         self.shell = Shell()
         self._jobs: dict[int, Job] = {}
         self._live: set[Job] = set()
@@ -231,7 +275,7 @@ class Jobs:
     async def discard_since(self, earlier: list[Job]) -> None:
         """Stop all other jobs, and leave no trace of them."""
         later = [job for job in self.all() if job not in earlier]
-        await asyncio.gather(*(job.stop() for job in later))
+        await asyncio.gather(*map(_stop_quietly, later))
         for job in later:
             del self._jobs[job.id]
         if later:
@@ -255,9 +299,12 @@ class Jobs:
             self._jobs[job.id] = job
             self.on_change()
 
+    def foreground(self) -> list[Job]:
+        return [job for job in self._live if not (job.id or job.stopped or job.timed_out)]
+
     def detach(self) -> bool:
         """Turn what runs in the foreground into a job, so that its call returns. False if nothing does."""
-        foreground = [job for job in self._live if not (job.id or job.stopped or job.timed_out)]
+        foreground = self.foreground()
         for job in foreground:
             job.lift_time_limit()
             self.adopt(job)
@@ -265,7 +312,9 @@ class Jobs:
         return bool(foreground)
 
     async def close(self) -> None:
-        await asyncio.gather(*(job.stop() for job in self._live))
+        for job in self._live:
+            job.was_cut_off = job.running
+        await asyncio.gather(*map(_stop_quietly, self._live))
         self._live.clear()
         self._rest()
 
@@ -288,3 +337,5 @@ class Jobs:
             asyncio.get_running_loop().call_later(IDLE_SECONDS, self._rest)
         if job.id:
             self.on_change()
+            if not job.listeners:
+                self.on_unheard_end(job)

@@ -41,8 +41,11 @@ class CallView:
     def of_shell(cls, message: ShellMessage) -> "CallView":
         description = CallDescription(USERS_LABEL, message.command, "execute")
         call = cls("", "", {}, lambda name, args: description, is_users=True)
-        details = CommandDetails(lines=0, exit_code=message.exit_code, stopped=message.cancelled)
-        call.finish(ToolResult.of(message.output, details), message.exit_code != 0)
+        details = CommandDetails(
+            lines=0, exit_code=message.exit_code, stopped=message.cancelled, job=message.job
+        )
+        has_failed = bool(message.exit_code) if message.job else message.exit_code != 0
+        call.finish(ToolResult.of(message.output, details), has_failed)
         return call
 
     @classmethod
@@ -85,8 +88,8 @@ class CallView:
         return command.job if command and not JobEnd.recorded_in(self.result.details) else None
 
     def end_job(self, end: JobEnd | None) -> None:
-        """Without `end`, the job went when its session was closed."""
-        self._job_verdict = f"job {self.job} · {end.verdict if end else 'ended with its session'}"
+        """`end` is `None` if none was recorded, as when the job went with its session."""
+        self._job_verdict = f"job {self.job} · {end.verdict if end else 'no result'}"
         self.state, self.seconds = (end.state, end.seconds) if end else ("stopped", None)
         if end and end.tail:
             is_cut = end.lines > end.tail.count("\n") + 1

@@ -44,11 +44,15 @@ class SubagentWork:
                 past.append(event)
             if isinstance(event, AgentSettled):
                 status.state = "stopped" if event.aborted else "failed" if event.error else "done"
-                self._running.discard(log_id)
 
         status = self._seen[log_id] = SubagentStatus(prompt, "running", follow)
         self._running.add(log_id)
         bus.subscribe(keep)
+
+    def release(self, log_id: str) -> None:
+        self._running.discard(log_id)
+        if (status := self._seen[log_id]).running:  # it was interrupted before it began
+            status.state = "stopped"
 
     def all(self, conversation: Conversation, cwd: Path, sessions_folder: Path) -> list[SubagentStatus]:
         """Those that only the log knows of, and then those that have run since it was opened."""

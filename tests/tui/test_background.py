@@ -48,7 +48,7 @@ def test_a_message_steers_past_a_command_and_leaving_says_what_it_stops(chat):
     terminal.expect("Stop it and exit")
     terminal.send(ENTER)
     assert terminal.wait() == 0 and "Stopped job 1: sleep 60" in terminal.text
-    chat(args=["-c"]).expect("job 1 · ended with its session")
+    chat(args=["-c"]).expect("job 1 · no result")
 
 
 def test_a_subagent_is_followed_live_and_opened_again_after_a_resume(chat, project):
@@ -85,6 +85,22 @@ def test_an_end_that_the_model_waited_for_is_told_once_and_a_hidden_one_never(ch
     terminal.idle("Job 2 finished")
     terminal.say("next")
     assert "PRIVATE" not in (sent := terminal.request(3).text) and "Job 1 finished" not in sent
+    terminal.idle("done")
+    terminal.send(ctrl("d"))
+    terminal.wait()
+    assert "✗" not in chat(args=["-c"]).expect("job 1 · exit 0", "job 2 · no result")
+
+
+def test_a_jobs_report_holds_no_secret(chat, project):
+    key = "sk-ant-api03-" + "Zq7x" * 12
+    (project / "leak").write_text(f"key={key}\n")
+    job = use("bash", command=f"{AWAIT_GO}; cat leak", background=True)
+    terminal = chat(job, say("Started."), args=["go on"], env={"ANTHROPIC_API_KEY": key})
+    terminal.idle("Started.")
+    (project / "go").touch()
+    assert key not in terminal.expect("Job 1 finished", "key=")
+    terminal.say("next")
+    assert "key=" in (sent := terminal.request(2).text) and key not in sent
 
 
 def test_a_chat_in_a_worktree_says_how_to_merge_and_resume(chat, project):

@@ -88,6 +88,8 @@ class SessionCommand(TyperCommand):
                     pending and not names_session and re.fullmatch(self.fork_takes, pending[-1])
                 ):
                     yield "--session", value if has_value else pending.pop()
+            elif name == "--worktree" and not has_value:  # its name is optional, and a sentence is a prompt
+                yield name, pending.pop() if pending and re.fullmatch(r"[^\s@-]\S*", pending[-1]) else ""
             elif has_value or not (takes_value.get(name) and pending):
                 if takes_value.get(name) and not has_value:
                     raise UsageError(f"{name} needs a value after it.")

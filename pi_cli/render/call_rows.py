@@ -14,7 +14,7 @@ from pi_cli.render.syntax import highlight
 from pi_cli.render.theme import Theme
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-MARKS = {"waiting": "·", "done": "✓", "failed": "✗", "stopped": "■", "refused": "⊘"}
+MARKS = {"waiting": "·", "background": "◌", "done": "✓", "failed": "✗", "stopped": "■", "refused": "⊘"}
 LIVE_LINES = 5
 FAILURE_LINES = 8
 USERS_LINES = 20  # they ran the command to see its output
@@ -33,7 +33,7 @@ def title_rows(
     call: CallView, subject: str, width: int, theme: Theme, limit: int | None = TITLE_ROWS
 ) -> list[Row]:
     styles = {"running": theme.accent, "done": theme.success, "failed": theme.error, "waiting": theme.muted}
-    color = styles.get(call.state, theme.warning)
+    color = theme.accent if call.state == "background" else styles.get(call.state, theme.warning)
     mark = Segment((MARKS.get(call.state) or spinner()) + " ", color)
     label = Segment(call.label + " ", theme.tool)
     aside: Line = ()

@@ -1,14 +1,16 @@
 """Turns a session's messages and events into entries."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import pi_core.events as events
 from pi_cli.render.calls import CallView
 from pi_cli.render.entries import Aside, CallGroup, Note, Prose, Thought, TranscriptEntry, UserPrompt
+from pi_cli.render.job_rows import JobRows
 from pi_cli.render.plain import one_line
 from pi_cli.render.receipt_entry import ReceiptEntry
 from pi_core.agent.description import Describe
+from pi_core.agent.job_end import JobEnd, JobEnded
 from pi_core.agent.messages import AgentMessage, BranchSummary, CompactionSummary, CustomMessage, ShellMessage
 from pi_core.agent.receipt import FailedCheck, Receipt
 from pi_core.agent.result import ToolResult
@@ -29,7 +31,12 @@ from pi_core.ai.messages import (
 class Timeline:
     """`entries` only grows, so an index into it stays good. What is taken back is hidden."""
 
-    def __init__(self, describe: Describe, messages: Iterable[AgentMessage | Receipt] = ()) -> None:
+    def __init__(
+        self,
+        describe: Describe,
+        messages: Iterable[AgentMessage | Receipt] = (),
+        running_jobs: Collection[int] = (),
+    ) -> None:
         self.entries: list[TranscriptEntry] = []
         self._describe = describe
         self._open: dict[CallView, CallGroup] = {}  # calls without a result
@@ -37,8 +44,10 @@ class Timeline:
         self._reply: list[TranscriptEntry] = []  # what that reply added
         self._is_reply_broken = False
         self._shells_shown = 0  # commands of the user's whose message is still to come
+        self._jobs = JobRows()
         for message in messages:
             self._load(message)
+        self._jobs.end_all_but(running_jobs)
         self._stop(list(self._open))
 
     def add(self, entry: TranscriptEntry) -> None:
@@ -80,6 +89,8 @@ class Timeline:
                     self._take_back_reply()
                 sizes = f"{result.tokens_before:,} → {result.estimated_tokens_after:,} tokens"
                 self.add(Aside(f"Compacted {sizes}", result.summary))
+            case JobEnded(job=end):
+                self._show_job_end(end)
             case events.Notice(text, level="info"):
                 self.add(Note(text, "·"))
             case events.Notice(text):
@@ -93,6 +104,8 @@ class Timeline:
         if isinstance(message, Receipt):
             self.add(ReceiptEntry(message))
             return
+        if isinstance(message, CustomMessage) and (end := JobEnd.recorded_in(message.details)):
+            self._show_job_end(end)  # live, its notice has
         if check := FailedCheck.reported_by(message):  # live, its events have shown it
             self.add(CallGroup(CallView.of_check(check)))
         if isinstance(message, AssistantMessage):
@@ -108,13 +121,15 @@ class Timeline:
             case ToolResultMessage():
                 if call := self._find(message.tool_call_id):
                     call.finish(ToolResult(message.content, message.details), message.is_error)
+                    self._jobs.note_result(call, self._open[call])
                     self._open.pop(call).changed()
             case UserMessage(content):
                 self._reply, self._is_reply_broken = [], False
                 images = ["[image]" for block in blocks_of(content) if isinstance(block, Image)]
                 self.add(UserPrompt(" ".join([text_of(content), *images])))
             case ShellMessage():
-                self.add(CallGroup(CallView.of_shell(message)))
+                self.add(row := CallGroup(CallView.of_shell(message)))
+                self._jobs.note_result(row.calls[0], row)
             case CompactionSummary(summary):
                 self.add(Aside("Compacted the conversation so far", summary))
             case BranchSummary(summary):
@@ -131,6 +146,10 @@ class Timeline:
             case CustomMessage(display=True):
                 self.add(Note(one_line(message.custom_type), "·"))
                 self.add(Prose(text_of(message.content)))
+
+    def _show_job_end(self, end: JobEnd) -> None:
+        self._jobs.end(end.id, end)
+        self.add(Note(end.summary, "✗", "error") if end.state == "failed" else Note(end.summary, "·"))
 
     def _begin_reply(self) -> None:
         if self._is_reply_broken:  # asked again, with no word from the user in between
@@ -209,7 +228,7 @@ class Timeline:
                 call.result = event.partial_result
             case events.ToolEnd():
                 call.finish(event.result, event.is_error, event.duration_ms)
-                del self._open[call]
+                self._jobs.note_result(call, self._open.pop(call))
 
     def _stop(self, calls: Iterable[CallView]) -> None:
         for call in calls:

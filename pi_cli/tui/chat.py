@@ -25,8 +25,9 @@ from pi_cli.tui.actions.ui import Terminal
 from pi_cli.tui.approvals import ask_approval, show_inquiry
 from pi_cli.tui.attachments import image_paths, load_images
 from pi_cli.tui.dispatch import Dispatcher
-from pi_cli.tui.dock import BUSY_HINT, IDLE_HINT, Dock
+from pi_cli.tui.dock import IDLE_HINT, Dock
 from pi_cli.tui.editor import Editor, is_shell_command
+from pi_cli.tui.hints import busy_hints
 from pi_cli.tui.history import InputHistory
 from pi_cli.tui.lines import short_path
 from pi_cli.tui.picker import Item
@@ -34,6 +35,7 @@ from pi_cli.tui.start_line import loaded_line
 from pi_cli.tui.tasks import Tasks
 from pi_cli.tui.transcript import Transcript
 from pi_core.agent.interrupt import Interrupted
+from pi_core.agent.job_end import JobEnded
 from pi_core.agent.tool import ToolError
 from pi_core.agent.verdicts import Outcome
 from pi_core.ai.errors import ProviderError
@@ -224,14 +226,16 @@ class Chat:
         dock.footer.update(session)
         dock.status.extensions = list(state.statuses.values())
         dock.status.jobs = sum(job.running for job in state.jobs)
-        if session.busy:
-            steers_at_once = state.settings.interrupt_mode == "immediate"
-            dock.hint = BUSY_HINT if steers_at_once else BUSY_HINT.replace("interrupts and ", "")
-        else:
-            dock.hint = "enter retries" if self._can_retry else IDLE_HINT
+        self._choose_hints()
         dock.update()
         activity = "waiting · " if self._asking.locked() else "busy · " if self.busy else ""
         self.terminal.set_window_title(f"{activity}pi · {state.name or session.cwd.name}")
+
+    def _choose_hints(self) -> None:
+        hints = ("enter retries" if self._can_retry else IDLE_HINT, "")
+        if self.session.busy:
+            hints = busy_hints(self.session.state, self.actions, self.editor.draft.text)
+        self.dock.hint, self.dock.status.offer = hints
 
     def _on_event(self, event: events.Event) -> None:
         self.transcript.handle(event)
@@ -247,6 +251,8 @@ class Chat:
             case events.DraftProposed(text):
                 self.editor.restore(text)
                 self.dock.update()
+            case JobEnded(job=end) if end.state != "stopped" and not self.busy:
+                self.terminal.alert(f"pi: job {end.id} has ended")
             case events.BranchChanged():
                 self._show_branch()
             case events.Reloaded():
@@ -262,8 +268,8 @@ class Chat:
 
     def _show_branch(self, *warnings: str) -> None:
         messages = self.session.history()
-        self.transcript.load(messages)
         state, cwd = self.session.state, self.session.cwd
+        self.transcript.load(messages, [job.id for job in state.jobs if job.running])
         quiet = state.settings.quiet_startup
         if not messages and quiet is not True:
             self.transcript.note(
@@ -283,6 +289,7 @@ class Chat:
         self._tick = None
         self._keep_ticking()
         self.transcript.tick()
+        self._choose_hints()
         self.dock.update()
 
     async def _approve(self, approval: Approval) -> Answer:

@@ -19,7 +19,6 @@ from pi_cli.tui.status import Status
 
 T = TypeVar("T")
 IDLE_HINT = "ask anything · / commands · ctrl+j new line · ? keys"
-BUSY_HINT = "enter interrupts and steers · tab queues for later"
 FLASH_SECONDS = 2
 TRANSCRIPT_ROWS = 3  # that a dialog leaves in view
 

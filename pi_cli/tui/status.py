@@ -20,6 +20,7 @@ class Status:
         self.activity: Activity | None = None  # None when idle
         self.message = ""  # shown in place of the activity, for a moment
         self.jobs = 0
+        self.offer = ""  # another way to send the draft
         self.extensions: list[str] = []  # their statuses
         self.unseen: int | None = None  # new lines below the view; None while it follows
         self.queued: list[tuple[str, str]] = []
@@ -41,6 +42,7 @@ class Status:
         if rows:
             rows = [[], *rows[:-1], spread(rows[-1], [Segment("  ↑ edits ", theme.muted)], width)]
         asides = [counted(self.jobs, "job")] if self.jobs else []
+        asides += [self.offer] if self.offer else []
         if self.unseen is not None:
             asides.append(f"↓ {counted(self.unseen, 'new line')}" if self.unseen else "↓ more below")
         asides += [position] if position else []

@@ -1,7 +1,7 @@
 """The conversation on the screen: one widget, which paints only the rows in view."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import Literal
@@ -73,9 +73,9 @@ class Transcript(Widget):
         """What the first paint did without: syntax colours."""
         self.set_theme(self._theme)
 
-    def load(self, messages: Iterable[AgentMessage | Receipt]) -> None:
+    def load(self, messages: Iterable[AgentMessage | Receipt], running_jobs: Collection[int] = ()) -> None:
         """Show these in place of everything."""
-        self._timeline = Timeline(self._describe, messages)
+        self._timeline = Timeline(self._describe, messages, running_jobs)
         self._pages.entries = self._timeline.entries
         self._selected = self._pressed = None
         self.end_search()

@@ -45,6 +45,7 @@ class ShellMessage(Record, tag_field="role", tag="bashExecution"):
     exit_code: int | None = None
     exclude_from_context: bool = False
     full_output_path: str | None = None
+    job: int | None = None  # its id, if it ran on in the background
     timestamp: int = field(default_factory=now_ms)
 
 

@@ -17,6 +17,7 @@ from pi_core.session.model_choice import ModelChoice
 from pi_core.session.options import SessionOptions
 from pi_core.session.prompt import prompt_sections
 from pi_core.session.setup import Setup
+from pi_core.session.subagent_work import SubagentWork
 from pi_core.session.time_budget import TimeBudget
 from pi_core.session.tool_set import ToolSet
 from pi_core.tools.jobs import Shell
@@ -37,6 +38,7 @@ class SessionParts(Struct, kw_only=True):
     time_budget: TimeBudget
     bus: EventBus
     refused: list[RefusedCall] = field(default_factory=list)  # since the user's prompt, by sub-agents too
+    subagents: SubagentWork = field(default_factory=SubagentWork)
     is_subagent: bool = False
     declared_view: ModelContext | None = None  # an edit, a summary or a move in the tree makes a new one
 

@@ -11,7 +11,6 @@ from pi_core.agent.interrupt import Interrupted
 from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import ToolContext
 from pi_core.agent.verdicts import Outcome
-from pi_core.ai.messages import Record
 from pi_core.ai.model import Model
 from pi_core.ai.options import ThinkingLevel
 from pi_core.errors import ConfigError
@@ -20,6 +19,7 @@ from pi_core.log.file import SessionLog
 from pi_core.session.model_choice import ModelChoice
 from pi_core.session.parts import SessionParts
 from pi_core.session.runner import Runner
+from pi_core.session.subagent_work import TASKS_FOLDER, TaskDetails
 from pi_core.session.tool_set import ToolChoice, ToolSet
 from pi_core.tools.recall import Recall
 from pi_core.tools.task import TaskArgs
@@ -28,11 +28,6 @@ from pi_core.tools.web.search import WebSearch
 
 MAX_TURNS = 200
 PROGRESS_LINES = 5
-
-
-class TaskDetails(Record):
-    stopped: bool
-    session: str  # the id of the sub-agent's log
 
 
 async def run_subagent(parent: SessionParts, args: TaskArgs, context: ToolContext) -> ToolResult:
@@ -48,6 +43,8 @@ async def run_subagent(parent: SessionParts, args: TaskArgs, context: ToolContex
             parent.bus.emit(event)
 
     child.bus.subscribe(relay)
+    log_id = child.conversation.log.header.id
+    parent.subagents.watch(log_id, args.prompt, child.bus)
     parent.conversation.totals.tasks[context.call_id] = child.conversation.totals
     runner = Runner(child)
     try:
@@ -56,10 +53,11 @@ async def run_subagent(parent: SessionParts, args: TaskArgs, context: ToolContex
         outcome = Outcome("aborted")
     finally:
         await runner.close()
+        parent.subagents.release(log_id)
     stopped = outcome.status == "aborted"
     problem = "The user interrupted the task." if stopped else outcome.error
     report = "\n\n".join(filter(None, (outcome.text, problem))) or "The task ended without a report."
-    details = TaskDetails(stopped, child.conversation.log.header.id)
+    details = TaskDetails(stopped, log_id)
     result = ToolResult.of(report, details, is_error=problem is not None)
     totals = child.conversation.totals
     result.usage = totals.usage
@@ -90,7 +88,7 @@ def _child_of(
     """It shares its parent's configuration and cost limit, and has no sub-agents of its own."""
     cwd, parent_file = parent.options.cwd, parent.conversation.log.path
     # In a folder of their own, so that they are kept but not offered for resuming.
-    folder = parent.setup.configuration.sessions_folder / "tasks" if parent_file else None
+    folder = parent.setup.configuration.sessions_folder / TASKS_FOLDER if parent_file else None
     conversation = Conversation(SessionLog.create(cwd, folder, parent_file))
     choice = ModelChoice(conversation, parent.setup.settings)
     choice.set_thinking(thinking)

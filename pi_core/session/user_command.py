@@ -47,5 +47,6 @@ async def run_user_command(
         cancelled=result.halt.stopped,
         truncated=details.truncated,
         full_output_path=details.full_output_path,
+        job=details.job,
         exit_code=None if result.halt.stopped else status,
     )

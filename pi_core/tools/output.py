@@ -103,6 +103,13 @@ class Output:
             data[:0] = CUT.encode()
         return _tail(_plain_lines(data, final=False), PREVIEW_BYTES)
 
+    def recent(self, budget: int, *, final: bool) -> str:
+        """Its masked end, whether or not that has been taken."""
+        data = self._kept[-(budget + LONGEST_SECRET_BYTES) :]
+        if len(data) < self.size:
+            data[:0] = CUT.encode()
+        return _tail(self._mask("\n".join(_plain_lines(data, final))).split("\n"), budget)
+
     def holds(self, texts: list[str], start: int) -> bool:
         """Whether the model would find one of `texts` in what is still kept from the byte `start` on."""
         data = self._kept[max(len(self._kept) - (self.size - start), 0) :]

@@ -77,7 +77,9 @@ def test_a_command_goes_to_the_background_and_is_stopped_from_jobs(chat):
     terminal.idle("done", " 1 job ─")
     terminal.say("/jobs")
     terminal.expect("running")
-    terminal.send("\r2")
+    terminal.send("\r")
+    terminal.expect("x stops the job")
+    terminal.send("x")
     terminal.expect_gone(" 1 job ─")
 
 

@@ -2,14 +2,11 @@
 
 import asyncio
 import re
-import time
 
-from pi_cli.render.plain import duration, one_line
 from pi_cli.render.theme import load_theme, theme_names
 from pi_cli.tui.actions.safety import ask_trust
 from pi_cli.tui.actions.ui import Ui
-from pi_cli.tui.dialogs import Menu, Question, Search
-from pi_cli.tui.lines import wrapped
+from pi_cli.tui.dialogs import Menu, Search
 from pi_cli.tui.picker import Item
 from pi_core.ai.messages import AssistantMessage
 from pi_core.config.settings import save_settings
@@ -42,23 +39,6 @@ async def copy(ui: Ui, argument: str) -> None:
     return await ui.terminal.copy(answer)
 
 
-async def jobs(ui: Ui, argument: str) -> None:
-    items = []
-    for job in ui.session.state.jobs:
-        ended = "stopped" if job.stopped else f"exit {job.exit_code}"
-        state = f"running {duration(time.time() - job.started)}" if job.running else ended
-        items.append(Item(job, f"{job.id} $ {job.command}", state))
-    if not items:
-        return ui.dock.flash("No background jobs · ctrl+b makes one")
-    if chosen := await ui.dock.ask(Menu("Jobs", items)):
-        tail = "\n".join(map(one_line, chosen.tail().splitlines()[-8:])) or "No output."
-        choices = [Item(False, "Close"), *([Item(True, "Stop it")] if chosen.running else [])]
-        question = Question(f"$ {chosen.command}", choices, lambda width: wrapped(tail, width))
-        if await ui.dock.ask(question):
-            await ui.session.stop_job(chosen.id)
-    return None
-
-
 async def theme(ui: Ui, name: str) -> None:
     files, before = ui.session.state.loaded.themes, ui.dock.theme
 
@@ -80,7 +60,3 @@ async def reload(ui: Ui, argument: str) -> None:
     await ui.session.reload()
     await ask_trust(ui)
     ui.dock.flash("Reloaded")
-
-
-async def leave(ui: Ui, argument: str) -> None:
-    ui.terminal.leave()

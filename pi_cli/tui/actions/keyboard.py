@@ -1,5 +1,6 @@
 """What only keys do: sending, stopping and looking around."""
 
+from pi_cli.tui.actions.jobs import leave
 from pi_cli.tui.actions.ui import Ui
 
 EXIT_HINT = "ctrl+c again to exit"
@@ -71,14 +72,14 @@ def interrupt(ui: Ui) -> None:
     elif ui.editor.draft.text:
         ui.editor.take()
     elif ui.dock.status.message == EXIT_HINT:
-        ui.terminal.leave()
+        ui.tasks.spawn(leave(ui))
     else:
         ui.dock.flash(EXIT_HINT)
 
 
 def leave_if_idle(ui: Ui) -> None:
     if not ui.busy:
-        ui.terminal.leave()
+        ui.tasks.spawn(leave(ui))
 
 
 def back_to_end(ui: Ui) -> None:
@@ -88,10 +89,6 @@ def back_to_end(ui: Ui) -> None:
 
 def edit_queue(ui: Ui) -> None:
     ui.editor.take_back(ui.session.take_queue())
-
-
-def detach_command(ui: Ui) -> None:
-    ui.dock.flash("Moved to the background" if ui.session.detach_commands() else "No command is running")
 
 
 def edit_elsewhere(ui: Ui) -> None:

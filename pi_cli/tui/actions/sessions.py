@@ -8,6 +8,7 @@ from pathlib import Path
 from pi_cli.remedies import with_command
 from pi_cli.render.entries import Table
 from pi_cli.render.plain import one_line
+from pi_cli.tui.actions.jobs import may_leave
 from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Menu, Question, TextInput
 from pi_cli.tui.lines import short_path, wrapped
@@ -19,13 +20,6 @@ from pi_core.log.savings import pruning_savings
 from pi_core.log.store import SessionInfo
 from pi_core.session.session import Session
 from pi_core.system.imports import importing
-
-
-async def may_leave(ui: Ui) -> bool:
-    """Background jobs end with their session, so the user is asked first."""
-    choices = [Item(True, "Stop them and go on"), Item(False, "Stay")]
-    has_jobs = any(job.running for job in ui.session.state.jobs)
-    return not has_jobs or bool(await ui.dock.ask(Question("Jobs are still running", choices)))
 
 
 async def new(ui: Ui, argument: str) -> None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
-from pi_cli.tui.actions.sessions import may_leave
+from pi_cli.tui.actions.jobs import may_leave
 from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.actions.undo import confirm_restore, note_restored
 from pi_cli.tui.dialogs import Menu

@@ -85,7 +85,9 @@ async def test_the_choice_of_tools_and_the_rules_still_bind(start, servers, sett
 
 async def test_a_sub_agent_loads_tools_for_itself(start, servers):
     servers(hub=hub())
-    script = Script(call("task", prompt="job"), call("tool_search", query=CREATE), "report", "ok")
+    script = Script(
+        call("task", prompt="job", readOnly=False), call("tool_search", query=CREATE), "report", "ok"
+    )
     await start(script).prompt("go")
     assert [added(request) for request in script.requests[2:]] == [["tool_search", CREATE], ["tool_search"]]
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from pi_cli.render.activity import WAITING
 from pi_cli.tui.actions import keyboard
-from pi_cli.tui.actions.sessions import may_leave
+from pi_cli.tui.actions.jobs import may_leave
 from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Question
 from pi_cli.tui.field_keys import FieldKey

@@ -2,6 +2,7 @@
 
 import re
 from io import BytesIO
+from itertools import groupby
 from typing import Literal
 
 from msgspec import Struct
@@ -18,6 +19,21 @@ class DiffHunk(Struct):
     patch: str  # from its `@@` line on
     old_lines: tuple[int, int]  # where they start and end, counting from 0
     new_lines: tuple[int, int]
+
+    def split(self) -> "list[DiffHunk]":
+        """Each unbroken run of changed lines as a hunk of its own, without context."""
+        lines = [line for line in self.patch.split("\n")[1:-1] if not line.startswith("\\")]
+        old, new = self.old_lines[0], self.new_lines[0]
+        parts: list[DiffHunk] = []
+        for is_change, group in groupby(lines, lambda line: line.startswith(("+", "-"))):
+            run = list(group)
+            old_span = old, old + sum(not line.startswith("+") for line in run)
+            new_span = new, new + sum(not line.startswith("-") for line in run)
+            if is_change:
+                header = f"@@ -{_range(*old_span)} +{_range(*new_span)} @@"
+                parts.append(DiffHunk("\n".join([header, *run, ""]), old_span, new_span))
+            old, new = old_span[1], new_span[1]
+        return parts
 
 
 class ChangedFile(Struct):
@@ -89,6 +105,10 @@ def compare_file(
 def _span(first: str, count: str) -> tuple[int, int]:
     start = int(first) - 1 if int(count) else int(first)
     return start, start + int(count)
+
+
+def _range(start: int, end: int) -> str:
+    return f"{start + 1 if end > start else start},{end - start}"
 
 
 def without_hunk(before: bytes, after: bytes, hunk: DiffHunk) -> bytes:

@@ -56,7 +56,7 @@ def test_a_review_asks_what_to_look_at_and_shows_the_report(chat, project):
     (project / "a.txt").write_text(EDITED)
     terminal = chat(use("read", path="a.txt"), say("a.txt:4 is too early."))
     terminal.say("/review")
-    terminal.expect("Review what?")
+    terminal.expect("Review what?", "› 2 This session")
     terminal.send("3")
     terminal.idle("Reviewing 1 file: working tree", "a.txt:4 is too early.")
     assert "+early" in terminal.request(0).text
@@ -74,3 +74,32 @@ def test_a_comment_follows_its_line_when_a_revert_moves_it(chat, project):
     terminal.expect("Reverted a hunk", "┃ Why?")
     terminal.send("s")
     assert "a.txt:41" in terminal.request(0).text
+
+
+def test_one_change_of_a_hunk_is_reverted_alone_and_the_transcript_says_so(chat, project):
+    (project / "a.txt").write_text(LINES)
+    commit()
+    wanted = LINES.replace("line 10\n", "wanted\n")
+    (project / "a.txt").write_text(wanted.replace("line 12\n", "stray\n"))
+    terminal = chat()
+    terminal.say("/diff tree")
+    terminal.expect("+ stray")
+    terminal.send("]jjjr")
+    terminal.expect("3 Only the change at line -13")
+    terminal.send("3")
+    terminal.expect("Reverted a hunk", "1 file +1 -1")
+    assert (project / "a.txt").read_text() == wanted
+    terminal.send("q")
+    terminal.expect("You reverted a hunk of a.txt.")
+
+
+def test_the_view_stays_full_at_the_end_of_the_changes(chat, project):
+    (project / "old").touch()
+    commit()
+    (project / "a.txt").write_text(LINES)
+    (project / "b.txt").write_text("short\n")
+    terminal = chat(columns=60, rows=20)
+    terminal.say("/diff tree")
+    terminal.expect("file 1/2")
+    terminal.send(RIGHT)
+    terminal.expect("file 2/2", "+ short", "+ line 39")

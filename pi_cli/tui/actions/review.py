@@ -60,6 +60,8 @@ async def diff(ui: Ui, argument: str) -> None:
     try:
         sends = await browser.browse(scope, changes)
     finally:
+        for what in browser.reverted:  # or the last receipt would seem to hold still
+            ui.transcript.note(f"You reverted {what}.")
         if browser.comments:  # those that are not sent stay in the draft
             ui.editor.restore(browser.comments_prompt())
     if sends:
@@ -70,7 +72,7 @@ async def review(ui: Ui, argument: str) -> None:
     scope, base, focus = _split(argument)
     if scope is None:
         choices = [Item(each, label) for each, label in SCOPES.items()]
-        if (scope := await ui.dock.ask(Question("Review what?", choices))) is None:
+        if (scope := await ui.dock.ask(Question("Review what?", choices, current="session"))) is None:
             return None
     with ui.tasks.hold_keys():
         changes = await ui.session.review.changes(scope, base=base)

@@ -25,6 +25,7 @@ class DiffBrowser:
         self._paths, self._base = paths, base
         self._message = ""
         self.comments: dict[CommentPlace, str] = {}
+        self.reverted: list[str] = []
 
     async def browse(self, scope: DiffScope, changes: ChangeSet) -> bool:
         """Returns whether the user wants the comments sent."""
@@ -92,17 +93,22 @@ class DiffBrowser:
         def body(width: int) -> list[Line]:
             warning = wrapped(f"{OTHER_EDITS}. /undo brings them back.", width, theme.warning)
             patch = hunk.patch if hunk else "".join(each.patch for each in file.hunks) or file.note
-            shown = diff_lines("\n".join(abridged(patch.split("\n"))), width, theme)
+            header = f"--- {one_line(file.path)}"  # for the syntax colours
+            shown = diff_lines("\n".join([header, *abridged(patch.split("\n"))]), width, theme)
             return warning + shown if file.has_other_edits else shown
 
         title = f"Revert {what}?" if file.old else f"Delete {file.path}?"
-        choices = [Item(True, "Yes"), Item(False, "No")]
-        if await self._dock.ask(Question(title, choices, body, current=not file.has_other_edits)):
+        choices = [Item("all", "Yes"), Item("nothing", "No")]
+        if part := hunk and self._document.part_of_hunk:
+            line = self._document.lines[self._document.cursor]
+            choices.append(Item("part", f"Only the change at line {line.sign}{line.number}"))
+        default = "nothing" if file.has_other_edits else "all"
+        extent = await self._dock.ask(Question(title, choices, body, current=default))
+        if extent in ("all", "part"):
             with self._tasks.hold_keys():
                 try:
-                    await self._session.review.revert(file, hunk)
+                    await self._session.review.revert(file, part if extent == "part" else hunk)
+                    self.reverted.append(f"{'a hunk of ' if hunk else ''}{one_line(file.path)}")
                 finally:
                     await self._compare(self._scope)
-            self._message = (
-                f"Reverted {'a hunk of ' if hunk else ''}{one_line(file.path)}. /undo brings it back."
-            )
+            self._message = f"Reverted {self.reverted[-1]}. /undo brings it back."

@@ -105,7 +105,7 @@ class DiffView(Dialog[DiffRequest]):
             case "left" | "right":
                 document.jump(document.file_starts, key == "left")
             case "[" | "]":
-                document.jump(document.hunk_starts, key == "[", LEAD)
+                document.jump(document.first_changes, key == "[", LEAD)
             case "n" | "N":
                 document.jump(document.matches, key == "N", LEAD)
 

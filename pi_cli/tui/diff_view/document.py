@@ -26,7 +26,8 @@ class DiffDocument:
         self.counts = [file.counts for file in self.files]
         self.lines: list[DiffLine] = []
         self.file_starts: list[int] = []
-        self.hunk_starts: list[int] = []
+        self.first_changes: list[int] = []  # of each hunk
+        self._hunk_starts: list[int] = []
         self._hunks: list[DiffHunk] = []
         for file in self.files:
             self._add(file)
@@ -41,9 +42,12 @@ class DiffDocument:
         for number, hunk in enumerate(file.hunks):
             if number:
                 self.lines.append(DiffLine("gap"))
-            self.hunk_starts.append(len(self.lines))
+            lines = parse_patch(hunk.patch)[0].lines
+            context = next(offset for offset, line in enumerate(lines) if line.sign != " ")
+            self.first_changes.append(len(self.lines) + context)
+            self._hunk_starts.append(len(self.lines))
             self._hunks.append(hunk)
-            self.lines += parse_patch(hunk.patch)[0].lines
+            self.lines += lines
 
     def file_number(self, index: int) -> int:
         return bisect_right(self.file_starts, index) - 1
@@ -61,7 +65,19 @@ class DiffDocument:
         """The one that the cursor is in."""
         if self.lines[self.cursor].sign in ("note", "gap"):
             return None
-        return self._hunks[bisect_right(self.hunk_starts, self.cursor) - 1]
+        return self._hunks[bisect_right(self._hunk_starts, self.cursor) - 1]
+
+    @property
+    def part_of_hunk(self) -> DiffHunk | None:
+        """The run of changed lines that the cursor is on, if its hunk has others."""
+        line, hunk = self.lines[self.cursor], self.hunk
+        if not hunk or line.sign == " " or len(parts := hunk.split()) < 2:
+            return None
+        return next(
+            part
+            for part in parts
+            if line.number <= (part.old_lines if line.sign == "-" else part.new_lines)[1]
+        )
 
     def move(self, distance: int) -> None:
         self.cursor = max(0, min(self.cursor + distance, len(self.lines) - 1))

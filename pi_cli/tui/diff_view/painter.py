@@ -63,10 +63,10 @@ class DiffPainter:
 
     def _diff(self, theme: Theme, width: int, height: int) -> list[Line]:
         """The first row always names the file."""
-        document = self._document
-        first, used = document.cursor, len(self._line(document.cursor, theme, width))
-        while first > document.top and (used := used + len(self._line(first - 1, theme, width))) < height:
-            first -= 1
+        document, last = self._document, len(self._document.lines) - 1
+        first = self._top_showing(document.cursor, document.top, theme, width, height)
+        if last - first < height:  # no rows stay empty while there are lines above
+            first = min(first, self._top_showing(last, 0, theme, width, height))
         document.top = index = first
         start = document.file_starts[document.file_number(first)]
         rows = self._line(start, theme, width)[:1] if start < first else []
@@ -75,6 +75,13 @@ class DiffPainter:
             index += 1
         self.lines_in_view = max(1, index - first - 1)
         return [*rows, *[[]] * height][:height]
+
+    def _top_showing(self, index: int, limit: int, theme: Theme, width: int, height: int) -> int:
+        """The earliest top, from `limit` on, that leaves the line at `index` in view."""
+        used = len(self._line(index, theme, width))
+        while index > limit and (used := used + len(self._line(index - 1, theme, width))) < height:
+            index -= 1
+        return index
 
     def _line(self, index: int, theme: Theme, width: int) -> list[Line]:
         document = self._document

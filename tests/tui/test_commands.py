@@ -57,7 +57,15 @@ def test_first_launch_connects_a_local_server(chat, config):
 @needs_sandbox
 def test_the_demo_really_fixes_its_project_and_says_that_it_is_scripted(project):
     with Terminal([*PI, "demo"], rows=50) as terminal:
-        terminal.expect("Scripted demo", "990 != 900", "│ OK", "The script ends here", "scripted demo")
+        terminal.expect("Scripted demo")
+        answer(terminal, "2 The customer", "2")
+        answer(terminal, "The plan is ready", "4")
+        terminal.expect("Say what to change")
+        terminal.send("shorter" + ENTER)
+        terminal.expect("cannot change its plan")
+        answer(terminal, "The plan is ready", "1")
+        terminal.expect("990 != 900", "(100 - discount)", "│ OK", "Try /diff", "scripted demo")
+        terminal.expect("Changed cart.py +1 -1", "nothing changed after it")
         terminal.expect_gone("esc stops")
         terminal.send(ctrl("d"))
         assert terminal.wait() == 0 and not list(project.iterdir())

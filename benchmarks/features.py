@@ -85,7 +85,7 @@ def long_session(agent: Agent) -> Rows:
         yield "40,000 messages: search", screen.ms_until("│", "\x1b[200~src/m1234.py\x1b[201~")
         screen.type(ESC)
         screen.type("/tree")
-        yield "40,000 messages: the tree", screen.ms_until("── Tree", "\r")
+        yield "40,000 messages: the tree", screen.ms_until("Tree", "\r")
         screen.type(ESC)
         screen.type("/compact")
         agent.llm.then = say("SUMMARY")

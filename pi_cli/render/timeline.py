@@ -112,7 +112,7 @@ class Timeline:
             self._begin_reply()
         self._show(message)
         if isinstance(message, AssistantMessage) and message.stop_reason == "error":
-            self._add_to_reply(Note("The reply failed", "✗"))
+            self._add_to_reply(Note(one_line(f"The reply failed. {message.error_message or ''}"), "✗"))
 
     def _show(self, message: AgentMessage) -> None:
         match message:

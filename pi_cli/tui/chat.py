@@ -67,6 +67,7 @@ class Chat:
         self.dock = Dock(theme, self.editor)
         self.transcript = Transcript(theme, session.describe_call)
         self._bind_keys(self._launch_problems.append)
+        self._command_line: tuple[str, list[Image]] = ("", [])  # the last one's typed text and images
         self.changes = Changes()
         self.opening = Prompts()  # the command line's files and further messages, for the first prompt
         self._can_retry = False
@@ -111,12 +112,17 @@ class Chat:
             await self._send(text[prefix.end() :], typed, True, images)
         elif work := typed.startswith("/") and self.dispatcher.command_for(text):
             self.editor.take()
+            self._command_line = typed, images
             self.tasks.spawn(work)
         elif text or images or self.opening.attachments:
             self.editor.take()
             await self._send(text, typed, later, images)
         elif self._can_retry and not self.session.busy:
             self.run(self.session.retry())
+
+    async def send_argument(self, text: str) -> None:
+        typed, images = self._command_line
+        await self._send(text, typed, False, images)
 
     async def _send(self, text: str, typed: str, later: bool, kept: list[Image]) -> None:
         """Prompt, steer or queue. More images are looked for in the `typed` part, not in pasted logs."""

@@ -40,6 +40,10 @@ class Dialog(Generic[T]):
     def appears(self) -> None:
         """It has just come into view."""
 
+    def is_browsing(self) -> bool:
+        """Whether letters are commands here, and not text."""
+        return False
+
     def listens(self) -> bool:
         """Whether a key that arrives now is meant for this dialog."""
         return True

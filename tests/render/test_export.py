@@ -144,3 +144,8 @@ def test_the_top_has_the_date_model_cost_and_an_outline(tmp_path, name, item):
     answer = structs.replace(reply("Hi"), provider="acme", model="big", usage=usage)
     written = exported([UserMessage("one", 1_750_000_000_000), answer, UserMessage("two")], tmp_path / name)
     assert all(part in written for part in ("2025-06-1", "acme/big · 1,000 tokens · $0.2500", item))
+
+
+def test_a_reply_that_failed_keeps_its_cause(tmp_path):
+    failed = structs.replace(reply("Half", stop="error"), error_message="The quota is used up")
+    assert "The quota is used up" in exported([UserMessage("go"), failed], tmp_path / "a.md")

@@ -1,6 +1,7 @@
 import time
 
 import pytest
+from PIL import Image
 
 from pi_cli.tui.actions.planning import is_plan
 from pi_cli.tui.dialogs import TYPING_PAUSE
@@ -85,3 +86,10 @@ def test_a_run_on_a_terminal_puts_the_models_question(llm, project):
         terminal.send(f"2{ENTER}")
         terminal.wait()
     assert "The user chose: Files" in llm.requests[1].text
+
+
+def test_a_task_takes_its_image_along(chat, project):
+    Image.new("RGB", (4, 4)).save(project / "shot.png")
+    terminal = chat(model={"input": ["text", "image"]})
+    terminal.say("/plan build shot.png")
+    assert "image/png" in terminal.request(0).text

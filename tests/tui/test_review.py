@@ -103,3 +103,17 @@ def test_the_view_stays_full_at_the_end_of_the_changes(chat, project):
     terminal.expect("file 1/2")
     terminal.send(RIGHT)
     terminal.expect("file 2/2", "+ short", "+ line 39")
+
+
+def test_the_views_keys_can_be_bound_anew(chat, config):
+    (config / "keybindings.json").write_text('{"pi.diff_comment": "m"}')
+    terminal = chat(use("write", path="a.txt", content="one\n"), args=["go"])
+    terminal.idle("done")
+    terminal.say("/diff")
+    terminal.expect("Diff:")
+    terminal.send("cm")
+    terminal.expect("enter saves")
+    terminal.say("more")
+    terminal.expect("s sends 1 comment")
+    terminal.send("s")
+    assert "more" in terminal.request(2).text and "mmore" not in terminal.request(2).text

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from msgspec import structs
 
 from pi_cli.tui.actions.action import AnyAction
+from pi_cli.tui.field_keys import DIFF_KEYS
 from pi_cli.tui.key_codes import MODIFIERS, key_name
 from pi_core.config.files import read_json
 from pi_core.config.paths import config_dir
@@ -69,7 +70,7 @@ UPSTREAM_IDS = {
 }
 _SHARED = ("up", "down")  # several ids stand for each, so one of them only adds keys
 # They meet no other action, so they keep a key that another takes.
-_IN_DIALOGS = ("confirm", "close", "next_view", "edit_label")
+_IN_DIALOGS = ("confirm", "close", "next_view", "edit_label", *DIFF_KEYS)
 _SPELLINGS = {"esc": "escape", "return": "enter"}
 _NAMED_KEY = (
     r"escape|enter|tab|space|backspace|delete|insert|home|end|page(up|down)|up|down|left|right|f\d\d?"

@@ -14,6 +14,10 @@ def is_busy(ui: Ui) -> bool:
     return ui.busy
 
 
+def is_browsing(ui: Ui) -> bool:
+    return ui.dock.dialog is not None and ui.dock.dialog.is_browsing()
+
+
 def has_dialog(ui: Ui) -> bool:
     return ui.dock.dialog is not None
 

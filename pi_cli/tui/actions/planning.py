@@ -65,7 +65,7 @@ async def plan(ui: Ui, task: str) -> None:
         _leave(ui, ui.session.state.working_mode)
     elif task:
         _enter(ui)
-        _send(ui, task)
+        await ui.send_argument(task)
     elif ui.session.state.mode != "plan":
         _enter(ui)
     elif not ui.busy and (latest := _latest_plan(ui)):

@@ -29,6 +29,7 @@ from pi_cli.tui.actions.keyboard import (
     is_empty,
 )
 from pi_cli.tui.actions.ui import Ui
+from pi_cli.tui.field_keys import DIFF_KEYS
 
 
 async def _list_commands(ui: Ui, argument: str) -> None:
@@ -52,6 +53,7 @@ _SEARCH = "search the transcript, history"
 _LEAVE = "suspend, exit"
 
 ACTIONS: tuple[AnyAction, ...] = (
+    *(FieldAction(name, keys=(key,), when=keyboard.is_browsing) for name, key in DIFF_KEYS.items()),
     FieldAction("confirm", keys=("enter",), when=has_dialog),
     FieldAction("close", keys=("escape",), when=has_dialog),
     FieldAction("next_view", keys=("tab",), when=has_dialog),

@@ -54,6 +54,9 @@ class Ui(Protocol):
     async def submit(self, later: bool = False) -> None:
         """Act on the draft. If that cannot be done now, the draft stays."""
 
+    async def send_argument(self, text: str) -> None:
+        """Send the rest of the command's line as a message, with the images that the line had."""
+
     def run(self, work: Coroutine[Any, Any, object], phase: str) -> None:
         """Start work that Esc can stop, with the clock running."""
 

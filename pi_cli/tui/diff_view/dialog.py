@@ -18,8 +18,17 @@ from pi_cli.tui.lines import INDENT, rule, spread, wrapped
 from pi_core.undo.change_set import DiffScope
 
 DiffRequest = DiffScope | Literal["files", "revert hunk", "revert file", "send"]
-SCOPE_KEYS: dict[str, DiffScope] = {"1": "prompt", "2": "session", "3": "tree", "4": "branch"}
-FILE_KEYS: dict[str, DiffRequest] = {"f": "files", "r": "revert hunk", "R": "revert file"}
+SCOPE_KEYS: dict[str, DiffScope] = {
+    "diff_prompt": "prompt",
+    "diff_session": "session",
+    "diff_tree": "tree",
+    "diff_branch": "branch",
+}
+FILE_KEYS: dict[str, DiffRequest] = {
+    "diff_files": "files",
+    "diff_revert_hunk": "revert hunk",
+    "diff_revert_file": "revert file",
+}
 MOVING_HINT = "←→ file · [ ] hunk · f files · / search"
 ACTING_HINT = "c comment · r revert hunk · R revert file · esc closes"
 TYPING_HINTS = {
@@ -51,6 +60,9 @@ class DiffView(Dialog[DiffRequest]):
             super().close(result)
         self._typing = None
 
+    def is_browsing(self) -> bool:
+        return not self._typing
+
     def paste(self, text: str) -> bool:
         return super().paste(text) if self._typing else True
 
@@ -64,16 +76,16 @@ class DiffView(Dialog[DiffRequest]):
 
     def press(self, action: FieldKey | None, character: str | None) -> None:
         self._message = ""
-        key = action or character or ""
+        key = action or ""
         if self._typing and action == "confirm":
             self._finish_typing()
         elif self._typing:
             super().press(action, character)
         elif key in SCOPE_KEYS:
             self.close(SCOPE_KEYS[key])
-        elif key == "q":
+        elif key == "diff_close":
             self.close()
-        elif key == "s" and self._comments:
+        elif key == "diff_send" and self._comments:
             self.close("send")
         elif self._document.files:
             self._act(key)
@@ -82,10 +94,10 @@ class DiffView(Dialog[DiffRequest]):
         document = self._document
         if key in FILE_KEYS:
             self.close(FILE_KEYS[key])
-        elif key in ("/", "find_again"):
+        elif key in ("diff_search", "find_again"):
             self._typing, self._before_search = "search", (document.cursor, document.top)
             self.draft.set("")
-        elif key in ("c", "confirm"):
+        elif key in ("diff_comment", "confirm"):
             self._typing = "comment"
             self.draft.set(self._comments.get(document.place(document.cursor), ""))
         else:
@@ -94,20 +106,20 @@ class DiffView(Dialog[DiffRequest]):
     def _move(self, key: str) -> None:
         document, page = self._document, self._painter.lines_in_view
         match key:
-            case "up" | "k" | "down" | "j":
-                document.move(-1 if key in ("up", "k") else 1)
-            case "page_up" | "page_down" | " ":
+            case "up" | "diff_up" | "down" | "diff_down":
+                document.move(-1 if key in ("up", "diff_up") else 1)
+            case "page_up" | "page_down" | "diff_page_down":
                 distance = -page if key == "page_up" else page
                 document.move(distance)
                 document.top = max(0, min(document.top + distance, len(document.lines) - page))
-            case "line_start" | "g" | "line_end" | "G":
-                document.cursor = 0 if key in ("line_start", "g") else len(document.lines) - 1
+            case "line_start" | "diff_top" | "line_end" | "diff_bottom":
+                document.cursor = 0 if key in ("line_start", "diff_top") else len(document.lines) - 1
             case "left" | "right":
                 document.jump(document.file_starts, key == "left")
-            case "[" | "]":
-                document.jump(document.first_changes, key == "[", LEAD)
-            case "n" | "N":
-                document.jump(document.matches, key == "N", LEAD)
+            case "diff_previous_hunk" | "diff_next_hunk":
+                document.jump(document.first_changes, key == "diff_previous_hunk", LEAD)
+            case "diff_next_match" | "diff_previous_match":
+                document.jump(document.matches, key == "diff_previous_match", LEAD)
 
     def _finish_typing(self) -> None:
         if self._typing == "comment":
@@ -142,7 +154,7 @@ class DiffView(Dialog[DiffRequest]):
         ]
         tabs = [
             Segment(f" {key} {scope}", theme.accent if scope == self._scope else theme.muted)
-            for key, scope in SCOPE_KEYS.items()
+            for key, scope in enumerate(SCOPE_KEYS.values(), 1)
         ]
         return spread(totals, [*tabs, Segment(" ")], width)
 

@@ -18,7 +18,7 @@ def _prepare_streams() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(50_000, 20, 100)  # start-up makes many objects and next to no garbage
+    gc.set_threshold(500_000)  # start-up makes many objects and next to no garbage
     _prepare_streams()
     set_foreign_paths_aside()
     from pi_core.system.support import unsupported_reason
@@ -31,7 +31,7 @@ def main() -> None:
         from pi_cli.startup import defer_imports
 
         defer_imports()
-        from pi_cli.app import run_command_line
+        from pi_cli.command_line import run_command_line
 
         status = run_command_line(sys.argv[1:])
     except KeyboardInterrupt:

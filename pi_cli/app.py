@@ -2,7 +2,6 @@
 
 import os
 import sys
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -10,12 +9,13 @@ import typer
 from typer import Argument, Option
 
 from pi_cli.commands import auth, mcp
+from pi_cli.front_ends import answer, has_terminal, open_chat, require_terminal
 from pi_cli.options import OutputOptions, with_shared_options
 from pi_cli.parsing import SessionCommand, UpstreamCommand, apply_global_options
-from pi_cli.remedies import upstream_folder_warnings, with_flag
+from pi_cli.remedies import upstream_folder_warnings
 from pi_cli.stderr import say
 from pi_core.config.settings import user_settings
-from pi_core.errors import PiError, UndoError, UsageError
+from pi_core.errors import UsageError
 from pi_core.session.options import SessionOptions
 from pi_core.system.imports import importing
 from pi_core.version import __version__
@@ -107,12 +107,12 @@ def start(
         from pi_cli.commands.sessions import export_as_upstream
 
         return export_as_upstream(options, source, next(iter(words), None))
-    if once or output.mode != "text" or output.file or not _has_terminal():
+    if once or output.mode != "text" or output.file or not has_terminal():
         if pick:
             raise UsageError("--resume needs the chat. Use --continue or --session here.")
-        return _run(options, output, words, worktree, joins_words=False)
+        return answer(options, output, words, worktree, joins_words=False)
     # In the chat, single words are a sentence that was typed without quotes.
-    return _chat(options, words, all(" " not in word for word in words), pick, output.verbose, worktree)
+    return open_chat(options, words, all(" " not in word for word in words), pick, output.verbose, worktree)
 
 
 @app.command(cls=SessionCommand)
@@ -127,8 +127,8 @@ def chat(
     ] = False,
 ) -> int:
     """Work with the agent interactively."""
-    _require_terminal()
-    return _chat(options, words or [], True, pick, verbose, worktree)
+    require_terminal()
+    return open_chat(options, words or [], True, pick, verbose, worktree)
 
 
 @app.command(cls=SessionCommand, epilog=RUN_EXAMPLES)
@@ -141,62 +141,7 @@ def run(
     once: Annotated[bool, Option("--print", "-p", hidden=True)] = False,
 ) -> int:
     """Answer one prompt and exit. @FILE attaches a file."""
-    return _run(options, output, words or [], worktree, joins_words=True)
-
-
-def _chat(
-    options: SessionOptions,
-    words: list[str],
-    joins_words: bool,
-    pick: bool,
-    verbose: bool,
-    worktree: str | None,
-) -> int:
-    from pi_cli.run.prompt_input import read_words
-    from pi_cli.tui.launch import chat
-
-    prompts = read_words(words, joins_words, requires_files=False)
-    if verbose:
-        options.settings["quietStartup"] = False
-    with _workplace(worktree, options) as warning:
-        while (ending := chat(options, prompts, pick, warning)).sequel and not ending.status:
-            if ending.sequel == "demo":
-                from pi_cli.demo import demo
-
-                if status := demo():
-                    return status
-                pick = False
-    return ending.status
-
-
-def _run(
-    options: SessionOptions, output: OutputOptions, words: list[str], worktree: str | None, joins_words: bool
-) -> int:
-    if output.mode == "rpc":
-        if words:
-            raise UsageError("RPC mode takes no prompt or file here. Send it with the `prompt` command.")
-        from pi_cli.rpc.server import serve
-
-        with _workplace(worktree, options):
-            return serve(options)
-    from pi_cli.run.command import run
-    from pi_cli.run.prompt_input import read_prompts
-
-    prompts = read_prompts(words, joins_words)
-    if worktree is not None and output.file:
-        output.file = output.file.absolute()
-    with _workplace(worktree, options) as warning:
-        if warning:
-            say(warning)
-        return run(options, output, prompts)
-
-
-def _workplace(worktree: str | None, options: SessionOptions) -> AbstractContextManager[str]:
-    if worktree is None:
-        return nullcontext("")
-    from pi_cli.commands.worktree import working_in
-
-    return working_in(worktree, options)
+    return answer(options, output, words or [], worktree, joins_words=True)
 
 
 @app.command()
@@ -339,19 +284,10 @@ def acp(
 @app.command()
 def demo() -> int:
     """Take a scripted tour. It needs no key."""
-    _require_terminal()
+    require_terminal()
     from pi_cli.demo import demo
 
     return demo()
-
-
-def _has_terminal() -> bool:
-    return os.isatty(0) and os.isatty(1)
-
-
-def _require_terminal() -> None:
-    if not _has_terminal():
-        raise UsageError('The chat needs a terminal. In a pipe or a script, use `pi run "PROMPT"`.')
 
 
 def _refuse_typo(word: str, commands: list[str]) -> None:
@@ -363,7 +299,9 @@ def _refuse_typo(word: str, commands: list[str]) -> None:
         raise UsageError(f"There is no command {word}. Did you mean `pi {close[0]}`? To ask it: pi -- {word}")
 
 
-def _dispatch(args: list[str]) -> None:
+def dispatch(args: list[str]) -> None:
+    """Run the command that the arguments name. It ends by raising `SystemExit`."""
+    args = apply_global_options(args)
     args = [ALIASES.get(args[0], args[0]), *args[1:]] if args else []
     commands = {
         info.name or info.callback.__name__: info for info in app.registered_commands if info.callback
@@ -387,19 +325,3 @@ def _dispatch(args: list[str]) -> None:
             _refuse_typo(first, [*commands, *GROUPS])
         command = typer.main.get_command(without_command)
     command(args, prog_name="pi")
-
-
-def run_command_line(args: list[str]) -> int | str | None:
-    """The exit status. Errors reach the user as a line, not a traceback."""
-    try:
-        _dispatch(apply_global_options(args))
-    except SystemExit as exit:
-        return exit.code
-    except PiError as error:
-        say(with_flag(str(error), error.remedy))
-        return 1 if isinstance(error, UndoError) else 2
-    except OSError as error:
-        gone = isinstance(error, FileNotFoundError) and error.filename is None
-        say("The working folder is gone. Change to another." if gone else str(error))
-        return 1
-    return 0

@@ -5,12 +5,12 @@ import os
 import sys
 from collections.abc import Awaitable
 
-from pi_cli import lazy_indexes
+from pi_cli import lazy_imports
 
 # Only these packages' imports are deferred, so extensions and what they use are imported normally.
 _OURS = ("pi_cli", "pi_core")
 _LIBRARIES = (
-    "anthropic openai google httpx2 httpcore2 anyio pydantic pydantic_core "
+    "anthropic openai google mcp mcp_types httpx2 httpcore2 anyio pydantic pydantic_core "
     "textual rich typer msgspec markdown_it platformdirs "
     "asyncio concurrent contextlib dataclasses email http importlib inspect logging pathlib shutil "
     "subprocess tempfile tokenize traceback urllib"
@@ -20,13 +20,12 @@ _LAZY = frozenset((*_OURS, *_LIBRARIES.split()))
 
 def defer_imports() -> None:
     """Python 3.15's lazy imports remove most of the cost of starting. Earlier versions get a part of that."""
+    lazy_imports.install()
     if sys.version_info >= (3, 15):
         sys.set_lazy_imports_filter(lambda importer, *_: (importer or "").partition(".")[0] in _LAZY)
         sys.set_lazy_imports("all")
         # A library that looks up its version would load three decompressors to open a missing archive.
         sys.path[:] = [entry for entry in sys.path if not entry.endswith(".zip") or os.path.exists(entry)]
-    else:
-        lazy_indexes.install()
 
 
 def resolve_deferred_imports() -> None:
@@ -35,7 +34,7 @@ def resolve_deferred_imports() -> None:
     while waiting := {name for name in list(sys.modules) if name.partition(".")[0] in _OURS} - done:
         done |= waiting
         for module in map(sys.modules.__getitem__, waiting):
-            for name in list(vars(module)):
+            for name in dir(module):
                 getattr(module, name, None)
 
 
@@ -48,6 +47,7 @@ def resume_collector() -> None:
     """What was loaded during the pause is left out of later collections."""
     if not gc.isenabled():
         gc.freeze()
+        gc.set_threshold(50_000, 20, 100)
         gc.enable()
 
 

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-BEFORE_ANY_THREAD = ("pi_cli/__main__.py", "pi_cli/app.py")
+BEFORE_ANY_THREAD = tuple(f"pi_cli/{name}.py" for name in ("__main__", "command_line", "app", "front_ends"))
 TWO_WAYS_IN = """
 import sys, threading, time
 from pi_core.system.imports import importing

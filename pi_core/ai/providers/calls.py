@@ -94,8 +94,7 @@ def _explain(error: Exception, call: HttpCall, model: Model) -> ProviderError:
         with contextlib.suppress(httpx2.ResponseNotRead):
             text = call.redact(response.text)
             return api_error(provider, response.status_code, text, response.headers)
-    # An error inside the stream: `body` is ours and openai's, `details` is google-genai's.
-    if inside := getattr(error, "body", None) or getattr(error, "details", None):
+    if inside := getattr(error, "body", None):  # an error inside the stream, ours or openai's
         text = call.redact(inside if isinstance(inside, str) else json.dumps(inside, ensure_ascii=False))
         code = re.search(r'"code": ?"?([45]\d\d)\b', text)
         return api_error(provider, int(code[1]) if code else None, text, {})

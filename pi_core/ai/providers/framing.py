@@ -112,9 +112,9 @@ def _is_json(data: bytes) -> bool:
 
 
 def _as_error(value: object) -> Json:
-    """In the one shape that all three SDKs take for an error. Google's needs a code."""
+    """In the one shape that every adapter takes for an error."""
     inner = value.get("error") or value if isinstance(value, dict) else value
-    return {"error": {"code": 0} | (inner if isinstance(inner, dict) else {"message": str(inner)})}
+    return {"error": inner if isinstance(inner, dict) and inner else {"message": str(inner)}}
 
 
 class _MendedStream(httpx2.AsyncByteStream):

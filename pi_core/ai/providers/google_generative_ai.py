@@ -1,16 +1,15 @@
 """Gemini's generateContent API."""
 
-import base64
 import json
 import re
 import ssl
-import warnings
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
+from urllib.parse import quote
 
 import httpx2
-import msgspec
-from google.genai import Client, types
+from google.genai._api_client import BaseApiClient
+from google.genai.types import HttpOptions
 
 from pi_core.ai.history import Prompt
 from pi_core.ai.messages import (
@@ -29,12 +28,14 @@ from pi_core.ai.providers.framing import mend_streams
 from pi_core.ai.providers.wire import (
     FOREIGN_CALL,
     Body,
+    StreamError,
     end_without_reason,
     images_of,
     moved_images,
     new_call_id,
     result_text,
     stopped_early,
+    token_count,
 )
 from pi_core.ai.reply import Reply
 
@@ -42,11 +43,18 @@ HISTORY = "contents"
 MAX_BODY_BYTES = 20_000_000
 
 
-def connect(base_url: str, http: httpx2.AsyncClient) -> Client:
-    warnings.filterwarnings("ignore", module=r"google\.genai")  # it warns of each value newer than itself
+class GeminiClient(BaseApiClient):
+    """The layer under the SDK's `Client`, which would rebuild the history and each delta as typed objects."""
+
+    @staticmethod
+    def _ensure_websocket_ssl_ctx(options: HttpOptions, vertexai: bool = False) -> Json:
+        return {}  # we open no WebSocket, so its library need not load
+
+
+def connect(base_url: str, http: httpx2.AsyncClient) -> GeminiClient:
     mend_streams(http)
     unused_tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # spares it loading certificates for other clients
-    options = types.HttpOptions(
+    options = HttpOptions(
         base_url=base_url,
         api_version="" if re.search(r"/v\d\w*$", base_url) else "v1beta",
         httpx_async_client=http,
@@ -54,7 +62,7 @@ def connect(base_url: str, http: httpx2.AsyncClient) -> Client:
         async_client_args={"ssl": unused_tls},
     )
     # Any key here keeps the SDK from looking for its own; each request brings the real one.
-    return Client(vertexai=False, api_key="unset", http_options=options)
+    return GeminiClient(vertexai=False, api_key="unset", http_options=options)
 
 
 def tool(model: Model, spec: ToolSpec) -> Json:
@@ -126,38 +134,28 @@ def frame(request: Request, system: str, tools: list[Json], limit: int) -> Json:
     return body
 
 
-async def send(client: Client, model: Model, body: Body) -> AsyncIterator[Any]:
-    # The SDK takes no ready bytes, but `extra_body` spares it from rebuilding the history as objects.
-    config: types.GenerateContentConfigDict = {
-        "http_options": {"extra_body": msgspec.json.decode(b"".join(body.pieces))},
-        "automatic_function_calling": {"disable": True},
-        "automatic_continuation": False,
-    }
-    chunks = await client.aio.models.generate_content_stream(model=model.id, contents="-", config=config)
-    first = await anext(chunks, None)  # nothing is sent until now
-
-    async def all_chunks() -> AsyncIterator[types.GenerateContentResponse]:
-        if first is not None:
-            yield first
-        async for chunk in chunks:
-            yield chunk
-
-    return all_chunks()
+async def send(client: GeminiClient, model: Model, body: Body) -> AsyncIterator[Any]:
+    name = model.id if model.id.startswith(("models/", "tunedModels/")) else f"models/{model.id}"
+    request = client._build_request("post", f"{quote(name, safe='/@:')}:streamGenerateContent?alt=sse", {})
+    request.data = b"".join(body.pieces)
+    return (await client._async_request(request, stream=True)).async_segments()
 
 
-async def read(events: AsyncIterator[types.GenerateContentResponse], reply: Reply, model: Model) -> None:
+async def read(events: AsyncIterator[Any], reply: Reply, model: Model) -> None:
     message, prose, detail = reply.message, None, None
     async for chunk in events:
-        message.response_id = chunk.response_id or message.response_id
-        if chunk.usage_metadata:
-            message.usage = _usage(chunk.usage_metadata)
-        if (feedback := chunk.prompt_feedback) and feedback.block_reason:
-            raise stopped_early(feedback.block_reason.value, passing=False, detail="the prompt was blocked")
-        for candidate in (chunk.candidates or [])[:1]:
-            for part in (candidate.content and candidate.content.parts) or ():
+        if chunk.get("error"):
+            raise StreamError(chunk)
+        message.response_id = chunk.get("responseId") or message.response_id
+        if counts := chunk.get("usageMetadata"):
+            message.usage = _usage(counts)
+        if blocked := (chunk.get("promptFeedback") or {}).get("blockReason"):
+            raise stopped_early(blocked, passing=False, detail="the prompt was blocked")
+        for candidate in (chunk.get("candidates") or [])[:1]:
+            for part in (candidate.get("content") or {}).get("parts") or ():
                 prose = _take(part, prose, reply)
-            if candidate.finish_reason:
-                message.raw_stop_reason, detail = candidate.finish_reason.value, candidate.finish_message
+            if reason := candidate.get("finishReason"):
+                message.raw_stop_reason, detail = reason.upper(), candidate.get("finishMessage")
     if (reason := message.raw_stop_reason) in ("STOP", "MAX_TOKENS", "CONTINUATION"):
         reply.finish("stop" if reason == "STOP" else "length")
     elif reason:
@@ -166,31 +164,34 @@ async def read(events: AsyncIterator[types.GenerateContentResponse], reply: Repl
         reply.finish("stop")
 
 
-def _take(part: types.Part, prose: int | None, reply: Reply) -> int | None:
+def _take(part: Json, prose: int | None, reply: Reply) -> int | None:
     """Add a part. `prose` and the result are the index of the open text or thinking block."""
-    signature = base64.b64encode(part.thought_signature).decode() if part.thought_signature else None
-    call, kind = part.function_call, Thinking if part.thought else Text
-    if not (call or part.text or signature):
+    signature, text = part.get("thoughtSignature") or None, part.get("text") or ""
+    call, kind = part.get("functionCall"), Thinking if part.get("thought") else Text
+    if not (call or text or signature):
         return prose
     if prose is not None and (call or not isinstance(reply.message.content[prose], kind)):
         reply.close(prose)
         prose = None
     if call:
-        is_fresh = call.id and all(call.id != earlier.id for earlier in reply.message.calls)
-        index = reply.open(ToolCall((is_fresh and call.id) or new_call_id(), call.name or "", {}, signature))
-        reply.close(index, json.dumps(call.args or {}))
+        is_fresh = call.get("id") and all(call["id"] != earlier.id for earlier in reply.message.calls)
+        call_id = call["id"] if is_fresh else new_call_id()
+        index = reply.open(ToolCall(call_id, call.get("name") or "", {}, signature))
+        reply.close(index, json.dumps(call.get("args") or {}))
         return None
     prose = reply.open(kind("")) if prose is None else prose
-    reply.add(prose, part.text or "")
+    reply.add(prose, text)
     if not signature:
         return prose
-    field = "thinking_signature" if part.thought else "text_signature"
+    field = "thinking_signature" if kind is Thinking else "text_signature"
     setattr(reply.message.content[prose], field, signature)
     reply.close(prose)  # a block holds one signature, and each must go back
     return None
 
 
-def _usage(counts: types.GenerateContentResponseUsageMetadata) -> Usage:
-    cached, thoughts = counts.cached_content_token_count or 0, counts.thoughts_token_count or 0
-    output = (counts.candidates_token_count or 0) + thoughts
-    return Usage(max((counts.prompt_token_count or 0) - cached, 0), output, cached, reasoning=thoughts)
+def _usage(counts: Json) -> Usage:
+    prompt, cached, answer, thoughts = (
+        token_count(counts.get(f"{kind}TokenCount"))
+        for kind in ("prompt", "cachedContent", "candidates", "thoughts")
+    )
+    return Usage(max(prompt - cached, 0), answer + thoughts, cached, reasoning=thoughts)

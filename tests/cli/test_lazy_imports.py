@@ -19,7 +19,7 @@ for package in sys.argv[1:] or [name for name in packages if name.startswith("{s
     print(package, sorted((name, getattr(scope[name], "__module__", "")) for name in names))
 print(count)
 """
-INSTALL = "from pi_cli import lazy_indexes; lazy_indexes.install()"
+INSTALL = "from pi_cli import lazy_imports; lazy_imports.install()"
 
 
 def python(code, *args, **options):

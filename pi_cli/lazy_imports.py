@@ -16,14 +16,15 @@ from typing import Any
 
 from pi_core.system.imports import importing
 
+# In these packages every import of an index waits. That is a module which only re-exports names.
+INDEXED = ("anthropic", "openai", "mcp")
+ANY_SOURCE = r"(?!__future__).+"
 # By package: which of its modules defer their imports from which sources. Python 3.15 defers the rest itself.
 LISTED = {
     "anthropic": (r"anthropic", r"\.(lib|_cloud_clients|types\.shared)\b.*"),  # some are `import *`
     "google": (r"google\.genai\._api_client", r"websockets\..+"),  # in a `try`
 }
-INDEXED: tuple[str, ...] = ()  # here every import of an index waits, which is a module that only re-exports
 if sys.version_info < (3, 15):
-    INDEXED = ("anthropic", "openai", "mcp")
     LISTED |= {
         "anthropic": (r"anthropic(\._base_client)?", r"\._error_classes|" + LISTED["anthropic"][1]),
         "textual": (r"textual\.(types|design)", r"(textual|rich)\..+"),
@@ -32,8 +33,8 @@ if sys.version_info < (3, 15):
     }
 # All that imports by name, a docstring and a written-out `__all__` compile to.
 _INSTRUCTIONS = """
-    CACHE RESUME NOP EXTENDED_ARG LOAD_CONST LOAD_SMALL_INT IMPORT_NAME IMPORT_FROM STORE_NAME POP_TOP
-    BUILD_LIST LIST_APPEND LIST_EXTEND RETURN_VALUE RETURN_CONST
+    CACHE RESUME NOP EXTENDED_ARG LOAD_CONST LOAD_SMALL_INT LOAD_COMMON_CONSTANT IMPORT_NAME IMPORT_FROM
+    STORE_NAME POP_TOP BUILD_LIST LIST_APPEND LIST_EXTEND RETURN_VALUE RETURN_CONST
 """
 _INDEX_OPCODES = {opmap[name] for name in _INSTRUCTIONS.split() if name in opmap}
 
@@ -62,6 +63,8 @@ class LazyScope:
         self._deferred: dict[str, Deferred] = {}
         self._star_sources: list[str] = []
         self._builtins = Builtins(vars(builtins), __import__=self._import)
+        if sources == ANY_SOURCE:  # Python 3.15's own way lets a submodule take the place of a name
+            self._builtins["__lazy_import__"] = self._import
         self._builtins.load = self._load
 
     def run(self, code: CodeType) -> None:
@@ -135,7 +138,8 @@ class LazyScope:
 
     def _submodules(self) -> set[str]:
         inside = [each.source.removeprefix(self._module.__name__) for each in self._deferred.values()]
-        return {source.split(".")[1] for source in inside if source.startswith(".")} - {""}
+        names = {source.split(".")[1] for source in inside if source.startswith(".")} - {""}
+        return names if "__path__" in self._globals else set()
 
 
 class LazyLoader(SourceFileLoader):
@@ -145,7 +149,7 @@ class LazyLoader(SourceFileLoader):
         if sources := _sources_of(self.name):
             LazyScope(module, sources).run(code)
         elif _INDEX_OPCODES.issuperset(code.co_code[::2]):
-            LazyScope(module, "(?!__future__).+").run(code)
+            LazyScope(module, ANY_SOURCE).run(code)
         else:
             exec(code, vars(module))
 

@@ -75,8 +75,8 @@ def stream(model: Model, context: Context, options: Options | None = None) -> Re
     return ReplyStream(Request(model, context, options or Options()))
 
 
-async def warm_up(model: Model) -> None:
+async def warm_up(model: Model, is_request_due: bool = False) -> None:
     """Load the model's SDK ahead of the first request. Never raises: that request reports a failure."""
     if model.adapter is None:
         with contextlib.suppress(Exception):
-            await connect(model)
+            await connect(model, is_request_due)

@@ -2,12 +2,21 @@
 
 import re
 import zlib
+from fnmatch import fnmatchcase
 
 MAX_NAME = 64
+MCP_PREFIX = "mcp__"
 
 
 def is_portable(name: str) -> bool:
     return len(name) <= MAX_NAME and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]*", name) is not None
+
+
+def matches_name(name: str, pattern: str) -> bool:
+    """A user writes an MCP server or its tool as it calls itself, though pi's names have only `_`."""
+    if name.startswith(MCP_PREFIX):
+        pattern = re.sub(r"(\[.+?\])|[^A-Za-z0-9*?]", lambda found: found[1] or "_", pattern)
+    return fnmatchcase(name.lower(), pattern.lower())
 
 
 def portable_name(name: str) -> str:

@@ -170,6 +170,11 @@ class Guard:
                 )
         return access
 
+    def warm_up(self) -> None:
+        """Try the sandbox now, so that the first command need not."""
+        if self._permissions().mode != "full":
+            _ = self._sandbox.is_watched
+
     def _command(self, runs: Runs) -> Command:
         if not self._surveyed:
             self._surveyed = True

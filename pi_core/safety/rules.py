@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 
 from pi_core.agent.tool import ToolError
+from pi_core.ai.tool_names import matches_name
 from pi_core.errors import ConfigError
 from pi_core.safety.shell import expand_home
 from pi_core.system.globs import GlobError, check_glob, matches_path
@@ -32,7 +33,7 @@ class PermissionRule(Struct, frozen=True):
         return self.literal or "*" not in self.pattern
 
     def matches_tool(self, tool: str) -> bool:
-        return self.pattern == "*" and fnmatchcase(tool.lower(), self.name)
+        return self.pattern == "*" and matches_name(tool, self.name)
 
     def matches_command(self, command: str) -> bool:
         if self.literal:

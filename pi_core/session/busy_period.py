@@ -40,6 +40,7 @@ class BusyPeriod:
         self._user_commands: dict[asyncio.Task[ShellMessage], Interrupt] = {}
         self._run: Run | None = None
         self._deadline: asyncio.TimerHandle | None = None
+        self._connecting: asyncio.Task[None] | None = None
         self._is_out_of_time = False
         self._receipt: Receipt | None = None
         self.task = asyncio.create_task(self._until_idle(first))
@@ -50,6 +51,7 @@ class BusyPeriod:
         parts.setup.mcp.start()
         if parts.choice.model:
             await warm_up(parts.choice.model)
+        await asyncio.to_thread(parts.guard.warm_up)
         for tool in parts.tools.offered.values():
             _ = tool.spec
 
@@ -94,6 +96,9 @@ class BusyPeriod:
             parts.guard.ledger.open()
             self._start_clock()
             messages = [*messages, *await self._extensions_notes(messages)]
+        # The SDK loads, and the connection opens, while MCP servers start and the hooks prepare.
+        parts.setup.mcp.start()
+        self._connecting = asyncio.create_task(warm_up(parts.choice.model, is_request_due=True))
         parts.declare()
         return await answer_in_tries(
             parts, messages, partial(self._attempt, parts.choice.model), self.aborted

@@ -1,7 +1,6 @@
 """All the tools of one conversation, wherever they come from."""
 
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from pi_core.agent.description import CallDescription, describe_plainly
 from pi_core.agent.event_bus import EventBus
 from pi_core.agent.tool import Tool
 from pi_core.ai.messages import Json
+from pi_core.ai.tool_names import matches_name
 from pi_core.config.settings import only_adjusts
 from pi_core.errors import ConfigError
 from pi_core.log.conversation import Conversation
@@ -46,7 +46,7 @@ class ToolChoice(Struct):
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
-    return name in patterns or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
+    return name in patterns or any(matches_name(name, pattern) for pattern in patterns)
 
 
 class ToolSet:

@@ -9,7 +9,9 @@ import time
 
 import pytest
 
+from pi_core.ai.providers import early_connection
 from pi_core.ai.providers.http import proxy_for
+from pi_core.ai.stream import warm_up
 from pi_core.models.registry import Registry
 from tests.support.llm import KEY, FakeLLM
 from tests.support.models import ask, fake_model, write_providers
@@ -148,3 +150,32 @@ def test_a_connection_closes_with_its_event_loop():
         assert [asyncio.run(ask(model)).message.text for _ in range(2)] == ["done", "done"]
         while any(connection.fileno() >= 0 for connection in llm.connections):
             time.sleep(0.005)
+
+
+async def connections_reach(llm, count):
+    async with asyncio.timeout(5):
+        while len(llm.connections) < count:
+            await asyncio.sleep(0.01)
+
+
+@every_api
+async def test_a_request_that_is_due_finds_its_connection_open(api, secure):
+    model = fake_model(secure, api)
+    await warm_up(model, is_request_due=True)
+    await connections_reach(secure, 1)
+    assert secure.requests == []
+    assert (await ask(model)).message.text == "done" and len(secure.connections) == 1
+
+
+async def test_an_idle_session_does_not_reach_its_provider(secure):
+    await warm_up(fake_model(secure, CHAT))
+    await asyncio.sleep(0.1)
+    assert secure.connections == []
+
+
+async def test_an_early_connection_that_waits_too_long_is_replaced(secure, monkeypatch):
+    monkeypatch.setattr(early_connection, "HOLD_SECONDS", 0.3)
+    model = fake_model(secure, CHAT)
+    await warm_up(model, is_request_due=True)
+    await asyncio.sleep(0.4)
+    assert (await ask(model)).message.text == "done" and len(secure.connections) == 2

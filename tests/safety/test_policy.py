@@ -6,6 +6,7 @@ from pi_core.agent.access import Opaque, Runs
 from pi_core.config.layout import Layout
 from pi_core.config.places import Places
 from pi_core.errors import ConfigError
+from pi_core.mcp.names import tool_name
 from pi_core.safety.decisions import Permissions
 from pi_core.safety.policy import decide
 from pi_core.safety.rules import parse_rule
@@ -136,6 +137,12 @@ def test_path_and_tool_rules(judge, project, home):
     assert judge("echo > a.lock", deny=["write(*.lock)"]) == "Deny"
     assert judge(Opaque(), tool="mcp__Db__query", allow=["mcp__db__*"]) == "Allow"
     assert judge(Opaque(read_only=True), "full", tool="mcp__db__query", deny=["mcp__db__*"]) == "Deny"
+
+
+@pytest.mark.parametrize("rule", ["mcp__my-db__*", "mcp__my_db__*", "mcp__My-DB__run.query", "*my-db*"])
+def test_a_rule_may_spell_an_mcp_server_or_tool_as_the_server_does(rule, judge):
+    assert judge(Opaque(read_only=True), tool=tool_name("my-db", "run.query", ()), deny=[rule]) == "Deny"
+    assert judge(Opaque(), tool=tool_name("mydb", "run.query", ()), allow=[rule]) == "Ask"
 
 
 def test_broad_rules_do_not_cover_what_is_dangerous(judge, project, home):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import importlib
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from msgspec import Struct
@@ -28,6 +28,7 @@ _LOADED_BY_FIRST_REQUEST = (
     "httpcore2._async.connection",
     "httpcore2._async.http11",
     "httpx2._multipart",
+    "pi_core.ai.providers.early_connection",
     "platform",
 )
 
@@ -46,26 +47,27 @@ _Pool = dict[tuple[str, str], asyncio.Future[Any]]  # connections, by API and UR
 _pools: dict[asyncio.AbstractEventLoop, tuple[_Pool, AsyncGenerator[None]]] = {}
 
 
-async def connect(model: Model) -> SdkConnection:
+async def connect(model: Model, is_request_due: bool = True) -> SdkConnection:
+    """The server is reached only if a request is due."""
     if model.api not in APIS:
         raise ProviderError(f"pi does not speak the API {model.api!r}. It has: {', '.join(APIS)}.", "invalid")
     url = model.endpoint.base_url
-    return await _pooled((model.api, url), lambda: _open_sdk(model.api, url))
+    return await _pooled((model.api, url), lambda: _open_sdk(model.api, url, is_request_due))
 
 
 async def connect_plainly(endpoint: Endpoint) -> Connection:
     """Without an SDK."""
-    return await _pooled(("", endpoint.base_url), lambda: Connection(_open_http(endpoint.base_url)))
+    return await _pooled(("", endpoint.base_url), lambda: _open_plain(endpoint.base_url))
 
 
-async def _pooled(key: tuple[str, str], build: Callable[[], C]) -> C:
+async def _pooled(key: tuple[str, str], build: Callable[[], Coroutine[None, None, C]]) -> C:
     loop = asyncio.get_running_loop()
     if loop not in _pools:
         _pools[loop] = {}, _keep_open(loop)
         await anext(_pools[loop][1])
     pool, _ = _pools[loop]
     if key not in pool:
-        pool[key] = loop.run_in_executor(None, build)
+        pool[key] = loop.create_task(build())
     try:
         return cast(C, await asyncio.shield(pool[key]))  # an abort leaves the work for the next request
     except Exception:
@@ -80,7 +82,7 @@ async def _keep_open(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[None]:
     finally:
         pool, _ = _pools.pop(loop)
         for building in pool.values():
-            if building.done() and not building.exception():
+            if building.done() and not building.cancelled() and not building.exception():
                 await building.result().http.aclose()
 
 
@@ -91,9 +93,22 @@ def _open_http(url: str) -> httpx2.AsyncClient:
     return open_client(url)
 
 
-def _open_sdk(api: str, url: str) -> SdkConnection:
+async def _open_plain(url: str) -> Connection:
+    return Connection(await asyncio.to_thread(_open_http, url))
+
+
+async def _open_sdk(api: str, url: str, is_request_due: bool) -> SdkConnection:
+    http = await asyncio.to_thread(_open_http, url)
+    if is_request_due:
+        with importing("pi_core.ai.providers.early_connection"):
+            from pi_core.ai.providers.early_connection import connect_early
+
+        connect_early(http, url)
+    return await asyncio.to_thread(_load_sdk, api, url, http)
+
+
+def _load_sdk(api: str, url: str, http: httpx2.AsyncClient) -> SdkConnection:
     name = f"{__package__}.{api.replace('-', '_')}"
     with importing(name):  # making its first client imports much of an SDK too
         wire = cast(Wire, importlib.import_module(name))
-        http = _open_http(url)
         return SdkConnection(http, wire, wire.connect(url, http))

@@ -6,7 +6,7 @@ import stat
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import msgspec
 
@@ -15,6 +15,7 @@ from pi_core.ai.unicode import scrub_json
 from pi_core.config.paths import data_dir
 from pi_core.errors import ConfigError
 from pi_core.system.files import make_private_dir, write_private
+from pi_core.system.imports import importing
 from pi_core.system.locks import lock_file
 
 T = TypeVar("T")
@@ -45,7 +46,7 @@ def read_json(path: Path) -> Json:
     for _ in range(2):  # a comment may stand between a comma and its bracket
         text = _COMMENT_OR_LAST_COMMA.sub(lambda match: match[1] or "", text)
     try:
-        data = scrub_json(json.loads(text if text.strip() else "{}"))
+        data = scrub_json(json.loads(text if text.strip() else "{}", parse_constant=_refuse_constant))
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid JSON: {error}. Correct it or remove it.") from None
     if not isinstance(data, dict):
@@ -53,12 +54,21 @@ def read_json(path: Path) -> Json:
     return data
 
 
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a number that JSON allows")
+
+
 def validate(data: Any, shape: type[T], path: Path) -> T:
     """`data`, which came from `path`, as a `shape`."""
     try:
         return msgspec.convert(data, shape, strict=False)
     except msgspec.ValidationError as error:
-        raise ConfigError(f"{path}: {error}. Correct that value.") from None
+        with importing("pi_core.config.choices"):
+            from pi_core.config.choices import choices_for
+
+        choices = ", ".join(map(json.dumps, choices_for(error, shape)))
+        fix = f"Choose one of: {choices}." if choices else "Correct that value."
+        raise ConfigError(f"{path}: {error}. {fix}") from None
 
 
 def update_json(path: Path, change: Callable[[Json], object]) -> None:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct, inspect, structs
 
 from pi_core.ai.messages import Json
+from pi_core.config.choices import choices_of, members_of
 from pi_core.config.files import update_json, validate
 from pi_core.config.paths import config_dir
 from pi_core.config.settings import Settings
@@ -25,16 +26,13 @@ def list_settings(settings: Settings, sources: Mapping[str, Json]) -> Iterator[S
     """`sources` are the user's data and then what lies over it, each under its name."""
     for key, value, kind in _leaves(settings):
         given = {name: found for name, data in sources.items() if (found := _at(data, key)) is not None}
-        union = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
-        kinds = [each for each in union if not isinstance(each, inspect.NoneType)]
-        choices = [_choices(each) for each in kinds]
         yield Setting(
             key,
             msgspec.to_builtins(value),
             next(reversed(given), "default"),
             _at(next(iter(sources.values())), key),
-            [choice for each in choices for choice in each] if all(choices) else [],
-            all(isinstance(each, inspect.StrType) for each in kinds),
+            choices_of(kind),
+            all(isinstance(each, inspect.StrType) for each in members_of(kind)),
         )
 
 
@@ -49,8 +47,12 @@ def change_setting(key: str, value: object) -> None:
 
     def change(data: Json) -> None:
         for group in groups:
-            data[group] = data = data.get(group) or {}
-        data.pop(name, None) if value is None else data.update({name: value})
+            data[group] = data.get(group) or {}
+            data = data[group]
+        if value is None:
+            data.pop(name, None)
+        else:
+            data[name] = value
 
     update_json(path, change)
 
@@ -61,12 +63,6 @@ def _leaves(settings: Struct) -> Iterator[tuple[str, object, inspect.Type]]:
             yield from ((f"{field.encode_name}.{key}", leaf, kind) for key, leaf, kind in _leaves(value))
         else:
             yield field.encode_name, value, inspect.type_info(field.type)
-
-
-def _choices(kind: inspect.Type) -> list[Any]:
-    if isinstance(kind, inspect.LiteralType):
-        return list(kind.values)
-    return [True, False] if isinstance(kind, inspect.BoolType) else []
 
 
 def _at(data: Any, key: str) -> Any:

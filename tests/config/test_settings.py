@@ -61,3 +61,20 @@ def test_saving_keeps_a_copy_of_a_file_with_comments(config):
 def test_without_the_variable_files_live_in_the_platforms_folders(home, monkeypatch):
     monkeypatch.delenv("PI_CODING_AGENT_DIR")
     assert all(folder.is_relative_to(home) and folder.name == "pi" for folder in (config_dir(), data_dir()))
+
+
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [
+        ('{"permissions": {"mode": "Auto"}}', 'Choose one of: "ask", "auto", "full", "plan"'),
+        ('{"modelThinkingLevels": {"a/b.1": "most"}}', 'Choose one of: "high", "low"'),
+        ('{"quietStartup": "yes"}', 'Choose one of: true, false, "header"'),
+        ('{"packages": [{"source": "a", "autoload": "no"}]}', "Choose one of: true, false"),
+        ('{"httpIdleTimeoutMs": "never"}', "Correct that value"),
+        ('{"checkTimeout": Infinity}', "Infinity is not a number"),
+    ],
+)
+def test_a_wrong_value_is_reported_with_the_right_ones(config, text, fix):
+    (config / "settings.json").write_text(text)
+    with pytest.raises(ConfigError, match=fix):
+        SettingsFile.read(config)

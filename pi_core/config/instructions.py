@@ -77,10 +77,10 @@ class InstructionReader:
         if not text:
             return None
         self._seen.add(real)
-        self._imported += len(text) if depth else 0
-        if depth and self._imported > MAX_IMPORTED_CHARACTERS:
+        if depth and self._imported + len(text) > MAX_IMPORTED_CHARACTERS:
             limit = f"{MAX_IMPORTED_CHARACTERS:,} characters"
             return self._warn(f"Skipped {path}: imports are limited to {limit}. Name it without the @.")
+        self._imported += len(text) if depth else 0
         yield path, text
         for target in _imports(real, text) if depth < MAX_IMPORT_DEPTH else ():
             if self._may_import(target):

@@ -166,3 +166,10 @@ async def test_a_subfolders_own_pi_folder_counts_unless_the_root_has_one(start, 
     )
     (project / ".pi").mkdir()
     assert "sub/.pi is not used" in start(Script(), cwd=project / "sub").warnings[0]
+
+
+def test_an_import_over_the_limit_costs_no_later_one(project):
+    write_files(project, {"AGENTS.md": "@big.md @small.md", "big.md": "x" * 200_001, "small.md": "SMALL"})
+    resources = load_resources(project)
+    (warning,) = resources.warnings
+    assert "big.md" in warning and "SMALL" in resources.sections["instructions"]

@@ -52,7 +52,7 @@ class Flag(Struct, frozen=True):
 class ExtensionApi(Generic[S]):
     """The methods that take a function also work as decorators."""
 
-    def __init__(self, source: str, host: Host) -> None:
+    def __init__(self, source: str, name: str, host: Host) -> None:
         self.cwd = host.cwd
         self.tools: list[Tool[Any]] = []
         self.commands: dict[str, Hook[str | None]] = {}
@@ -64,7 +64,7 @@ class ExtensionApi(Generic[S]):
         self.hooks = Hooks(host.bus.emit)
         self.is_loaded = False
         self._source = source
-        self.name = Path(source).stem
+        self.name = name
         self._host = host
 
     @property

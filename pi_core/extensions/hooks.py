@@ -45,6 +45,12 @@ class Hook(Struct, Generic[T]):
         except (Exception, SystemExit) as error:
             raise self.failure(error) from error
 
+    def checked(self, value: T, kind: type) -> T:
+        """For a hook that may be a guard: its `False` must not pass for a result."""
+        if value is None or isinstance(value, kind):
+            return value
+        raise self.failure(TypeError(f"it must return {kind.__name__} or None, not {type(value).__name__}"))
+
     def call_now(self, *args: object) -> Any:
         try:
             return self.function(*args)
@@ -93,10 +99,10 @@ class Hooks(Struct):
     async def on_input(self, text: str, interrupt: Interrupt) -> str | None:
         """`None` if a hook has dealt with it. One that fails holds it back, since it may be a filter."""
         for hook in self.input:
-            changed = await hook.call(interrupt, text)
+            changed = hook.checked(await hook.call(interrupt, text), str)
             if changed == "":
                 return None
-            text = text if changed is None else str(changed)
+            text = text if changed is None else changed
         return text
 
     async def before_run(self, prompt: str, interrupt: Interrupt) -> list[str]:
@@ -150,7 +156,7 @@ class Hooks(Struct):
         for hook in self.before:
             copy = deepcopy(call)  # the logged call must not change
             try:
-                arguments = await hook.call(interrupt, copy)
+                arguments = hook.checked(await hook.call(interrupt, copy), dict)
             except HookFailed as failure:
                 self.emit(failure.event)
                 raise ToolError(f"Not run. {failure}") from None

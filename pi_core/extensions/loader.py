@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.util import module_from_spec, spec_from_file_location
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ class Extensions:
         sources = list(_installed()) if installed else []
         paths = (path.resolve() for path in files if path not in scripts)
         for source, load in sources + [(str(path), partial(_import_file, path)) for path in paths]:
-            extension = ExtensionApi[Any](source, host)
+            extension = ExtensionApi[Any](source, self._free_name(Path(source).stem), host)
             try:
                 _set_up(load(), extension)
             except (Exception, SystemExit) as error:
@@ -99,6 +100,12 @@ class Extensions:
     async def _tell(self, hooks: list[Hook[None]], reason: Reason) -> None:
         for hook in hooks:
             await self.hooks.attempt(hook, Interrupt(), reason)
+
+    def _free_name(self, stem: str) -> str:
+        """The name keys an extension's instructions and status, and two files may have the same stem."""
+        taken = {extension.name for extension in self.loaded}
+        names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+        return next(name for name in names if name not in taken)
 
     def _adopt(self, extension: ExtensionApi[Any]) -> None:
         extension.is_loaded = True

@@ -146,3 +146,28 @@ async def test_the_example_gate_sends_the_model_back_unless_its_flag_is_given(st
     (project / "a.py").unlink()
     session = start(Script(*steps), extensions=[EXAMPLES / "todo_gate.py"], flags={"allow-todos": True})
     assert (await session.prompt("go")).text == "Done."
+
+
+async def test_an_input_hook_that_returns_false_sends_nothing(start, extension):
+    extension("pi.on_input(lambda text: False)")
+    script = Script("ok")
+    outcome = await start(script).prompt("hello")
+    assert "must return str or None, not bool" in outcome.error and not script.requests
+
+
+async def test_a_tool_hook_that_returns_false_blocks_the_call_and_is_named(start, extension, project):
+    extension("pi.before_tool(lambda call: False)")
+    session = start(Script(call("write", path="a", content="x"), "ok"))
+    await session.prompt("go")
+    (notice,) = notices(session)
+    assert "mine.py" in notice and "must return dict or None" in notice and not (project / "a").exists()
+
+
+async def test_extensions_with_one_file_name_keep_their_own_instructions(start, extension, project):
+    extension("pi.instructions('FIRST')")
+    (project / "mine.py").write_text("def setup(pi):\n    pi.instructions('SECOND')\n")
+    script = Script("ok")
+    session = start(script, extensions=[project / "mine.py"])
+    await session.prompt("go")
+    assert "FIRST" in as_text(script.requests) and "SECOND" in as_text(script.requests)
+    assert session.state.loaded.extensions == ["mine", "mine-2"]

@@ -2,7 +2,7 @@
 
     pip wheel --no-deps -w dist .
     PYTHONPATH=examples harbor run -d terminal-bench@2.0 -m anthropic/claude-opus-5-5 \\
-        --agent harbor_agent:PythonPi --ak package=dist/pi_python-0.1.0-py3-none-any.whl
+        --agent harbor_agent:PythonPi --ak package=dist/pi_python-0.2.0-py3-none-any.whl
 
 Harbor's agent for the TypeScript pi already has the right command line, and reads the session into a
 trajectory. So only the installation differs, and the turn limit, which is an option here.

@@ -18,11 +18,10 @@ from pi_core.system.imports import importing
 
 # In these packages every import of an index waits. That is a module which only re-exports names.
 INDEXED = ("anthropic", "openai", "mcp")
-ANY_SOURCE = r"(?!__future__).+"
-# By package: which of its modules defer their imports from which sources. Python 3.15 defers the rest itself.
+# By package: which of its modules defer their imports from which sources. Python 3.15 needs help with fewer.
 LISTED = {
-    "anthropic": (r"anthropic", r"\.(lib|_cloud_clients|types\.shared)\b.*"),  # some are `import *`
-    "google": (r"google\.genai\._api_client", r"websockets\..+"),  # in a `try`
+    "anthropic": (r"anthropic", r"\.(lib|_cloud_clients|types\.shared)\b.*"),
+    "google": (r"google\.genai(\._api_client)?", r"\.(client|types)?|pydantic|websockets\..+"),
 }
 if sys.version_info < (3, 15):
     LISTED |= {
@@ -62,9 +61,8 @@ class LazyScope:
         self._module, self._globals, self._sources = module, vars(module), sources
         self._deferred: dict[str, Deferred] = {}
         self._star_sources: list[str] = []
+        self._own_getattr: Callable[[str], object] | None = None
         self._builtins = Builtins(vars(builtins), __import__=self._import)
-        if sources == ANY_SOURCE:  # Python 3.15's own way lets a submodule take the place of a name
-            self._builtins["__lazy_import__"] = self._import
         self._builtins.load = self._load
 
     def run(self, code: CodeType) -> None:
@@ -78,11 +76,13 @@ class LazyScope:
     def __getitem__(self, name: str) -> object:
         return self._globals[name]
 
-    def __setitem__(self, name: str, value: object) -> None:
+    def __setitem__(self, name: str, value: Any) -> None:
         if isinstance(value, Deferred):
             self._deferred[name] = value
             self._globals.pop(name, None)
             self._builtins.pop(name, None)
+        elif name == "__getattr__":
+            self._own_getattr = value
         else:
             self._globals[name] = value
 
@@ -119,7 +119,7 @@ class LazyScope:
 
     def _get(self, name: str) -> object:
         package, path = self._module.__name__, self._globals.get("__path__")
-        if name in self._deferred:
+        if name in self._deferred and not (path and self._deferred[name].source == "."):  # else a submodule
             return self._load(name)
         if name == "__all__":  # for `import *`
             return [each for each in self._names() if not each.startswith("_")]
@@ -128,9 +128,11 @@ class LazyScope:
                 return importlib.import_module(f"{package}.{name}")
         if not name.startswith("_"):
             self._load_stars()
-        if name not in self._globals:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return self._globals[name]
+        if name in self._globals:
+            return self._globals[name]
+        if self._own_getattr:
+            return self._own_getattr(name)
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     def _names(self) -> list[str]:
         self._load_stars()
@@ -149,7 +151,7 @@ class LazyLoader(SourceFileLoader):
         if sources := _sources_of(self.name):
             LazyScope(module, sources).run(code)
         elif _INDEX_OPCODES.issuperset(code.co_code[::2]):
-            LazyScope(module, ANY_SOURCE).run(code)
+            LazyScope(module, "(?!__future__).+").run(code)
         else:
             exec(code, vars(module))
 

@@ -15,6 +15,13 @@ _LIBRARIES = (
     "asyncio concurrent contextlib dataclasses email http importlib inspect logging pathlib shutil "
     "subprocess tempfile tokenize traceback urllib"
 )
+_NEEDED_BY_A_PROMPT = (
+    "pi_core",
+    "pi_cli.render",
+    "pi_cli.tui.chat",
+    "pi_cli.tui.transcript",
+    "pi_cli.tui.dock",
+)
 _LAZY = frozenset((*_OURS, *_LIBRARIES.split()))
 
 
@@ -31,7 +38,7 @@ def defer_imports() -> None:
 def resolve_deferred_imports() -> None:
     """Make the imports that our own modules have put off, so that the first prompt need not wait for them."""
     done: set[str] = set()
-    while waiting := {name for name in list(sys.modules) if name.partition(".")[0] in _OURS} - done:
+    while waiting := {name for name in list(sys.modules) if name.startswith(_NEEDED_BY_A_PROMPT)} - done:
         done |= waiting
         for module in map(sys.modules.__getitem__, waiting):
             for name in dir(module):

@@ -34,7 +34,7 @@ def python(code, *args, **options):
         ("anthropic", "anthropic"),
         ("openai", "openai"),
         ("mcp.client.session", "mcp."),
-        ("google.genai._api_client", "google.genai._api_client"),
+        ("google.genai", "google.genai"),
         ("pi_cli.tui.launch", "pi_"),
         ("textual.app", "textual.types"),
     ],
@@ -87,10 +87,11 @@ def test_a_deferred_name_loads_where_it_is_first_used(use, loads_at_import, tmp_
 
 
 def test_an_index_that_does_anything_else_is_run_as_it_is(tmp_path):
-    files = {"plain/__init__.py": "from .a import a, b", "plain/a.py": "a, b = 1, 2"}
+    files = {"plain/__init__.py": "from .a import a, b\nfrom . import d", "plain/a.py": "a, b = 1, 2"}
+    files |= {"plain/d.py": "e = 4"}
     files |= {"busy/__init__.py": "from .a import b\nprint('after')", "busy/a.py": "print('before')\nb = 3"}
-    code = "from sdk import plain, busy; print(plain.a, plain.b, busy.b, hasattr(plain, 'c'))"
-    assert run_with_package(tmp_path, files, code) == ["before", "after", "1 2 3 False"]
+    code = "from sdk import plain, busy; print(plain.a, plain.b, busy.b, plain.d.e, hasattr(plain, 'c'))"
+    assert run_with_package(tmp_path, files, code) == ["before", "after", "1 2 3 4 False"]
 
 
 def test_a_launch_that_skips_the_parser_has_the_parsers_defaults():

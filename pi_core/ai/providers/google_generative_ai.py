@@ -2,14 +2,12 @@
 
 import json
 import re
-import ssl
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 from urllib.parse import quote
 
 import httpx2
-from google.genai._api_client import BaseApiClient
-from google.genai.types import HttpOptions
+from google.genai._api_client import BaseApiClient, HttpRequest
 
 from pi_core.ai.history import Prompt
 from pi_core.ai.messages import (
@@ -44,25 +42,29 @@ MAX_BODY_BYTES = 20_000_000
 
 
 class GeminiClient(BaseApiClient):
-    """The layer under the SDK's `Client`, which would rebuild the history and each delta as typed objects."""
+    """The layer under the SDK's `Client`, which would rebuild the history and each delta as typed objects.
 
-    @staticmethod
-    def _ensure_websocket_ssl_ctx(options: HttpOptions, vertexai: bool = False) -> Json:
-        return {}  # we open no WebSocket, so its library need not load
+    Its own constructor would load those types, and set up credentials, retries and clients that we bring.
+    """
+
+    def __init__(self, base_url: str, http: httpx2.AsyncClient) -> None:
+        self._url = base_url if re.search(r"/v\d\w*$", base_url) else f"{base_url}/v1beta"
+        self._async_httpx_client, self._async_httpx_use_mtls_endpoint = http, False
+
+    def _use_aiohttp(self) -> bool:
+        return False
+
+    def __del__(self) -> None:
+        """The HTTP client is closed by its owner."""
+
+    async def post(self, path: str, body: bytes) -> AsyncIterator[Any]:
+        request = HttpRequest({"Content-Type": "application/json"}, f"{self._url}/{path}", "post", body)
+        return (await self._async_request_once(request, stream=True)).async_segments()
 
 
 def connect(base_url: str, http: httpx2.AsyncClient) -> GeminiClient:
     mend_streams(http)
-    unused_tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # spares it loading certificates for other clients
-    options = HttpOptions(
-        base_url=base_url,
-        api_version="" if re.search(r"/v\d\w*$", base_url) else "v1beta",
-        httpx_async_client=http,
-        client_args={"verify": unused_tls, "trust_env": False},
-        async_client_args={"ssl": unused_tls},
-    )
-    # Any key here keeps the SDK from looking for its own; each request brings the real one.
-    return GeminiClient(vertexai=False, api_key="unset", http_options=options)
+    return GeminiClient(base_url, http)
 
 
 def tool(model: Model, spec: ToolSpec) -> Json:
@@ -136,9 +138,9 @@ def frame(request: Request, system: str, tools: list[Json], limit: int) -> Json:
 
 async def send(client: GeminiClient, model: Model, body: Body) -> AsyncIterator[Any]:
     name = model.id if model.id.startswith(("models/", "tunedModels/")) else f"models/{model.id}"
-    request = client._build_request("post", f"{quote(name, safe='/@:')}:streamGenerateContent?alt=sse", {})
-    request.data = b"".join(body.pieces)
-    return (await client._async_request(request, stream=True)).async_segments()
+    return await client.post(
+        f"{quote(name, safe='/@:')}:streamGenerateContent?alt=sse", b"".join(body.pieces)
+    )
 
 
 async def read(events: AsyncIterator[Any], reply: Reply, model: Model) -> None:

@@ -113,6 +113,13 @@ class Guard:
         child._ceiling = "plan" if read_only else self.mode
         return child
 
+    async def learn_secrets(self) -> None:
+        """Until this has run, `mask` misses the secret files in subfolders."""
+        if not self._masks.surveyed:
+            self._surveyed = True
+            await asyncio.to_thread(self._masks.survey)
+        self._masks.refresh()
+
     def mask(self, text: str) -> str:
         self._masks.refresh()
         return self._masks.text(text)
@@ -130,10 +137,7 @@ class Guard:
         is_check: bool = False,
     ) -> ToolResult:
         """The call's result, masked. Refusals and a `ToolError` are results too; `Interrupted` is raised."""
-        if not self._masks.surveyed:
-            self._surveyed = True
-            await asyncio.to_thread(self._masks.survey)
-        self._masks.refresh()
+        await self.learn_secrets()
         try:
             call = PendingCall(tool.name, context.call_id, args, tool.access(args, context.cwd), is_check)
             if self.mode == "plan" and isinstance(call.access, Fetches) and not tool.is_read_only(args):

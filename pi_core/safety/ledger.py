@@ -21,7 +21,7 @@ from pi_core.safety.verifications import VerifyingLine, examine_tests
 from pi_core.undo.checkpoints import Checkpoints
 from pi_core.undo.recorder import Recorder
 from pi_core.undo.span import ChangeSpan
-from pi_core.undo.states import show
+from pi_core.undo.states import FileState, same, show
 
 NAMED_FILES = 20
 
@@ -36,7 +36,7 @@ class SeenTest(Struct):
         has_ended = details.exit_code is not None or details.signal or details.timed_out
         if has_ended:
             self.job, self.verification.exit_code = None, details.exit_code
-        if details.timed_out:
+        if details.timed_out or (self.verification.is_check and details.exit_code and not details.stopped):
             self.verification.result = "failed"
         elif has_ended and self.line.shows_result and not details.stopped:
             self.verification.result = "passed" if details.exit_code == 0 else "failed"
@@ -50,39 +50,58 @@ class Ledger:
         self._span: ChangeSpan | None = None
         self._tests: list[SeenTest] = []  # the latest of each program, the last one last
         self._attempt, self._began = 1, 0.0
+        self._attempt_span = ChangeSpan()
+        self._origins: dict[bytes, FileState | None] = {}  # of the files that the attempt's calls changed
+        self._was_left_unchecked = self._owes_check = False
 
-    def open(self) -> None:
-        """It stays open over follow-ups, until `close`."""
+    def open(self, resumes: bool) -> None:
+        """It stays open over follow-ups, until `close`. `resumes` takes up the work that it last saw."""
         if self._span is None:
-            self._began = time.monotonic()
-            self.begin_attempt(1)
+            self._span, self._attempt, self._began = self._recorder.follow(), 1, time.monotonic()
+            self._owes_check = resumes and self._was_left_unchecked
+        self.begin_attempt(1)
 
     def begin_attempt(self, number: int) -> None:
-        self._span, self._tests, self._attempt = self._recorder.follow(), [], number
+        self._attempt_span, self._origins = self._recorder.follow(), {}
+        if number > 1:
+            self._tests, self._attempt = [], number
 
     @property
     def is_open(self) -> bool:
         return self._span is not None
 
     @property
-    def has_gaps(self) -> bool:
-        return self._span is not None and self._span.has_gaps
+    def attempt_has_gaps(self) -> bool:
+        return self._attempt_span.has_gaps
+
+    @property
+    def mixed_files(self) -> list[str]:
+        """Those that someone else changed between two of the attempt's changes. Undo goes back only to that."""
+        changes = self._attempt_span.step.changes.copy()
+        return [
+            show(path)
+            for path, origin in self._origins.items()
+            if path in changes and not same(changes[path].before, origin)
+        ]
 
     @property
     def has_unchecked_changes(self) -> bool:
         """Whether files may have changed since the ledger was opened, or since the check last passed."""
-        span = self._span
+        span, is_owed = self._span, self._owes_check
         for test in self._tests:
             if test.verification.is_check:
                 if test.verification.result != "passed":
                     return True
-                span = test.since
-        return span is not None and (span.has_gaps or bool(span.files()))
+                span, is_owed = test.since, False
+        return span is not None and (is_owed or span.has_gaps or bool(span.files()))
 
     def note_call(
         self, owner: object, call: PendingCall, subject: Subject, result: ToolResult, during: ChangeSpan
     ) -> None:
         """`owner` tells one agent's jobs from another's."""
+        for path in during.files():
+            if change := self._attempt_span.step.changes.get(path):
+                self._origins.setdefault(path, change.before)
         if not (details := result.details_as(CommandDetails)):
             return
         for test in self._tests:  # one in the background has a result once a call has seen it end
@@ -117,6 +136,7 @@ class Ledger:
 
     async def close(self) -> Receipt | None:
         """`None` if no file was seen to change, and no check ran."""
+        self._was_left_unchecked = self.has_unchecked_changes
         span, tests, self._span, self._tests = self._span, self._tests, None, []
         if span is None or not (span.files() or any(test.verification.is_check for test in tests)):
             return None

@@ -84,14 +84,15 @@ class BusyPeriod:
                 choice.set_model(fresh)
                 self._parts.bus.emit(ProvidersChanged())
 
-    async def answer(self, messages: Sequence[AgentMessage]) -> Outcome:
+    async def answer(self, messages: Sequence[AgentMessage], resumes: bool = False) -> Outcome:
+        """`resumes` takes up a run that failed or was aborted."""
         parts = self._parts
         if parts.choice.model is None:
             return Outcome("failed", error=parts.choice.problem, remedy="model")
         if not parts.is_subagent:
             if not parts.options.shares_limits:
                 parts.meter.reset()
-            parts.guard.ledger.open()
+            parts.guard.ledger.open(resumes)
             self._start_clock()
             messages = [*messages, *await self._extensions_notes(messages)]
         parts.declare()
@@ -128,8 +129,7 @@ class BusyPeriod:
             interrupt.set()
 
         async def run_and_queue() -> ShellMessage:
-            message = await run_user_command(self._parts, command, interrupt, tee)
-            message.exclude_from_context = hidden
+            message = await run_user_command(self._parts, command, hidden, interrupt, tee)
             self._queue.asides.append(message)  # so that it never lands between a call and its result
             return message
 

@@ -20,11 +20,14 @@ def check_for(parts: SessionParts, aborted: Interrupt) -> Check | None:
     command = ((parts.setup.settings.check or "") if given is None else given).strip()
     if parts.is_subagent or not command:
         return None
+
+    def is_due() -> bool:
+        if parts.guard.mode == "plan":  # the model could fix nothing
+            return False
+        return given is not None or parts.guard.ledger.has_unchecked_changes
+
     return Check(
-        parts.guard.mask(command),
-        partial(_run_check, parts, command, aborted),
-        lambda: given is not None or parts.guard.ledger.has_unchecked_changes,
-        parts.record,
+        parts.guard.mask(command), partial(_run_check, parts, command, aborted), is_due, parts.record
     )
 
 

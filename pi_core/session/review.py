@@ -80,6 +80,7 @@ class SessionReview:
                 return Outcome("failed", error=parts.choice.problem, remedy="model")
             # A character for each token of the window leaves about three quarters of it for reading.
             room = min(model.context_window, MAX_DIFF_CHARACTERS)
+            await parts.guard.learn_secrets()
             prompt = await asyncio.to_thread(self._prompt, changes, focus, room)
             if not parts.options.shares_limits:
                 parts.meter.reset()

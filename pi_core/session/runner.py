@@ -16,7 +16,7 @@ from pi_core.ai.tokens import estimate_tokens
 from pi_core.ai.unicode import scrub
 from pi_core.config.resources import split_command
 from pi_core.errors import PiError, PromptTooLongError, UsageError
-from pi_core.session.job_reports import JobReports
+from pi_core.session.job_reports import report_job
 from pi_core.session.parts import SessionParts
 from pi_core.session.tool_set import close_tools
 from pi_core.session.user_command import run_user_command
@@ -50,8 +50,7 @@ class Runner:
         self._period: BusyPeriod | None = None
         self._commands_apart: dict[asyncio.Task[ShellMessage], Interrupt] = {}
         self._closed = False
-        self._job_reports = JobReports(parts, self._add_and_save)
-        parts.tools.built_in.jobs.on_unheard_end = self._job_reports.report
+        parts.tools.built_in.jobs.on_unheard_end = partial(report_job, parts, self._add_and_save)
         self.apply_settings()
 
     @property
@@ -99,16 +98,15 @@ class Runner:
         conversation = self._parts.conversation
         if conversation.last_prompt is None:
             return Outcome("failed", error="There is nothing to retry.")
-        if isinstance(conversation.view.context.messages[-1], AssistantMessage):
-            return await self.prompt("Go on.")  # no API takes a conversation that ends with a reply
-        return await self._begin(lambda period: period.answer([]))
+        # No API takes a conversation that ends with a reply.
+        has_replied = isinstance(conversation.view.context.messages[-1], AssistantMessage)
+        messages = [UserMessage([Text("Go on.")])] if has_replied else []
+        return await self._begin(lambda period: period.answer(messages, resumes=True))
 
     async def compact(self, instructions: str) -> Outcome:
         return await self._begin(lambda period: period.compact(instructions))
 
     async def shell(self, command: str, hidden: bool, tee: Tee | None) -> ShellMessage:
-        if hidden:
-            self._job_reports.hidden_commands.add(command)
         if self._period and self.busy:
             return await self._period.shell(command, hidden, tee)
         self.require_idle()
@@ -125,13 +123,10 @@ class Runner:
     async def shell_apart(self, command: str, hidden: bool, tee: Tee | None) -> ShellMessage:
         if self._closed:
             raise UsageError(CLOSED)
-        if hidden:
-            self._job_reports.hidden_commands.add(command)
         interrupt = Interrupt()
 
         async def run_and_record() -> ShellMessage:
-            message = await run_user_command(self._parts, command, interrupt, tee)
-            message.exclude_from_context = hidden
+            message = await run_user_command(self._parts, command, hidden, interrupt, tee)
             self._add_and_save(message)
             return message
 

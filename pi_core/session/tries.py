@@ -15,6 +15,7 @@ from pi_core.events import BranchChanged, FilesRestored, Notice
 from pi_core.log.conversation import prompt_ids
 from pi_core.log.entries import Entry, message_of
 from pi_core.session.parts import SessionParts
+from pi_core.turn_hooks.limits import cost_stop
 from pi_core.undo.checkpoints import Checkpoints
 from pi_core.undo.plan import RestorePlan
 
@@ -33,12 +34,14 @@ async def answer_in_tries(
     for number in range(2, tries + 1):
         if outcome.reason != "check_failed" or aborted.is_set():
             break
+        if limit := cost_stop(parts.options.max_cost, parts.meter):  # a try that cannot begin undoes nothing
+            return _given_up(outcome, limit.reason)
         entries = list(takewhile(lambda entry: entry.id != start, reversed(conversation.log.branch())))[::-1]
         await jobs.discard_since(earlier_jobs)
         try:
             plan = await asyncio.to_thread(_take_back, parts, prompt_ids(entries))
         except UndoError as error:
-            return replace(outcome, error=f"There was no further try. {error} {outcome.error}")
+            return _given_up(outcome, str(error))
         messages = _with_later_words(messages, entries)
         conversation.move_to(start)
         parts.bus.emit(BranchChanged())
@@ -48,13 +51,17 @@ async def answer_in_tries(
     return outcome
 
 
+def _given_up(outcome: Outcome, reason: str) -> Outcome:
+    return replace(outcome, error=f"There was no further try. {reason} {outcome.error}")
+
+
 def _take_back(parts: SessionParts, prompts: set[str]) -> RestorePlan | None:
     """All of the attempt, or else none of it. It blocks."""
     parts.guard.flush_changes()
     checkpoints = Checkpoints(parts.options.cwd)
     plan = checkpoints.plan_branch((), prompts, prompts)
-    if plan and plan.conflicts:
-        names = ", ".join(plan.conflicts[:NAMED_FILES])
+    if shared := sorted({*(plan.conflicts if plan else ()), *parts.guard.ledger.mixed_files}):
+        names = ", ".join(shared[:NAMED_FILES])
         raise UndoError(f"Taking the files back would lose what someone else has changed in {names}.")
     if plan:
         checkpoints.apply(plan)
@@ -74,5 +81,5 @@ def _announce(parts: SessionParts, plan: RestorePlan | None, number: int) -> Non
     parts.bus.emit(Notice(text, level="info"))
     for note in plan.notes if plan else ():
         parts.bus.notify(note)
-    if parts.guard.ledger.has_gaps:
+    if parts.guard.ledger.attempt_has_gaps:
         parts.bus.notify("Undo did not see all that the last try did, so some of its changes may remain.")

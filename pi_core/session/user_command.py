@@ -11,15 +11,16 @@ from pi_core.log.entries import new_entry_id
 from pi_core.session.parts import SessionParts
 from pi_core.system.signals import exit_status_after
 from pi_core.tools.bash import BashArgs
-from pi_core.tools.jobs import Tee
+from pi_core.tools.jobs import ByUser, Tee
 from pi_core.tools.limits import result_bytes
 
 TIME_LIMIT = 24 * 3600  # seconds; the user is there to stop it
 
 
 async def run_user_command(
-    parts: SessionParts, command: str, aborted: Interrupt, tee: Tee | None
+    parts: SessionParts, command: str, hidden: bool, aborted: Interrupt, tee: Tee | None
 ) -> ShellMessage:
+    """If it is `hidden`, the model learns nothing of it."""
     shell, model = parts.tools.built_in.shell, parts.choice.model
     emit, mask = parts.bus.emit, parts.guard.mask
     call_id, args = new_entry_id(), {"command": command}
@@ -32,8 +33,9 @@ async def run_user_command(
         max_bytes=result_bytes(model.context_window) if model else MAX_OUTPUT_BYTES,
     )
     emit(ToolStart(call_id, shell.name, args, by_user=True))
+    await parts.guard.learn_secrets()
     try:
-        result = await shell.run(BashArgs(command, TIME_LIMIT), context, tee)
+        result = await shell.run(BashArgs(command, TIME_LIMIT), context, ByUser(hidden, tee))
     except (ToolError, OSError) as error:
         result = ToolResult.of(str(error), is_error=True)
     emit(ToolEnd(call_id, shell.name, result, result.is_error))
@@ -46,6 +48,7 @@ async def run_user_command(
         mask(result.text if needs_notes else text_of(result.content[:1])),
         cancelled=result.halt.stopped,
         truncated=details.truncated,
+        exclude_from_context=hidden,
         full_output_path=details.full_output_path,
         job=details.job,
         exit_code=None if result.halt.stopped else status,

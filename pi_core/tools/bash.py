@@ -10,20 +10,24 @@ from msgspec import Meta, field, structs
 
 from pi_core.agent.access import Opaque, Runs
 from pi_core.agent.description import CallDescription, text_argument
-from pi_core.agent.job_end import EndedJobDetails
+from pi_core.agent.job_end import SHOWN_COMMAND, EndedJobDetails
 from pi_core.agent.job_input import Feeds
 from pi_core.agent.result import CommandDetails, ToolResult
 from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
 from pi_core.ai.messages import Json, Text
 from pi_core.system.signals import EXIT_STATUS_BASE, signal_name
 from pi_core.tools.bash_arguments import as_seconds, normalized_command
-from pi_core.tools.jobs import END_OF_INPUT, Job, Jobs, Tee, wait_for_any
+from pi_core.tools.jobs import END_OF_INPUT, ByUser, Job, Jobs, wait_for_any
 from pi_core.tools.limits import COMMAND_BYTES, byte_budget, listed
 
 DEFAULT_TIMEOUT = 600
 UNTIL_SECONDS = 60
 UPDATE_SECONDS = 0.05
 FIRST_OUTPUT_SECONDS = 0.3  # long enough to report a job that fails at once
+JOB_ADVICE = (
+    " Use the job tool to wait for it or stop it. You are told if it ends while you work, "
+    "but its end does not wake you once you have answered."
+)
 Timeout = Annotated[float, Meta(gt=0, description="Seconds; default 600, none in background")]
 Needs = Annotated[
     list[str],
@@ -68,12 +72,12 @@ class Bash(Tool[BashArgs]):
     async def close(self) -> None:
         await self._jobs.close()
 
-    async def run(self, args: BashArgs, context: ToolContext, tee: Tee | None = None) -> ToolResult:
+    async def run(self, args: BashArgs, context: ToolContext, by_user: ByUser | None = None) -> ToolResult:
         if context.interrupt.is_set():
             return ToolResult.stopped("Stopped before it began.")
         timeout = args.timeout or (None if args.background else DEFAULT_TIMEOUT)
         job = self._jobs.start(self.access(args, context.cwd), timeout, context)
-        job.tee = tee or job.tee
+        job.by_user = by_user
         try:
             with job.listening(), _streaming(job, context):
                 seconds = FIRST_OUTPUT_SECONDS if args.background else None
@@ -126,7 +130,8 @@ class JobControl(Tool[JobArgs]):
         if args.id is None:
             if args.stop or args.until or args.input is not None:
                 raise ToolError(f"Give the id of the job{' to stop' if args.stop else ''}.")
-            rows = [f"{job.id}: {job.command[:100]!r} {_state(job)}" for job in reversed(self._jobs.all())]
+            jobs = (job for job in reversed(self._jobs.all()) if not job.is_hidden)
+            rows = [f"{job.id}: {context.mask(job.command)[:SHOWN_COMMAND]!r} {_state(job)}" for job in jobs]
             return listed(rows or ["There are no jobs."], [], context)
         job = self._jobs.get(args.id)
         with job.listening():
@@ -193,11 +198,7 @@ def _report(job: Job, context: ToolContext, *, is_start: bool) -> ToolResult:
     text, truncation = job.output.take(budget, final=finished, seek_failures=failed or job.running)
     notes = [truncation] if truncation else []
     if job.id:
-        advice = (
-            " You are told when it ends. Use the job tool to follow or stop it."
-            if job.running and is_start
-            else ""
-        )
+        advice = JOB_ADVICE if job.running and is_start else ""
         notes.append(f"[Job {job.id} {_state(job)}.{advice}]")
     elif failed or not text:
         notes.append(f"[The command {_state(job)}.]")

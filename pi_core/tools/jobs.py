@@ -44,6 +44,13 @@ NON_INTERACTIVE = {
 Tee = Callable[[bytes], object]  # it gets all of a command's output, as that comes
 
 
+class ByUser(Struct, frozen=True):
+    """Marks a command as the user's own."""
+
+    is_hidden: bool  # from the model
+    tee: Tee | None
+
+
 class Shell(Struct, frozen=True):
     """How commands are started."""
 
@@ -82,7 +89,7 @@ class Job:
         self._mask = context.mask
         self._ended_at: float | None = None
         self.on_output: Callable[[], object] = lambda: None
-        self.tee: Tee = lambda chunk: None
+        self.by_user: ByUser | None = None
         self.released = asyncio.Event()  # its call need wait no longer
         self.pid = self._process.pid
         self._awaited = 0  # the output up to here came before the last input, or has met a wait
@@ -97,6 +104,10 @@ class Job:
     def running(self) -> bool:
         """Whether its shell, or anything that the shell left behind, still runs."""
         return not self.life.done()
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.by_user is not None and self.by_user.is_hidden
 
     @property
     def exit_code(self) -> int | None:
@@ -198,7 +209,8 @@ class Job:
     def _read(self, pipe: int) -> None:
         if chunk := os.read(pipe, 1 << 20):
             self.output.add(chunk)
-            self.tee(chunk)
+            if self.by_user and self.by_user.tee:
+                self.by_user.tee(chunk)
             self.on_output()
         else:
             self._loop.remove_reader(pipe)
@@ -265,16 +277,17 @@ class Jobs:
         return list(self._jobs.values())
 
     def get(self, id: int) -> Job:
-        if id not in self._jobs:
+        """For the model."""
+        if id not in self._jobs or self._jobs[id].is_hidden:
             raise ToolError(f"There is no job {id}; jobs end when pi does. Leave out the id to list them.")
         return self._jobs[id]
 
     async def stop(self, id: int) -> None:
-        await self.get(id).stop()
+        await self._jobs[id].stop()
 
     async def discard_since(self, earlier: list[Job]) -> None:
-        """Stop all other jobs, and leave no trace of them."""
-        later = [job for job in self.all() if job not in earlier]
+        """Stop the model's other jobs, and leave no trace of them."""
+        later = [job for job in self.all() if job not in earlier and not job.by_user]
         await asyncio.gather(*map(_stop_quietly, later))
         for job in later:
             del self._jobs[job.id]
@@ -295,7 +308,7 @@ class Jobs:
     def adopt(self, job: Job) -> None:
         """Let the command run on in the background."""
         if not job.id:
-            job.id = len(self._jobs) + 1
+            job.id = max(self._jobs, default=0) + 1
             self._jobs[job.id] = job
             self.on_change()
 

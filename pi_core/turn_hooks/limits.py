@@ -22,6 +22,12 @@ class CostMeter:
         return self._totals.cost - self._before
 
 
+def cost_stop(max_cost: float | None, meter: CostMeter) -> Stop | None:
+    if max_cost is None or meter.spent < max_cost:
+        return None
+    return Stop(f"Stopped at the limit of ${max_cost:g}. Raise it to go further.", "max_cost", "cost_limit")
+
+
 class Limits(TurnHook):
     def __init__(self, max_turns: int | None, max_cost: float | None, meter: CostMeter) -> None:
         self._max_turns = max_turns
@@ -36,13 +42,7 @@ class Limits(TurnHook):
                 "max_turns",
                 "turn_limit",
             )
-        if self._max_cost is not None and self._meter.spent >= self._max_cost:
-            return Stop(
-                f"Stopped at the limit of ${self._max_cost:g}. Raise it to go further.",
-                "max_cost",
-                "cost_limit",
-            )
-        return None
+        return cost_stop(self._max_cost, self._meter)
 
     def accept(self, turn: TurnContext, reply: AssistantMessage) -> list[AgentMessage]:
         self._turns += 1

@@ -195,3 +195,14 @@ def test_reverting_all_hunks_one_by_one_gives_the_old_content():
         while hunks := compare_file(b"a", None, None, before, after).hunks:
             after = without_hunk(before, after, rng.choice(hunks))
         assert after == before
+
+
+async def test_a_review_that_opens_a_session_masks_the_secrets_of_subfolders(start, project):
+    (project / "api").mkdir()
+    (project / "api/.env").write_text("API_TOKEN=tok9f8e7d6c5b4a3210\n")
+    commit()
+    (project / "client.py").write_text("send('tok9f8e7d6c5b4a3210')\n")
+    script = Script("Fine.")
+    session = start(script)
+    await session.review.find_faults(await session.review.changes("tree"))
+    assert "send('[masked:API_TOKEN]')" in as_text(script.requests)

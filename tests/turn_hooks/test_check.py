@@ -4,6 +4,7 @@ import pi_core.events as events
 from pi_cli.render.entries import CallGroup
 from pi_cli.render.timeline import Timeline
 from pi_core import Script, call
+from pi_core.ai.errors import ProviderError
 from pi_core.ai.messages import UserMessage, text_of
 from pi_core.errors import ConfigError
 from pi_core.log.entries import MessageEntry
@@ -133,3 +134,74 @@ async def test_steering_holds_for_later_tries_and_the_last_tries_files_stay(star
 async def test_tries_need_a_check(start):
     with pytest.raises(ConfigError, match="need a check"):
         start(Script(), tries=2)
+
+
+async def test_there_is_no_further_try_if_the_user_edited_between_two_of_the_models_edits(start, project):
+    file = project / "b.txt"
+    file.write_text("1 2 3")
+
+    def edit_by_hand(request):
+        file.write_text("one mine 3")
+        return call("edit", path="b.txt", oldText="3", newText="three")
+
+    script = Script(call("edit", path="b.txt", oldText="1", newText="one"), edit_by_hand, then="Done.")
+    outcome = await start(script, check=CHECK, tries=2).prompt("go")
+    assert "no further try" in outcome.error and file.read_text() == "one mine three"
+
+
+async def test_a_try_is_not_undone_when_the_cost_limit_leaves_room_for_no_other(start, project):
+    def last_word(request):
+        session.totals.usage.cost.total += 5
+        return "Done."
+
+    session = start(Script(put("bad"), *GIVING_UP[1:], last_word), check=CHECK, tries=2, max_cost=1)
+    outcome = await session.prompt("go")
+    assert "no further try. Stopped at the limit of $1" in outcome.error
+    assert (project / "a.txt").read_text() == "bad\n"
+
+
+async def test_the_receipt_keeps_the_first_prompts_files_when_a_follow_up_is_tried_again(start):
+    first = [put("good"), put("x", "first")], "Done."
+    script = Script(*first, [put("bad"), put("x", "junk")], *GIVING_UP, put("y", "second"), "Done.")
+    session = start(script, check=CHECK, tries=2)
+    session.send("one")
+    session.follow_up("two")
+    await session.wait()
+    assert [file.path for file in settled(session).receipt.files] == ["a.txt", "first", "second"]
+
+
+async def test_a_try_that_changes_nothing_does_not_escape_the_settings_check(start, settings):
+    settings(check=CHECK)
+    outcome = await start(Script(put("bad"), then="Done."), tries=2).prompt("go")
+    assert outcome.reason == "check_failed"
+
+
+async def test_a_new_try_leaves_the_users_own_job_running(start, project):
+    script = Script(call("bash", command="until test -e ../go; do sleep 0.01; done"), then="Done.")
+    session = start(script, check=CHECK, tries=2)
+    session.send("go")
+    await until(lambda: session.state.runs_command)
+    await session.shell("sleep 60 &")
+    (project.parent / "go").touch()
+    await session.wait()
+    assert [job.running for job in session.state.jobs] == [True]
+
+
+async def test_the_check_waits_until_plan_mode_has_ended(start):
+    session = start(Script("# Plan", put("good"), "Done."), check=CHECK, permissions="plan")
+    assert (await session.prompt("plan")).text == "# Plan" and not checks(session)
+    session.set_mode("full")
+    assert (await session.prompt("go")).status == "done" and len(checks(session)) == 1
+
+
+async def test_a_retry_is_checked_for_what_the_failed_run_changed(start, settings):
+    settings(check=CHECK)
+    session = start(Script(put("bad"), ProviderError("Down.", "invalid"), then="Done."))
+    await session.prompt("go")
+    assert (await session.retry()).reason == "check_failed"
+
+
+async def test_a_check_that_exits_with_an_error_has_failed_whatever_its_form(start):
+    session = start(Script(then="Done."), check="./test.sh | cat; exit 1")
+    await session.prompt("go")
+    assert settled(session).receipt.last_test.result == "failed"

@@ -76,7 +76,7 @@ class Ledger:
 
     @property
     def mixed_files(self) -> list[str]:
-        """Those that someone else changed between two of the attempt's changes. Undo goes back only to that."""
+        """Those that someone else changed between two of the attempt's changes, where undo would stop."""
         changes = self._attempt_span.step.changes.copy()
         return [
             show(path)

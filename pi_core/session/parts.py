@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from pi_core.agent.event_bus import EventBus
 from pi_core.agent.events import MessageEnd, MessageStart, RefusedCall
 from pi_core.agent.messages import AgentMessage
+from pi_core.ai.messages import ToolResultMessage
 from pi_core.ai.options import Options
 from pi_core.config.modes import Mode
 from pi_core.log.context import ModelContext
@@ -25,6 +26,12 @@ from pi_core.session.tool_set import ToolSet
 from pi_core.tools.jobs import Shell
 from pi_core.tools.recall import Recall
 from pi_core.turn_hooks.limits import CostMeter
+
+
+def _readable_results(view: ModelContext) -> list[ToolResultMessage]:
+    intact = intact_calls(view)
+    results = (message for message in view.context.messages if isinstance(message, ToolResultMessage))
+    return [result for result in results if result.tool_call_id in intact]
 
 
 class SessionParts(Struct, kw_only=True):
@@ -83,7 +90,7 @@ class SessionParts(Struct, kw_only=True):
         """Bring the log's model, mode, prompt and tools up to date."""
         if self.declared_view is not self.conversation.view:
             self.declared_view = self.conversation.view
-            self.tools.built_in.seen.keep_only(intact_calls(self.declared_view))
+            self.tools.built_in.seen.rebuild(_readable_results(self.declared_view))
         self.choice.declare()
         self._record_mode()
         self.refresh_tools()

@@ -18,10 +18,10 @@ from pi_core.tools.diff import change_details
 from pi_core.tools.disk import load, save
 from pi_core.tools.edit_check import edit_miss
 from pi_core.tools.limits import byte_budget, first_lines
-from pi_core.tools.matcher import Document, Substitution
+from pi_core.tools.matcher import Document, EditedFile, Substitution
 from pi_core.tools.path_tool import PathTool, aliases_of, renamed
 from pi_core.tools.paths import explained, resolve
-from pi_core.tools.seen import EVERYTHING, ReadTracker, version_of
+from pi_core.tools.seen import EVERYTHING, ReadTracker, Sighting, tracked_name, version_of
 from pi_core.tools.syntax import syntax_warning
 
 _EDIT_ALIASES = aliases_of(
@@ -30,6 +30,7 @@ _EDIT_ALIASES = aliases_of(
     replaceAll=("replace_all", "allow_multiple"),
 )
 _EDIT_FIELDS = ("oldText", "newText", "replaceAll")
+REINDENTED = " The file indents that text differently, so newText was indented to match."
 
 
 class TextEdit(Arguments):
@@ -69,7 +70,12 @@ class Edit(PathTool[EditArgs]):
 
     def access(self, args: EditArgs, cwd: Path) -> Writes:
         path = resolve(args.path, cwd)
-        return Writes(path, lambda: change_details(*_plan(args, path)[:2], args.path).patch)
+
+        def preview() -> str:
+            before, edited = _plan(args, path)
+            return change_details(before, edited.data, args.path).patch
+
+        return Writes(path, preview)
 
     def describe(self, arguments: Json, cwd: Path) -> CallDescription:
         return super().describe(_with_edits_so_far(arguments), cwd)
@@ -88,16 +94,20 @@ class Edit(PathTool[EditArgs]):
         return await asyncio.to_thread(self._edit, args, resolve(args.path, context.cwd), context)
 
     def _edit(self, args: EditArgs, path: Path, context: ToolContext) -> ToolResult:
-        before, after, places = _plan(args, path, byte_budget(context))
+        before, (after, places, reindented) = _plan(args, path, byte_budget(context))
         with explained("edit", args.path):
-            was_seen = self._seen.lines(path, version_of(path, before), context.reply) == EVERYTHING
+            old_version = version_of(path, before)
+            was_seen = self._seen.lines(path, old_version, context.reply) == EVERYTHING
             save(path, before, after)
-            if was_seen:
-                self._seen.add(path, version_of(path, after))
+            sighting = Sighting(tracked_name(path), version_of(path, after), edited_from=old_version)
         details = change_details(before, after, args.path)
         count = f" in {places} places" if places > len(args.edits) else ""
         summary = f"Edited {args.path}{count} (+{details.added} -{details.removed})."
-        return ToolResult.of(summary + syntax_warning(path, before, after), details)
+        summary += REINDENTED if reindented else ""
+        result = ToolResult.of(summary + syntax_warning(path, before, after), details)
+        if was_seen:
+            self._seen.add(sighting, after, result, context)
+        return result
 
 
 def _with_edits_so_far(arguments: Json) -> Json:
@@ -113,18 +123,18 @@ def _edits_in(normalized: Json) -> list[Json]:
     return [edit for edit in (*normalized["edits"], normalized) if isinstance(edit, dict)]
 
 
-def _plan(args: EditArgs, path: Path, max_error_bytes: int = MAX_OUTPUT_BYTES) -> tuple[bytes, bytes, int]:
-    """The file before and after, and how many places change."""
+def _plan(args: EditArgs, path: Path, max_error_bytes: int = MAX_OUTPUT_BYTES) -> tuple[bytes, EditedFile]:
+    """The file before and after."""
     with explained("edit", args.path):
         before = load(path)
     edits = [Substitution(edit.old_text, edit.new_text, edit.replace_all) for edit in args.edits]
     try:
-        after, places = Document(before).edited(edits)
+        edited = Document(before).edited(edits)
     except ToolError as error:
         lines = f"{args.path} is unchanged. {error}".split("\n")
         raise ToolError("\n".join(first_lines(lines, max_error_bytes))) from None
-    if after == before:
+    if edited.data == before:
         raise ToolError(
             f"{args.path} is unchanged: it already has newText there. Line endings are always kept."
         )
-    return before, after, places
+    return before, edited

@@ -5,7 +5,7 @@ from pathlib import Path
 from pi_core.agent.tool import ToolError
 from pi_core.tools.disk import load
 from pi_core.tools.limits import CUT, first_lines
-from pi_core.tools.matcher import Document
+from pi_core.tools.matcher import Document, Substitution
 
 MAX_CHECKED_BYTES = 1024 * 1024  # a check holds up the stream, so larger files are left to the tool
 MAX_QUOTED_BYTES = 600
@@ -20,7 +20,7 @@ def edit_miss(path: Path, old_text: str) -> str | None:
     except (OSError, ToolError):
         return None  # the tool itself explains a file that it cannot edit
     try:
-        document.locate(old_text, everywhere=True)
+        document.locate(document.fitted(Substitution(old_text, "")).old, everywhere=True)
     except ToolError as error:
         # The reply is cut and leaves the context, so the model cannot see what it sent.
         sent = first_lines(old_text.split("\n"), MAX_QUOTED_BYTES)

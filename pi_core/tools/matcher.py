@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pi_core.agent.tool import ToolError
 from pi_core.tools.diff import LineChange, changes
 from pi_core.tools.disk import binary_kind, check_encoding
+from pi_core.tools.indentation import find_reindent, is_indented_alike, reindented
 from pi_core.tools.nearest import describe_nearest, describe_places
 from pi_core.tools.retyping import as_retyped
 
@@ -31,6 +32,12 @@ class Substitution(NamedTuple):
     old: str
     new: str
     everywhere: bool = False
+
+
+class EditedFile(NamedTuple):
+    data: bytes
+    places: int
+    is_reindented: bool
 
 
 def _with_lf(text: str) -> str:
@@ -105,14 +112,25 @@ class Document:
             )
         return spans
 
-    def edited(self, edits: Sequence[Substitution]) -> tuple[bytes, int]:
-        """The file's bytes after all edits, each matched against the original, and the count of places."""
-        placed = self._placed(edits)
+    def fitted(self, edit: Substitution) -> Substitution:
+        """With the file's indentation, if that alone keeps it from matching."""
+        old, new = _with_lf(edit.old), _with_lf(edit.new)
+        if edit.everywhere or old in self._exact or self._loose_spans(old, everywhere=False):
+            return edit
+        rule = find_reindent(self._folded, as_retyped(old)) if is_indented_alike(old, new) else None
+        real_old, real_new = (reindented(text, rule) if rule else None for text in (old, new))
+        return edit if real_old is None or real_new is None else Substitution(real_old, real_new)
+
+    def edited(self, edits: Sequence[Substitution]) -> EditedFile:
+        """The file after all edits, each matched against the original."""
+        fitted = list(map(self.fitted, edits))
+        placed = self._placed(fitted)
         parts, position = [self._bom], 0
         for span, _, text in placed:
             parts += self._text[position : span.start], text
             position = span.end
-        return "".join([*parts, self._text[position:]]).encode(errors="surrogateescape"), len(placed)
+        data = "".join([*parts, self._text[position:]]).encode(errors="surrogateescape")
+        return EditedFile(data, len(placed), fitted != list(edits))
 
     def _placed(self, edits: Sequence[Substitution]) -> list[tuple[Span, int, str]]:
         """Each span in order, its edit's index and its new text. An error tells of every edit that fails."""

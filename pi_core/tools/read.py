@@ -23,7 +23,7 @@ from pi_core.tools.limits import COMMAND_BYTES, CUT, MAX_LINES, byte_budget
 from pi_core.tools.notebooks import is_notebook, without_base64
 from pi_core.tools.path_tool import PathTool, aliases_of
 from pi_core.tools.paths import explained, resolve
-from pi_core.tools.seen import EVERYTHING, SMALL_FILE_BYTES, ReadTracker, version_of
+from pi_core.tools.seen import EVERYTHING, SMALL_FILE_BYTES, ReadTracker, Sighting, tracked_name, version_of
 
 CHUNK_BYTES = 256 * 1024
 MAX_COUNTED_BYTES = 128 * 1024 * 1024  # the lines of a larger file take too long to count for each page
@@ -86,7 +86,9 @@ class Read(PathTool[ReadArgs]):
                 result, last = _page(path, first, args, context)
             else:
                 result, last = await asyncio.to_thread(_page, path, first, args, context)
-        self._seen.add(path, version, first, last, context.reply, context.call_id)
+        self._seen.add(
+            Sighting(tracked_name(path), version, first, last), start, result, context, context.reply
+        )
         return result
 
 

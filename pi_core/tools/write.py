@@ -15,7 +15,7 @@ from pi_core.tools.near_names import describe_lookalike, lookalike
 from pi_core.tools.notebooks import is_notebook, refuse_placeholders
 from pi_core.tools.path_tool import PathTool, aliases_of
 from pi_core.tools.paths import explained, resolve
-from pi_core.tools.seen import EVERYTHING, ReadTracker, version_of
+from pi_core.tools.seen import EVERYTHING, ReadTracker, Sighting, tracked_name, version_of
 from pi_core.tools.syntax import syntax_warning
 
 
@@ -58,13 +58,15 @@ class Write(PathTool[WriteArgs]):
         with explained("write", args.path):
             if after != before:
                 save(path, before, after)
-            self._seen.add(path, version_of(path, after), call_id=context.call_id)
+            sighting = Sighting(tracked_name(path), version_of(path, after))
         kept = "" if after == args.content.encode() else ", keeping its CRLF line endings or BOM"
         summary = f"{'Created' if before is None else 'Replaced'} {args.path} ({len(after)} bytes){kept}."
         if twin and context.may_read(twin):
             summary += f" {describe_lookalike(twin, context.cwd)}"
         summary += syntax_warning(path, before, after)
-        return ToolResult.of(summary, change_details(before or b"", after, args.path))
+        result = ToolResult.of(summary, change_details(before or b"", after, args.path))
+        self._seen.add(sighting, after, result, context)
+        return result
 
     def _plan(self, args: WriteArgs, path: Path, reply: object = None) -> tuple[bytes | None, bytes]:
         if args.path.endswith("/"):

@@ -24,6 +24,15 @@ CASES = {
     "blanks in the call": (b"a\nab\n", "a  ", "x", b"x\nab\n"),
     "decomposed accent": ("ﬁ cafe\u0301 ﬁ".encode(), "café", "tea", "ﬁ tea ﬁ".encode()),
     "long line": (("ﬁ e\u0301" * 900 + "“a” z").encode(), '"a"', "x", ("ﬁ e\u0301" * 900 + "x z").encode()),
+    "spaces for tabs": (
+        b"if a:\n\tb\n",
+        "if a:\n    b",
+        "if a:\n    if c:\n        b",
+        b"if a:\n\tif c:\n\t\tb\n",
+    ),
+    "tabs for spaces": (b"a:\n  b\n", "\tb\n", "\tb\n\n\tc\n", b"a:\n  b\n\n  c\n"),
+    "too shallow": (b"x\r\n  a:\r\n    b\r\n", "a:\n  b", "a:\n  c\nd", b"x\r\n  a:\r\n    c\r\n  d\r\n"),
+    "too deep": (b"a:\n  b\n\n  c\n", "    b\n\n    c\n", "    b\n  d\n", b"a:\n  b\nd\n"),
     "exact beats loose": ('“a”\n"a"\n'.encode(), '"a"', "x", "“a”\nx\n".encode()),
 }
 
@@ -40,11 +49,16 @@ REFUSALS = {
     "twice": (b"x\ny\nx\n", [("x", "z")], "lines 1, 3"),
     "twice, endings apart": (b"x\ny\r\nx\r\ny\n", [("x\ny", "z")], "lines 1, 3"),
     "overlapping itself": (b"aaa", [("aa", "b")], "lines 1, 1"),
-    "off by a tab": (
+    "indented by no one rule": (
         b"top\nif a:\n\treturn 1\n",
-        [("if a:\n    return 1", "")],
+        [("if a:\nreturn 1", "")],
         r"(?s)line 3.*3\|\treturn 1",
     ),
+    "one line at another depth": (b"  return\n", [("    return", "    pass")], r"1\|  return"),
+    "indentation that is mended already": (b"  a\n  b\n", [("a\nb", "  a\n  b")], r"2\|  b"),
+    "indented wrongly, and there twice": (b"\ta\n\t\ta\n", [("    a", "    b")], "not in the file"),
+    "new text that would mix tabs and spaces": (b"\ta\n\tb\n", [("a\nb", "a\n  c")], r"2\|\tb"),
+    "new text left of the margin": (b"a\nb\n", [("  a\n  b", "  a\nc")], r"2\|b"),
     "slip in a long line": (b"." * 9000 + b"total = price * 2;", [("total = price * 3", "")], r"price \* 2"),
     "nothing like it": (b"abc\n", [("0123456", "")], "Read the file again"),
     "half a ligature": ("ﬁx".encode(), [("ix", "")], "not in the file"),
@@ -144,7 +158,7 @@ def test_random_exact_edits_agree_with_replace_and_with_the_guard(project):
             expected = text.replace(old, new).replace("\n", ending).encode()
             assert result == (expected if text.find(old) == text.rfind(old) else None), seed
             everywhere = Document(data).edited([Substitution(old, new, everywhere=True)])
-            assert everywhere == (expected, text.count(old)), seed
+            assert everywhere == (expected, text.count(old), False), seed
 
 
 async def test_every_miss_is_reported_at_once(use, project):
@@ -178,3 +192,9 @@ def test_an_early_miss_quotes_the_start_of_the_text_that_the_cut_reply_held(proj
     assert edit_miss(project / "f", "absent").endswith("Your oldText was:\nabsent")
     long = edit_miss(project / "f", "absent\n" * 1000)
     assert long.endswith("absent\n…") and len(long) < 1000
+
+
+async def test_the_model_is_told_that_its_text_was_reindented(use, project):
+    (project / "f").write_text("\ta\n")
+    assert "indented to match" in (await use("edit", path="f", oldText="    a", newText="    b")).text
+    assert "indented" not in (await use("edit", path="f", oldText="\tb", newText="\tc")).text

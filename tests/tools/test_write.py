@@ -4,8 +4,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from pi_core import Script, call
 from pi_core.agent.tool import ToolError
 from pi_core.tools.disk import save
+from tests.support.sessions import results
 
 
 @pytest.mark.parametrize("name", ["a/b/c.txt", "@x", " spaced ", "no\u00a0break", "~x", "$HOME", "-n"])
@@ -127,3 +129,60 @@ async def test_even_ascii_does_not_replace_bytes_that_read_could_not_show(use, p
     with pytest.raises(ToolError, match="Use edit"):
         await use("write", path="f", content="caf\nnew\n")
     assert (project / "f").read_bytes() == b"caf\xe9\n"
+
+
+async def may_replace_after_a_resume(start, *steps, meanwhile=lambda session: None):
+    session = start(Script(*steps, "Done."))
+    await session.prompt("one")
+    meanwhile(session)
+    await session.close()
+    session = start(Script(call("write", path="f", content="new"), "Done."), resume=True)
+    await session.prompt("two")
+    return not results(session)[-1].is_error
+
+
+READ, EDIT = call("read", path="f"), call("edit", path="f", oldText="1", newText="one")
+FIRST_PAGE = call("read", path="f", limit=1)
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_allowed"),
+    [
+        ([READ], True),
+        ([READ, EDIT], True),
+        ([FIRST_PAGE, call("read", path="f", offset=2)], True),
+        ([call("bash", command="rm f"), call("write", path="f", content="1"), EDIT], True),
+        ([FIRST_PAGE], False),
+        ([EDIT], False),
+        ([READ, call("bash", command="echo 3 >> f"), EDIT], False),
+    ],
+)
+async def test_a_resumed_session_knows_what_its_model_has_seen(start, project, steps, is_allowed):
+    (project / "f").write_text("1\n2\n")
+    assert await may_replace_after_a_resume(start, *steps) == is_allowed
+
+
+async def test_a_change_between_two_runs_is_not_overwritten(start, project):
+    (project / "f").write_text("1")
+    assert not await may_replace_after_a_resume(
+        start, READ, meanwhile=lambda _: (project / "f").write_text("2")
+    )
+
+
+async def test_an_edit_on_another_branch_is_not_overwritten_unseen(start, project):
+    (project / "f").write_text("1")
+    session = start(Script(READ, "Read.", EDIT, "Done.", call("write", path="f", content="new"), "Done."))
+    await session.prompt("read")
+    before_the_edit = session.log.leaf_id
+    await session.prompt("edit")
+    session.branch(before_the_edit)
+    await session.prompt("write")
+    assert (project / "f").read_text() == "one"
+
+
+async def test_the_log_holds_no_digest_of_a_file_with_a_secret(start, project, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "tok9f8e7d6c5b4a3210")
+    (project / "f").write_text("1 tok9f8e7d6c5b4a3210")
+    session = start(Script(READ, call("edit", path="f", oldText="1 ", newText="2 "), "Done."))
+    await session.prompt("go")
+    assert [result.details["seen"]["version"] for result in results(session)] == ["", ""]

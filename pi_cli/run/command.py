@@ -20,7 +20,7 @@ from pi_core.agent.verdicts import Outcome, unfenced
 from pi_core.ai.messages import AssistantMessage
 from pi_core.dialogs import Inquiry
 from pi_core.errors import ConfigError, UsageError
-from pi_core.events import Event, MessageStart, Notice
+from pi_core.events import AgentSettled, Event, MessageStart, Notice
 from pi_core.safety.approval import Answer, Approval
 from pi_core.session.options import SessionOptions
 from pi_core.session.session import Session, open_session
@@ -52,6 +52,8 @@ async def _run(options: SessionOptions, output: OutputOptions, prompts: Prompts)
         _report_problems(session)
         if not shows_progress:
             session.subscribe(_say_notices)
+        if not shows_progress and output.mode == "text":
+            session.subscribe(lambda event: last_lines.extend(_receipt_lines(event)))
         # Ended before the session closes, which may still stop jobs: `agent_settled` is the last line.
         with contextlib.ExitStack() as stack:
             if output.mode == "json":
@@ -111,6 +113,15 @@ def _report_problems(session: Session) -> None:
 def _say_notices(event: Event) -> None:
     if isinstance(event, Notice):
         say(with_flag(event.text, event.remedy))
+
+
+def _receipt_lines(event: Event) -> list[str]:
+    if not (isinstance(event, AgentSettled) and event.receipt):
+        return []
+    with importing("pi_cli.render.receipt"):
+        from pi_cli.render.receipt import receipt_lines
+
+    return receipt_lines(event.receipt)
 
 
 @contextlib.contextmanager

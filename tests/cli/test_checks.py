@@ -35,3 +35,10 @@ async def test_an_editor_is_shown_the_check_and_the_receipt_live_and_on_loading(
     for updates in live, list(narrator.replay(session.history())):
         assert "Check: test -e a" in as_text([update.model_dump() for update in updates])
         assert "Changed a +1 -0\n✓ Check `test -e a` passed" in updates[-1].content.text
+
+
+def test_a_log_gets_the_receipt_of_a_run_that_changed_something_and_no_other_line(project, config):
+    with FakeLLM(use("write", path="a", content="x\n"), then=say("Done.")).configure(config):
+        changing, idle = pi("run", *FULL, "go"), pi("run", *FULL, "go")
+    assert (changing.stdout, idle.stderr) == ("Done.\n", "")
+    assert changing.stderr == "Changed a +1 -0\n· No test or check was seen\n"

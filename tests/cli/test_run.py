@@ -24,7 +24,9 @@ def test_a_bug_is_read_edited_and_tested_with_default_settings(config, project, 
     steps = use("read", path="calc.sh"), edit, use("bash", command="sh calc.sh"), say("Fixed.")
     with FakeLLM(*steps).configure(config, api) as llm:
         run = pi("run", "fix the sum")
-    assert (run.returncode, run.stdout, run.stderr) == (0, "Fixed.\n", "")
+    assert (run.returncode, run.stdout) == (0, "Fixed.\n") and run.stderr.startswith(
+        "Changed calc.sh +1 -1\n"
+    )
     assert "SUM=42" in llm.requests[3].text
 
 

@@ -16,6 +16,7 @@ from pi_core import Script, call
 from pi_core.ai.messages import text_of
 from pi_core.safety.approval import Answer
 from pi_core.tools.web.fetch import Fetch, paginate
+from pi_core.tools.web.html import html_to_markdown
 from pi_core.tools.web.search import WebSearch
 from tests.support.llm import FakeLLM
 from tests.support.sessions import results, until
@@ -221,7 +222,7 @@ async def test_a_certificate_must_be_trusted_and_for_the_name_in_the_url(fetch, 
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
     with FakeLLM(tls=tls, pages={"/": [1]}) as server:
-        right, wrong = (f"{name}.localhost:{server.server_port}" for name in ("docs", "other"))
+        right, wrong = (f"https://{name}.localhost:{server.server_port}" for name in ("docs", "other"))
         assert "SSL_CERT_FILE" in (await fetch(right))[0]
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
         trusted, misnamed = await fetch(right, wrong)
@@ -252,3 +253,40 @@ async def test_a_silent_site_meets_the_time_limit_or_an_abort(site, fetch, start
 
 def test_the_web_tools_add_little_to_every_request():
     assert len(json.dumps(msgspec.to_builtins([Fetch().spec, WebSearch().spec]))) < 650
+
+
+NUMBERED = "<table><tr><td class=linenos><pre>1\n2</pre><td class=code><pre>if a:\n    b</pre></table>"
+MARKUP = {
+    "language on the code": ("<pre><code class='hljs language-c++'>a</code></pre>", "```c++\na\n```"),
+    "language above it": ("<div class=highlight-python><div><pre>a</pre></div></div>", "```python\na\n```"),
+    "language as data": ("<pre data-language=ts>a</pre>", "```ts\na\n```"),
+    "no language": ("<div class='highlight-default notranslate'><pre>a</pre></div>", "```\na\n```"),
+    "a fence inside": ("<pre>```py\nx\n```</pre>", "````\n```py\nx\n```\n````"),
+    "lines as elements": ("<pre>a<br><div>b</div><div>  c<br></div></pre>", "```\na\nb\n  c\n```"),
+    "numbers in a table": (NUMBERED, "```\nif a:\n    b\n```"),
+    "numbers in the lines": ("<pre><span class=linenos>1</span>a</pre>", "```\na\n```"),
+    "open items": ("<ul><li>a<ul><li>b<li>c</ul><li>d</ul>", "- a\n  - b\n  - c\n- d"),
+    "open cells": (
+        "<table><tr><th>a<th>b<tr><td>x|y<td>2</table>",
+        "| a | b |\n| --- | --- |\n| x\\|y | 2 |",
+    ),
+    "open paragraphs": ("<p><b>a</b>" * 600, "\n\n".join(["**a**"] * 600)),
+    "a power": ("2<sup>32</sup>", "2^32"),
+    "a hidden main": ("<main hidden>Loading</main><main>Real</main>", "Real"),
+    "a bogus section": ("<![foo]>text", "text"),
+    "a bogus number": ("<ol start=²><li>text</ol>", "text"),
+    "a refresh": (
+        "<meta http-equiv=Refresh content='0;URL=../b'>",
+        "[The page sends browsers on to http://site.example/b]",
+    ),
+}
+
+
+@pytest.mark.parametrize(("html", "markdown"), MARKUP.values(), ids=MARKUP)
+def test_markup_keeps_its_meaning(html, markdown):
+    assert html_to_markdown(html, "http://site.example/a/", lambda: None) == markdown
+
+
+async def test_a_local_address_needs_no_scheme_and_latin_1_is_read_as_browsers_do(fetch, site):
+    site.pages["/a"] = page(b"\x93a\x94", "text/plain; charset=iso-8859-1")
+    assert "“a”" in str(await fetch(f"127.0.0.1:{site.server_port}/a"))

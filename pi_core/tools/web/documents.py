@@ -14,6 +14,13 @@ from pi_core.tools.web.download import Download
 CONVERSION_SECONDS = 60
 SNIFFED_BYTES = 2048
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
+_MEANT_CODECS = {
+    "iso8859-1": "cp1252",  # pages name the narrower charset, and browsers read the wider
+    "gb2312": "gb18030",
+    "shift_jis": "cp932",
+    "euc_kr": "cp949",
+    "punycode": "utf-8",  # no charset of the web, and decoding it takes quadratic time
+}
 _DECLARED_CHARSET = rb"""(?i)<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?([\w-]+)"""
 
 
@@ -65,8 +72,7 @@ def _decoded(download: Download) -> str:
     declared = re.search(_DECLARED_CHARSET, body[:SNIFFED_BYTES])
     charset = download.charset or (declared[1].decode() if declared else "utf-8")
     try:
-        # Punycode is no charset of the web, and decoding it takes quadratic time.
-        is_usable = codecs.lookup(charset).name != "punycode"
-        return body.decode(charset if is_usable else "utf-8", "replace").removeprefix("\ufeff")
+        codec = codecs.lookup(charset).name
+        return body.decode(_MEANT_CODECS.get(codec, codec), "replace").removeprefix("\ufeff")
     except (LookupError, ValueError):
         return body.decode("utf-8-sig", "replace")

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from pi_core.agent.access import Fetches
 from pi_core.agent.tool import ToolContext, ToolError
-from pi_core.system.hosts import canonical_host
+from pi_core.system.hosts import canonical_host, is_loopback
 from pi_core.system.routes import addresses_of, users_proxy
 from pi_core.tools.web.secrets import refuse_secrets
 from pi_core.version import __version__
@@ -42,6 +42,8 @@ def parse_url(text: str) -> httpx2.URL:
     try:
         url = httpx2.URL(text if "://" in text else f"https://{text}")
         host = canonical_host(url.raw_host.decode("ascii"))
+        if "://" not in text and is_loopback(host):  # a development server seldom has a certificate
+            url = httpx2.URL(f"http://{text}")
     except (httpx2.InvalidURL, ValueError):
         url, host = httpx2.URL(), ""
     if not host or url.scheme not in PORTS or not 0 <= (url.port or 0) < 1 << 16:

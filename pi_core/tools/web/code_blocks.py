@@ -1,0 +1,51 @@
+"""A page's blocks of code as fenced Markdown, whichever highlighter has marked them up."""
+
+import re
+from itertools import islice
+
+from bs4 import Tag
+
+_LANGUAGE_CLASS = r"(?:^| )(?:language-|lang-|highlight-(?:source-)?|brush: ?|sourceCode )([\w+#-]+)"
+_NO_LANGUAGE = ("default", "none", "auto")
+_LINE_NUMBERS = {"linenos", "lineno", "linenodiv", "gutter", "rouge-gutter", "line-number", "lnt", "ln"}
+_TABLE_PARTS = ["thead", "tbody", "tfoot", "tr", "td", "th"]
+
+
+def free_from_table(block: Tag) -> None:
+    """A Markdown table has no room for lines. Highlighters use one to set numbers beside the code."""
+    if "\n" in block.get_text().strip() and (table := block.find_parent("table")):
+        for part in table.find_all(_TABLE_PARTS):
+            part.name = "div"
+            if _is_line_number(part):
+                part.extract()
+        table.name = "div"
+
+
+def fenced(block: Tag) -> str:
+    for tag in block.find_all(True):
+        if _is_line_number(tag):
+            tag.extract()
+        elif tag.name == "br":
+            tag.replace_with("\n")
+    for line in reversed(block.find_all("div")):
+        if not (line.get_text().endswith("\n") or str(line.next_sibling).startswith("\n")):
+            line.append("\n")
+    if not (code := block.get_text().replace("\r\n", "\n").strip("\n").rstrip()):
+        return ""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"\n\n{fence}{_language(block)}\n{code}\n{fence}\n\n"
+
+
+def _is_line_number(tag: Tag) -> bool:
+    return bool(_LINE_NUMBERS.intersection(tag.get_attribute_list("class"))) and not re.search(
+        r"[^\d\s]", tag.get_text()
+    )
+
+
+def _language(block: Tag) -> str:
+    for tag in filter(None, (block.find("code"), block, *islice(block.parents, 2))):
+        match = re.search(_LANGUAGE_CLASS, " ".join(tag.get_attribute_list("class")))
+        name = str(tag.get("data-language") or tag.get("data-lang") or (match[1] if match else ""))
+        if re.fullmatch(r"[\w+#-]{1,30}", name) and name not in _NO_LANGUAGE:
+            return name
+    return ""

@@ -24,6 +24,12 @@ class Runs(Struct):
     background: bool = False  # it goes on after the call, so it cannot wait for an answer
 
 
+class Feeds(Runs, kw_only=True):
+    """Input for a job, whose fields the others are. It may be a shell, so `text` is judged as a command."""
+
+    text: str
+
+
 class Fetches(Struct):
     url: str
 

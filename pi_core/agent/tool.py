@@ -87,11 +87,11 @@ class Tool(ABC, Generic[Args]):
         return ToolSpec(self.name, self.description, schema_of(self.args_type))
 
     def normalize(self, arguments: Json) -> Json:
-        """The arguments under the schema's names, if the tool takes others too. Hooks see these."""
+        """The arguments under the schema's names. Hooks see these. Doing it twice changes nothing more."""
         return arguments
 
     def parse(self, arguments: Json) -> Args:
-        schema = self.spec.parameters
+        schema, arguments = self.spec.parameters, self.normalize(arguments)
         try:
             return msgspec.convert(repaired(arguments, schema), self.args_type, strict=False)
         except msgspec.ValidationError as error:

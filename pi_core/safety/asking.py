@@ -7,10 +7,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from pi_core.agent.access import Access, Fetches, Opaque, Runs, Writes
+from pi_core.agent.access import Access, Feeds, Fetches, Opaque, Runs, Writes
 from pi_core.agent.description import brief
 from pi_core.agent.event_bus import EventBus
-from pi_core.agent.job_input import Feeds
 from pi_core.agent.tool import ToolError
 from pi_core.safety.approval import Approval, Approver
 from pi_core.safety.decisions import Allow, Ask, Decision, Deny

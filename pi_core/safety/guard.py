@@ -11,10 +11,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pi_core.agent.access import Access, Fetches, Reads, Runs, Writes
+from pi_core.agent.access import Access, Feeds, Fetches, Reads, Runs, Writes
 from pi_core.agent.event_bus import EventBus
 from pi_core.agent.interrupt import Interrupted
-from pi_core.agent.job_input import Feeds
 from pi_core.agent.result import CommandDetails, HaltDetails, ToolResult
 from pi_core.agent.tool import Tool, ToolContext, ToolError
 from pi_core.ai.messages import Text

@@ -10,8 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pi_core.agent.access import Runs
-from pi_core.agent.job_input import Feeds
+from pi_core.agent.access import Feeds, Runs
 from pi_core.agent.receipt import Receipt, Verification
 from pi_core.agent.result import CommandDetails, ToolResult
 from pi_core.config.places import Places

@@ -3,14 +3,12 @@
 import time
 from functools import partial
 
-from pi_core.agent.events import ToolEnd, ToolStart, ToolUpdate
+from pi_core.agent.events import ToolEnd, ToolStart
 from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.result import ToolResult
-from pi_core.agent.tool import MAX_OUTPUT_BYTES, ToolContext
 from pi_core.log.entries import new_entry_id
 from pi_core.session.parts import SessionParts
 from pi_core.tools.bash import BashArgs
-from pi_core.tools.limits import result_bytes
 from pi_core.turn_hooks.check import Check
 
 
@@ -32,16 +30,9 @@ def check_for(parts: SessionParts, aborted: Interrupt) -> Check | None:
 
 
 async def _run_check(parts: SessionParts, command: str, aborted: Interrupt) -> ToolResult:
-    shell, model, emit = parts.tools.built_in.shell, parts.choice.model, parts.bus.emit
+    shell, emit = parts.tools.built_in.shell, parts.bus.emit
     call_id, shown = f"check-{new_entry_id()}", {"command": parts.guard.mask(command)}
-    context = ToolContext(
-        cwd=parts.options.cwd,
-        call_id=call_id,
-        interrupt=aborted,
-        update=lambda so_far: emit(ToolUpdate(call_id, shell.name, shown, so_far)),
-        max_bytes=result_bytes(model.context_window) if model else MAX_OUTPUT_BYTES,
-        has_read=parts.tools.built_in.seen.knows,
-    )
+    context = parts.shell_context(call_id, shown, aborted)
     emit(ToolStart(call_id, shell.name, shown, is_check=True))
     began = time.monotonic()
     try:

@@ -5,9 +5,11 @@ from functools import partial
 from msgspec import Struct, field
 
 from pi_core.agent.event_bus import EventBus
-from pi_core.agent.events import MessageEnd, MessageStart, RefusedCall
+from pi_core.agent.events import MessageEnd, MessageStart, RefusedCall, ToolUpdate
+from pi_core.agent.interrupt import Interrupt
 from pi_core.agent.messages import AgentMessage
-from pi_core.ai.messages import ToolResultMessage
+from pi_core.agent.tool import MAX_OUTPUT_BYTES, ToolContext
+from pi_core.ai.messages import Json, ToolResultMessage
 from pi_core.ai.options import Options
 from pi_core.config.modes import Mode
 from pi_core.log.context import ModelContext
@@ -24,6 +26,7 @@ from pi_core.session.subagent_work import SubagentWork
 from pi_core.session.time_budget import TimeBudget
 from pi_core.session.tool_set import ToolSet
 from pi_core.tools.jobs import Shell
+from pi_core.tools.limits import result_bytes
 from pi_core.tools.recall import Recall
 from pi_core.turn_hooks.limits import CostMeter
 
@@ -111,6 +114,19 @@ class SessionParts(Struct, kw_only=True):
     def complete_request(self, options: Options) -> Options:
         """Add what the settings and the extensions ask of every request."""
         return self.setup.extensions.hooks.add_to(self.setup.settings.apply_to(options))
+
+    def shell_context(self, call_id: str, shown: Json, interrupt: Interrupt) -> ToolContext:
+        """For a command that no reply holds: the user's own, or the check. Events name it as `shown`."""
+        model, name = self.choice.model, self.tools.built_in.shell.name
+        return ToolContext(
+            cwd=self.options.cwd,
+            call_id=call_id,
+            interrupt=interrupt,
+            mask=self.guard.mask,
+            update=lambda so_far: self.bus.emit(ToolUpdate(call_id, name, shown, so_far)),
+            max_bytes=result_bytes(model.context_window) if model else MAX_OUTPUT_BYTES,
+            has_read=self.tools.built_in.seen.knows,
+        )
 
     def record(self, messages: list[AgentMessage]) -> None:
         """Add messages to the conversation outside a run."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Collection, Iterator
 
 from msgspec import structs
 
@@ -57,13 +58,23 @@ async def run_subagent(parent: SessionParts, args: TaskArgs, context: ToolContex
         parent.subagents.release(log_id)
     stopped = outcome.status == "aborted"
     problem = "The user interrupted the task." if stopped else outcome.error
-    report = "\n\n".join(filter(None, (outcome.text, problem))) or "The task ended without a report."
+    said = "\n\n".join(filter(None, (outcome.text, problem))) or "The task ended without a report."
+    report = "\n".join([said, *_loose_ends(child, steps if problem else ())])
     details = TaskDetails(stopped, log_id)
     result = ToolResult.of(report, details, is_error=problem is not None)
     totals = child.conversation.totals
     result.usage = totals.usage
     parent.conversation.totals.costless_models |= totals.costless_models - totals.free_models
     return result
+
+
+def _loose_ends(child: SessionParts, unreported_steps: Collection[str]) -> Iterator[str]:
+    """What the sub-agent's own words cannot tell."""
+    if unreported_steps:
+        yield "\n".join(["Its last calls were:", *unreported_steps])
+    for job in child.tools.built_in.jobs.all():
+        if job.was_cut_off:
+            yield f"[The task's jobs ended with it. {job.end().summary}]"
 
 
 async def task_model(parent: SessionParts) -> tuple[Model | None, ThinkingLevel]:

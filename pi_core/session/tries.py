@@ -7,7 +7,8 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from pi_core.agent.interrupt import Interrupt
-from pi_core.agent.messages import AgentMessage, ShellMessage
+from pi_core.agent.job_end import JobEnd
+from pi_core.agent.messages import AgentMessage, CustomMessage, ShellMessage
 from pi_core.agent.verdicts import Outcome
 from pi_core.ai.messages import UserMessage
 from pi_core.errors import UndoError
@@ -42,7 +43,7 @@ async def answer_in_tries(
             plan = await asyncio.to_thread(_take_back, parts, prompt_ids(entries))
         except UndoError as error:
             return _given_up(outcome, str(error))
-        messages = _with_later_words(messages, entries)
+        messages = _with_later_words(messages, entries, {job.id for job in jobs.all()})
         conversation.move_to(start)
         parts.bus.emit(BranchChanged())
         _announce(parts, plan, number)
@@ -68,10 +69,22 @@ def _take_back(parts: SessionParts, prompts: set[str]) -> RestorePlan | None:
     return plan
 
 
-def _with_later_words(messages: Sequence[AgentMessage], entries: list[Entry]) -> list[AgentMessage]:
-    """What the user said during an attempt holds for the next one too."""
-    said = (each for each in map(message_of, entries) if isinstance(each, UserMessage | ShellMessage))
-    return [*messages, *(each for each in said if each not in messages)]
+def _with_later_words(
+    messages: Sequence[AgentMessage], entries: list[Entry], job_ids: set[int]
+) -> list[AgentMessage]:
+    """What the user said during an attempt holds for the next one too, as does an earlier job's end."""
+    kept, untold = list(messages), job_ids - set(map(_ended_job, messages))
+    for each in filter(None, map(message_of, entries)):
+        if (isinstance(each, UserMessage | ShellMessage) and each not in messages) or _ended_job(
+            each
+        ) in untold:
+            kept.append(each)
+    return kept
+
+
+def _ended_job(message: AgentMessage) -> int | None:
+    end = JobEnd.recorded_in(message.details) if isinstance(message, CustomMessage) else None
+    return end.id if end else None
 
 
 def _announce(parts: SessionParts, plan: RestorePlan | None, number: int) -> None:

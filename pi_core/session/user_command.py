@@ -1,10 +1,10 @@
 """A command that the user runs with `!`. It is theirs, so it is neither judged nor sandboxed."""
 
-from pi_core.agent.events import ToolEnd, ToolStart, ToolUpdate
+from pi_core.agent.events import ToolEnd, ToolStart
 from pi_core.agent.interrupt import Interrupt
 from pi_core.agent.messages import ShellMessage
 from pi_core.agent.result import CommandDetails, ToolResult
-from pi_core.agent.tool import MAX_OUTPUT_BYTES, ToolContext, ToolError
+from pi_core.agent.tool import ToolError
 from pi_core.ai.messages import text_of
 from pi_core.ai.unicode import scrub
 from pi_core.log.entries import new_entry_id
@@ -12,7 +12,6 @@ from pi_core.session.parts import SessionParts
 from pi_core.system.signals import exit_status_after
 from pi_core.tools.bash import BashArgs
 from pi_core.tools.jobs import ByUser, Tee
-from pi_core.tools.limits import result_bytes
 
 TIME_LIMIT = 24 * 3600  # seconds; the user is there to stop it
 
@@ -21,17 +20,9 @@ async def run_user_command(
     parts: SessionParts, command: str, hidden: bool, aborted: Interrupt, tee: Tee | None
 ) -> ShellMessage:
     """If it is `hidden`, the model learns nothing of it."""
-    shell, model = parts.tools.built_in.shell, parts.choice.model
-    emit, mask = parts.bus.emit, parts.guard.mask
+    shell, emit, mask = parts.tools.built_in.shell, parts.bus.emit, parts.guard.mask
     call_id, args = new_entry_id(), {"command": command}
-    context = ToolContext(
-        cwd=parts.options.cwd,
-        call_id=call_id,
-        interrupt=aborted,
-        mask=mask,
-        update=lambda partial: emit(ToolUpdate(call_id, shell.name, args, partial)),
-        max_bytes=result_bytes(model.context_window) if model else MAX_OUTPUT_BYTES,
-    )
+    context = parts.shell_context(call_id, args, aborted)
     emit(ToolStart(call_id, shell.name, args, by_user=True))
     await parts.guard.learn_secrets()
     try:

@@ -8,6 +8,7 @@ from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
 from pi_core.ai.messages import Json
 from pi_core.dialogs import Dialogs, Inquiry
+from pi_core.tools.aliases import aliases_of, renamed
 
 TITLE = "pi asks"
 SOMETHING_ELSE = "Something else…"
@@ -21,6 +22,13 @@ class AskArgs(Arguments):
     options: list[str]
 
 
+def _as_text(option: object) -> object:
+    """Other agents' options are objects with a label and a description."""
+    if isinstance(option, dict) and "label" in option:
+        return ": ".join(filter(None, (text_argument(option, name) for name in ("label", "description"))))
+    return option
+
+
 class AskUser(Tool[AskArgs]):
     name = "ask"
     description = "Put a choice that only the user can make. They may answer freely."
@@ -32,6 +40,12 @@ class AskUser(Tool[AskArgs]):
     @property
     def available(self) -> bool:  # type: ignore[override]
         return self._dialogs.show is not None
+
+    def normalize(self, arguments: Json) -> Json:
+        call = renamed(arguments, aliases_of(options=("choices",)))
+        if isinstance(call.get("options"), list):
+            call["options"] = list(map(_as_text, call["options"]))
+        return call
 
     def access(self, args: AskArgs, cwd: Path) -> Opaque:
         return Opaque(read_only=True)  # but not `read_only` itself, so that questions come one by one

@@ -8,14 +8,14 @@ from typing import Annotated
 
 from msgspec import Meta, field, structs
 
-from pi_core.agent.access import Opaque, Runs
+from pi_core.agent.access import Feeds, Opaque, Runs
 from pi_core.agent.description import CallDescription, text_argument
 from pi_core.agent.job_end import SHOWN_COMMAND, EndedJobDetails
-from pi_core.agent.job_input import Feeds
 from pi_core.agent.result import CommandDetails, ToolResult
 from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
 from pi_core.ai.messages import Json, Text
 from pi_core.system.signals import EXIT_STATUS_BASE, signal_name
+from pi_core.tools.aliases import aliases_of, renamed
 from pi_core.tools.bash_arguments import as_seconds, normalized_command
 from pi_core.tools.jobs import END_OF_INPUT, ByUser, Job, Jobs, wait_for_any
 from pi_core.tools.limits import COMMAND_BYTES, byte_budget, listed
@@ -59,7 +59,7 @@ class Bash(Tool[BashArgs]):
         return normalized_command(arguments)
 
     def parse(self, arguments: Json) -> BashArgs:
-        args = super().parse(self.normalize(arguments))
+        args = super().parse(arguments)
         args.timeout = args.timeout and as_seconds(args.timeout)
         return args
 
@@ -113,6 +113,9 @@ class JobControl(Tool[JobArgs]):
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
 
+    def normalize(self, arguments: Json) -> Json:
+        return renamed(arguments, aliases_of(id=("job", "job_id", "jobId")))
+
     def access(self, args: JobArgs, cwd: Path) -> Opaque | Feeds:
         if args.input is None or args.id is None:
             return Opaque(read_only=True)  # it starts nothing, and can stop only what was allowed to start
@@ -122,6 +125,7 @@ class JobControl(Tool[JobArgs]):
         return Feeds(job.command, not job.is_confined, job.needs, text=args.input.removesuffix(END_OF_INPUT))
 
     def describe(self, arguments: Json, cwd: Path) -> CallDescription:
+        arguments = self.normalize(arguments)
         words = [text_argument(arguments, "id"), "stop" if arguments.get("stop") else ""]
         words += [f"{name} {arguments[name]!r}" for name in ("input", "until", "wait") if arguments.get(name)]
         return CallDescription("Job", " ".join(filter(None, words)))

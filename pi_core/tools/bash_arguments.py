@@ -5,9 +5,8 @@ import re
 import shlex
 
 from pi_core.ai.messages import Json
-from pi_core.tools.path_tool import aliases_of, renamed
+from pi_core.tools.aliases import aliases_of, renamed
 
-_COMMENTS = ("description", "explanation", "justification")  # meant for the user, so they change nothing
 _ALIASES = aliases_of(
     command=("cmd",),
     workdir=("cwd", "directory", "dir_path", "working_directory"),
@@ -19,7 +18,7 @@ DAY = 24 * 3600
 
 def normalized_command(arguments: Json) -> Json:
     """A folder becomes a `cd`, so that the policy, hooks and the user all see where the command runs."""
-    meant = renamed({name: value for name, value in arguments.items() if name not in _COMMENTS}, _ALIASES)
+    meant = renamed(arguments, _ALIASES)
     if isinstance(meant.get("timeout_ms"), int | float) and "timeout" not in meant:
         meant["timeout"] = meant.pop("timeout_ms") / 1000
     if isinstance(meant.get("workdir"), str) and isinstance(meant.get("command"), str):

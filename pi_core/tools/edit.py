@@ -14,12 +14,13 @@ from pi_core.agent.schema import repaired
 from pi_core.agent.tool import MAX_OUTPUT_BYTES, Arguments, EarlyCheck, ToolContext, ToolError
 from pi_core.ai.arguments import parse_partial, settled_arguments
 from pi_core.ai.messages import Json
+from pi_core.tools.aliases import aliases_of, renamed
 from pi_core.tools.diff import change_details
 from pi_core.tools.disk import load, save
 from pi_core.tools.edit_check import edit_miss
 from pi_core.tools.limits import byte_budget, first_lines
 from pi_core.tools.matcher import Document, EditedFile, Substitution
-from pi_core.tools.path_tool import PathTool, aliases_of, renamed
+from pi_core.tools.path_tool import PathTool
 from pi_core.tools.paths import explained, resolve
 from pi_core.tools.seen import EVERYTHING, ReadTracker, Sighting, tracked_name, version_of
 from pi_core.tools.syntax import syntax_warning

@@ -23,10 +23,11 @@ from pi_core.agent.tool import Arguments, ToolContext, ToolError
 from pi_core.ai.messages import Json
 from pi_core.config.programs import find_program
 from pi_core.system.globs import expand_braces
+from pi_core.tools.aliases import aliases_of
 from pi_core.tools.disk import require_regular
 from pi_core.tools.limits import CUT, MAX_LINES, SEARCH_SECONDS, TOO_SLOW, listed
 from pi_core.tools.listing import describe_search, glob_matcher
-from pi_core.tools.path_tool import PathTool, aliases_of
+from pi_core.tools.path_tool import PathTool
 from pi_core.tools.paths import explained, printable, resolve
 from pi_core.tools.skipped import skipped_note
 from pi_core.tools.walk import Skipped, walk

@@ -2,7 +2,6 @@
 
 import asyncio
 from abc import abstractmethod
-from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,41 +9,19 @@ from pi_core.agent.description import CallDescription
 from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import Args, Tool, ToolContext, ToolError
 from pi_core.ai.messages import Json
+from pi_core.tools.aliases import Aliases, aliases_of, renamed
 from pi_core.tools.near_names import suggest_paths
 from pi_core.tools.paths import MissingPathError, resolve
 
-Aliases = Mapping[str, str]  # the other agent's name, and ours
 _PATH_NAMES = ("file_path", "filePath", "filename", "file", "target_file", "absolute_path", "dir_path")
-_COMMENTS = ("description", "explanation", "instruction")  # meant for the user, so they change nothing
-
-
-def aliases_of(**names: tuple[str, ...]) -> Aliases:
-    return {alias: name for name, aliases in names.items() for alias in aliases}
-
-
-def renamed(arguments: Json, aliases: Aliases) -> Json:
-    """In the same order. An alias that contradicts another argument stays, so that the call is refused."""
-    result: Json = {}
-    for given, value in arguments.items():
-        if value is not None:
-            name = aliases.get(given, given)
-            settled = result.get(name, arguments.get(name))
-            result[name if settled in (None, value) else given] = value
-    return result
 
 
 class PathTool(Tool[Args]):
-    """Models slip into the argument names that they were trained on. The schema shows only ours."""
-
     aliases: ClassVar[Aliases] = {}
 
     def normalize(self, arguments: Json) -> Json:
         """The arguments under the schema's names. They may be unfinished, or wrong."""
-        meant = {name: value for name, value in arguments.items() if name not in _COMMENTS}
-        return renamed(meant, {**aliases_of(path=_PATH_NAMES), **self.aliases})
-
-    def parse(self, arguments: Json) -> Args:
-        return super().parse(self.normalize(arguments))
+        return renamed(arguments, {**aliases_of(path=_PATH_NAMES), **self.aliases})
 
     def describe(self, arguments: Json, cwd: Path) -> CallDescription:
         return self.describe_normalized(self.normalize(arguments), cwd)

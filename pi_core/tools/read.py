@@ -17,11 +17,12 @@ from pi_core.agent.interrupt import Interrupt, Interrupted
 from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import Arguments, ToolContext, ToolError
 from pi_core.ai.messages import Json, Record, Text
+from pi_core.tools.aliases import aliases_of
 from pi_core.tools.disk import MAX_CHANGE_BYTES, binary_kind, is_utf8, load, open_regular
 from pi_core.tools.images import is_image, prepare_image_file
 from pi_core.tools.limits import COMMAND_BYTES, CUT, MAX_LINES, byte_budget
 from pi_core.tools.notebooks import is_notebook, without_base64
-from pi_core.tools.path_tool import PathTool, aliases_of
+from pi_core.tools.path_tool import PathTool
 from pi_core.tools.paths import explained, resolve
 from pi_core.tools.seen import EVERYTHING, SMALL_FILE_BYTES, ReadTracker, Sighting, tracked_name, version_of
 

@@ -8,6 +8,7 @@ from pi_core.agent.description import MAX_VALUE, CallDescription, text_argument
 from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import Arguments, Tool, ToolContext
 from pi_core.ai.messages import Json
+from pi_core.tools.aliases import renamed
 
 
 class TaskArgs(Arguments):
@@ -30,6 +31,9 @@ class Task(Tool[TaskArgs]):
     def __init__(self, run_subagent: RunSubagent | None) -> None:
         self._run_subagent = run_subagent
         self.available = run_subagent is not None
+
+    def normalize(self, arguments: Json) -> Json:
+        return renamed(arguments, {})
 
     def is_read_only(self, args: TaskArgs) -> bool:
         return args.read_only

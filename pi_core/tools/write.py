@@ -9,11 +9,12 @@ from pi_core.agent.description import CallDescription, path_argument, shown_path
 from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import Arguments, ToolContext, ToolError
 from pi_core.ai.messages import Json
+from pi_core.tools.aliases import aliases_of
 from pi_core.tools.diff import change_details
 from pi_core.tools.disk import binary_kind, is_utf8, load_if_present, save
 from pi_core.tools.near_names import describe_lookalike, lookalike
 from pi_core.tools.notebooks import is_notebook, refuse_placeholders
-from pi_core.tools.path_tool import PathTool, aliases_of
+from pi_core.tools.path_tool import PathTool
 from pi_core.tools.paths import explained, resolve
 from pi_core.tools.seen import EVERYTHING, ReadTracker, Sighting, tracked_name, version_of
 from pi_core.tools.syntax import syntax_warning

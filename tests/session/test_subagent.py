@@ -83,3 +83,20 @@ async def test_a_child_gets_the_users_instructions_but_not_their_slash_commands(
     await start(script, extensions=[project / "deploy.py"]).prompt("go")
     assert not (project / "deployed").exists()
     assert "/deploy" in as_text(script.requests[1]) and "HOUSE RULE" in as_text(script.requests[1])
+
+
+async def test_the_parent_learns_that_a_tasks_job_has_ended_with_it(start):
+    server = call("bash", command="sleep 60", background=True)
+    session = start(Script(call("task", prompt="serve", readOnly=False), server, "It runs.", "Done."))
+    await session.prompt("go")
+    assert "jobs ended with it. Job 1 was stopped: sleep 60" in as_text(results(session))
+
+
+async def test_the_parent_learns_how_far_an_interrupted_task_came(start):
+    task = call("task", prompt="work", readOnly=False, description="Work")
+    session = start(Script(task, call("bash", command="touch half; sleep 60"), "Done."))
+    session.send("go")
+    await until((session.cwd / "half").exists)
+    session.steer("stop that")
+    await session.wait()
+    assert "last calls were:\\nbash touch half" in as_text(results(session))

@@ -271,7 +271,7 @@ MARKUP = {
         "| a | b |\n| --- | --- |\n| x\\|y | 2 |",
     ),
     "open paragraphs": ("<p><b>a</b>" * 600, "\n\n".join(["**a**"] * 600)),
-    "a power": ("2<sup>32</sup>", "2^32"),
+    "a power": ("2<sup>32</sup> 2<sup>n - 1</sup>", "2^32 2^(n - 1)"),
     "a hidden main": ("<main hidden>Loading</main><main>Real</main>", "Real"),
     "a bogus section": ("<![foo]>text", "text"),
     "a bogus number": ("<ol start=²><li>text</ol>", "text"),

@@ -205,3 +205,17 @@ async def test_a_check_that_exits_with_an_error_has_failed_whatever_its_form(sta
     session = start(Script(then="Done."), check="./test.sh | cat; exit 1")
     await session.prompt("go")
     assert settled(session).receipt.last_test.result == "failed"
+
+
+async def test_every_later_try_is_told_once_of_an_earlier_jobs_end(start):
+    job = call(
+        "bash", command="until test -e ../go; do sleep 0.01; done; echo END$((6 * 7))", background=True
+    )
+    script = Script(job, "Started.", call("bash", command="touch ../go; sleep 0.5"), then="Done.")
+    session = start(script, check="test ! -e ../go", tries=3)
+    await session.prompt("one")
+    await session.prompt("two")
+    notes = [
+        each for each in script.requests[-1] if isinstance(each, UserMessage) and "END42" in as_text(each)
+    ]
+    assert len(notes) == 1 and settled(session).receipt.attempt == 3

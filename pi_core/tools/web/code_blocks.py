@@ -37,9 +37,8 @@ def fenced(block: Tag) -> str:
 
 
 def _is_line_number(tag: Tag) -> bool:
-    return bool(_LINE_NUMBERS.intersection(tag.get_attribute_list("class"))) and not re.search(
-        r"[^\d\s]", tag.get_text()
-    )
+    is_marked = tag.name == "a" or not _LINE_NUMBERS.isdisjoint(tag.get_attribute_list("class"))
+    return is_marked and "".join(tag.get_text().split()).isdigit()
 
 
 def _language(block: Tag) -> str:

@@ -10,6 +10,7 @@ from pi_core.agent.result import ToolResult
 from pi_core.agent.tool import Arguments, Tool, ToolContext, ToolError
 from pi_core.ai.messages import Json
 from pi_core.system.imports import importing
+from pi_core.tools.aliases import renamed
 from pi_core.tools.limits import byte_budget
 
 PAGE_BYTES = 20_000
@@ -49,8 +50,9 @@ class Fetch(Tool[FetchArgs]):
         self._documents: dict[str, FetchedDocument] = {}  # so that later pages continue the same text
 
     def normalize(self, arguments: Json) -> Json:
-        """Other agents' tools take a `prompt` or a `format`, and models send them from habit."""
-        return {name: value for name, value in arguments.items() if name not in ("prompt", "format")}
+        """Other agents' tools take these too, and models send them from habit."""
+        habits = ("prompt", "format", "timeout")
+        return {name: value for name, value in renamed(arguments, {}).items() if name not in habits}
 
     def access(self, args: FetchArgs, cwd: Path) -> Fetches:
         with importing("pi_core.tools.web.download"):

@@ -41,7 +41,9 @@ class _PageConverter(MarkdownConverter):
 
     def convert_sup(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         """Or else 2³² would read as 232. A footnote's link stays as it is."""
-        return f"^{text}" if text.strip() and not el.find("a") else text
+        if not (text.strip() and el.previous_sibling) or el.find("a"):
+            return text
+        return f"^({text})" if " " in text else f"^{text}"
 
 
 def html_to_markdown(html: str, url: str, check_time: Callable[[], None]) -> str:

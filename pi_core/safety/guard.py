@@ -15,7 +15,7 @@ from pi_core.agent.access import Access, Feeds, Fetches, Reads, Runs, Writes
 from pi_core.agent.event_bus import EventBus
 from pi_core.agent.interrupt import Interrupted
 from pi_core.agent.result import CommandDetails, HaltDetails, ToolResult
-from pi_core.agent.tool import Tool, ToolContext, ToolError
+from pi_core.agent.tool import Spawn, Tool, ToolContext, ToolError
 from pi_core.ai.messages import Text
 from pi_core.config.layout import Layout
 from pi_core.config.modes import Mode, stricter
@@ -220,7 +220,6 @@ class Guard:
         context: ToolContext,
         on_refusal: Callable[[str], None],
     ) -> ToolResult:
-        permissions = self._permissions()
         launch = Launch(
             call,
             subject,
@@ -231,18 +230,10 @@ class Guard:
             self._named_hosts,
             context.spawn,
         )
-        variables = self._variables(permissions)
+        variables = self._variables(self._permissions())
         granted = subject.variables if isinstance(subject, Command) else []
         spawn = with_environment(launch.spawn, partial(variables.apply, granted=granted))
-        narrowed = replace(
-            context,
-            spawn=partial(spawn, cwd=context.cwd),
-            update=lambda so_far: context.update(self._masks.result(so_far)),
-            may_read=lambda path: _may_read(path, launch.permissions),
-            mask=self._masks.text,
-            authorize=lambda hop: self._authorize(replace(call, access=hop), hop, context),
-            is_confined=launch.is_confined,
-        )
+        narrowed = self._narrowed(context, call, launch, spawn)
         self._named_hosts.update(hosts_written(subject, call.args))
         for file in files_of(subject):
             self._masks.watch(file.real)
@@ -275,6 +266,18 @@ class Guard:
             hints.append(self.ledger.stale_reads_note(during, context.has_read))
         result.content = [*result.content, *map(Text, filter(None, hints))]
         return result
+
+    def _narrowed(self, context: ToolContext, call: PendingCall, launch: Launch, spawn: Spawn) -> ToolContext:
+        """What the tool itself is handed: whatever it starts, reads, shows or fetches passes the guard."""
+        return replace(
+            context,
+            spawn=partial(spawn, cwd=context.cwd),
+            update=lambda so_far: context.update(self._masks.result(so_far)),
+            may_read=lambda path: _may_read(path, launch.permissions),
+            mask=self._masks.text,
+            authorize=lambda hop: self._authorize(replace(call, access=hop), hop, context),
+            is_confined=launch.is_confined,
+        )
 
     def _variables(self, permissions: Permissions) -> VariableFilter:
         denied = [rule for rule in permissions.deny if rule.name == "env"]

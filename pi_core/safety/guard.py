@@ -261,6 +261,7 @@ class Guard:
             if has_job and changes_things(subject) and not launch.is_recorded:
                 self._recorder.note_gap()
                 self._bus.warn_once("Undo does not cover what a background job changes from here on.")
+        self.ledger.note_changes(during, may_be_users=call.is_check and not launch.is_recorded)
         self.ledger.note_call(self, call, subject, result, during)
         if not isinstance(subject, File):
             hints.append(self.ledger.stale_reads_note(during, context.has_read))

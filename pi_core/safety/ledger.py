@@ -51,6 +51,8 @@ class Ledger:
         self._attempt, self._began = 1, 0.0
         self._attempt_span = ChangeSpan()
         self._origins: dict[bytes, FileState | None] = {}  # of the files that the attempt's calls changed
+        # They changed only during a check that pi could not watch, so perhaps in the user's editor.
+        self.unclaimed_files: set[str] = set()
         self._was_left_unchecked = self._owes_check = False
 
     def open(self, resumes: bool) -> None:
@@ -61,7 +63,7 @@ class Ledger:
         self.begin_attempt(1)
 
     def begin_attempt(self, number: int) -> None:
-        self._attempt_span, self._origins = self._recorder.follow(), {}
+        self._attempt_span, self._origins, self.unclaimed_files = self._recorder.follow(), {}, set()
         if number > 1:
             self._tests, self._attempt = [], number
 
@@ -94,13 +96,19 @@ class Ledger:
                 span, is_owed = test.since, False
         return span is not None and (is_owed or span.has_gaps or bool(span.files()))
 
+    def note_changes(self, during: ChangeSpan, may_be_users: bool) -> None:
+        for path in during.files():
+            if not may_be_users:
+                self.unclaimed_files.discard(show(path))
+            elif path not in self._origins:
+                self.unclaimed_files.add(show(path))
+            if change := self._attempt_span.step.changes.get(path):
+                self._origins.setdefault(path, change.before)
+
     def note_call(
         self, owner: object, call: PendingCall, subject: Subject, result: ToolResult, during: ChangeSpan
     ) -> None:
         """`owner` tells one agent's jobs from another's."""
-        for path in during.files():
-            if change := self._attempt_span.step.changes.get(path):
-                self._origins.setdefault(path, change.before)
         if not (details := result.details_as(CommandDetails)):
             return
         for test in self._tests:  # one in the background has a result once a call has seen it end

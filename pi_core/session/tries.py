@@ -19,6 +19,7 @@ from pi_core.session.parts import SessionParts
 from pi_core.turn_hooks.limits import cost_stop
 from pi_core.undo.checkpoints import Checkpoints
 from pi_core.undo.plan import RestorePlan
+from pi_core.undo.states import show
 
 NAMED_FILES = 3
 Attempt = Callable[[Sequence[AgentMessage]], Awaitable[Outcome]]
@@ -57,13 +58,16 @@ def _given_up(outcome: Outcome, reason: str) -> Outcome:
 
 
 def _take_back(parts: SessionParts, prompts: set[str]) -> RestorePlan | None:
-    """All of the attempt, or else none of it. It blocks."""
+    """All that is the attempt's own, or else none of it. It blocks."""
     parts.guard.flush_changes()
     checkpoints = Checkpoints(parts.options.cwd)
     plan = checkpoints.plan_branch((), prompts, prompts)
-    if shared := sorted({*(plan.conflicts if plan else ()), *parts.guard.ledger.mixed_files}):
+    ledger = parts.guard.ledger
+    if shared := sorted({*(plan.conflicts if plan else ()), *ledger.mixed_files} - ledger.unclaimed_files):
         names = ", ".join(shared[:NAMED_FILES])
         raise UndoError(f"Taking the files back would lose what someone else has changed in {names}.")
+    if plan and ledger.unclaimed_files:
+        plan = checkpoints.choose(plan, set(map(show, plan.moves)) - ledger.unclaimed_files, git=True)
     if plan:
         checkpoints.apply(plan)
     return plan
@@ -94,5 +98,8 @@ def _announce(parts: SessionParts, plan: RestorePlan | None, number: int) -> Non
     parts.bus.emit(Notice(text, level="info"))
     for note in plan.notes if plan else ():
         parts.bus.notify(note)
+    if left := sorted(parts.guard.ledger.unclaimed_files):
+        names = ", ".join(left[:NAMED_FILES]) + (" and more" if len(left) > NAMED_FILES else "")
+        parts.bus.notify(f"What changed only during the check stays, as it may be your own work: {names}.")
     if parts.guard.ledger.attempt_has_gaps:
         parts.bus.notify("Undo did not see all that the last try did, so some of its changes may remain.")

@@ -219,3 +219,18 @@ async def test_every_later_try_is_told_once_of_an_earlier_jobs_end(start):
         each for each in script.requests[-1] if isinstance(each, UserMessage) and "END42" in as_text(each)
     ]
     assert len(notes) == 1 and settled(session).receipt.attempt == 3
+
+
+@pytest.mark.parametrize("mode", ["full", pytest.param("auto", marks=needs_sandbox)])
+async def test_what_the_user_does_while_the_check_runs_outlasts_the_try(start, project, mode):
+    (project / "mine").write_text("old")
+    made = call("bash", command="mkdir shared own; echo x > shared/x; echo x > own/x")
+    check = "echo begun; until test -e shared/new; do sleep 0.01; done; false"
+    session = start(Script(made, then="Done."), check=check, tries=3, permissions=mode)
+    session.send("go")
+    await until(lambda: seen(session, events.ToolUpdate))
+    (project / "mine").write_text("edited")
+    (project / "shared/new").write_text("new")
+    await session.wait()
+    assert settled(session).receipt.attempt == 3 and (project / "mine").read_text() == "edited"
+    assert sorted(each.name for each in project.rglob("*")) == ["mine", "new", "shared"]

@@ -22,18 +22,28 @@ def free_from_table(block: Tag) -> None:
 
 
 def fenced(block: Tag) -> str:
-    for tag in block.find_all(True):
-        if _is_line_number(tag):
-            tag.extract()
-        elif tag.name == "br":
-            tag.replace_with("\n")
-    for line in reversed(block.find_all("div")):
-        if not (line.get_text().endswith("\n") or str(line.next_sibling).startswith("\n")):
-            line.append("\n")
-    if not (code := block.get_text().replace("\r\n", "\n").strip("\n").rstrip()):
+    pieces: list[str] = []
+    _collect(block, pieces)
+    if not (code := "".join(pieces).replace("\r\n", "\n").strip("\n").rstrip()):
         return ""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
     return f"\n\n{fence}{_language(block)}\n{code}\n{fence}\n\n"
+
+
+def _collect(tag: Tag, pieces: list[str]) -> None:
+    for child in tag.children:
+        if not isinstance(child, Tag):
+            pieces.append(child.get_text())  # which is empty for a comment
+        elif not _is_line_number(child):
+            start = len(pieces)
+            _collect(child, pieces)
+            is_open = child.name == "div" and not "".join(pieces[start:]).endswith("\n")
+            if child.name == "br" or (is_open and not _starts_line(child.next_sibling)):
+                pieces.append("\n")
+
+
+def _starts_line(node: object) -> bool:
+    return isinstance(node, str) and node.startswith("\n")
 
 
 def _is_line_number(tag: Tag) -> bool:

@@ -11,12 +11,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pi_core.agent.access import Access, Fetches, Reads, Runs, Writes
+from pi_core.agent.access import Access, Feeds, Fetches, Reads, Runs, Writes
 from pi_core.agent.event_bus import EventBus
 from pi_core.agent.interrupt import Interrupted
-from pi_core.agent.job_input import Feeds
 from pi_core.agent.result import CommandDetails, HaltDetails, ToolResult
-from pi_core.agent.tool import Tool, ToolContext, ToolError
+from pi_core.agent.tool import Spawn, Tool, ToolContext, ToolError
 from pi_core.ai.messages import Text
 from pi_core.config.layout import Layout
 from pi_core.config.modes import Mode, stricter
@@ -113,6 +112,13 @@ class Guard:
         child._ceiling = "plan" if read_only else self.mode
         return child
 
+    async def learn_secrets(self) -> None:
+        """Until this has run, `mask` misses the secret files in subfolders."""
+        if not self._masks.surveyed:
+            self._surveyed = True
+            await asyncio.to_thread(self._masks.survey)
+        self._masks.refresh()
+
     def mask(self, text: str) -> str:
         self._masks.refresh()
         return self._masks.text(text)
@@ -130,10 +136,7 @@ class Guard:
         is_check: bool = False,
     ) -> ToolResult:
         """The call's result, masked. Refusals and a `ToolError` are results too; `Interrupted` is raised."""
-        if not self._masks.surveyed:
-            self._surveyed = True
-            await asyncio.to_thread(self._masks.survey)
-        self._masks.refresh()
+        await self.learn_secrets()
         try:
             call = PendingCall(tool.name, context.call_id, args, tool.access(args, context.cwd), is_check)
             if self.mode == "plan" and isinstance(call.access, Fetches) and not tool.is_read_only(args):
@@ -222,7 +225,6 @@ class Guard:
         context: ToolContext,
         on_refusal: Callable[[str], None],
     ) -> ToolResult:
-        permissions = self._permissions()
         launch = Launch(
             call,
             subject,
@@ -233,18 +235,10 @@ class Guard:
             self._named_hosts,
             context.spawn,
         )
-        variables = self._variables(permissions)
+        variables = self._variables(self._permissions())
         granted = subject.variables if isinstance(subject, Command) else []
         spawn = with_environment(launch.spawn, partial(variables.apply, granted=granted))
-        narrowed = replace(
-            context,
-            spawn=partial(spawn, cwd=context.cwd),
-            update=lambda so_far: context.update(self._masks.result(so_far)),
-            may_read=lambda path: _may_read(path, launch.permissions),
-            mask=self._masks.text,
-            authorize=lambda hop: self._authorize(replace(call, access=hop), hop, context),
-            is_confined=launch.is_confined,
-        )
+        narrowed = self._narrowed(context, call, launch, spawn)
         self._named_hosts.update(hosts_written(subject, call.args))
         for file in files_of(subject):
             self._masks.watch(file.real)
@@ -272,11 +266,24 @@ class Guard:
             if has_job and changes_things(subject) and not launch.is_recorded:
                 self._recorder.note_gap()
                 self._bus.warn_once("Undo does not cover what a background job changes from here on.")
+        self.ledger.note_changes(during, may_be_users=call.is_check and not launch.is_recorded)
         self.ledger.note_call(self, call, subject, result, during)
         if not isinstance(subject, File):
             hints.append(self.ledger.stale_reads_note(during, context.has_read))
         result.content = [*result.content, *map(Text, filter(None, hints))]
         return result
+
+    def _narrowed(self, context: ToolContext, call: PendingCall, launch: Launch, spawn: Spawn) -> ToolContext:
+        """What the tool itself is handed: whatever it starts, reads, shows or fetches passes the guard."""
+        return replace(
+            context,
+            spawn=partial(spawn, cwd=context.cwd),
+            update=lambda so_far: context.update(self._masks.result(so_far)),
+            may_read=lambda path: _may_read(path, launch.permissions),
+            mask=self._masks.text,
+            authorize=lambda hop: self._authorize(replace(call, access=hop), hop, context),
+            is_confined=launch.is_confined,
+        )
 
     def _variables(self, permissions: Permissions) -> VariableFilter:
         denied = [rule for rule in permissions.deny if rule.name == "env"]

@@ -10,7 +10,7 @@ from pi_cli.render.calls import CallView, screen_lines
 from pi_cli.render.diff import count_marks, diff_rows
 from pi_cli.render.patch import DiffLine, FileDiff
 from pi_cli.render.plain import clean, counted
-from pi_cli.render.rows import Line, Row, clip, width_of, wrap
+from pi_cli.render.rows import MARGIN, Line, Row, clip, width_of, wrap
 from pi_cli.render.syntax import highlight
 from pi_cli.render.theme import Theme
 from pi_core.agent.found import FoundDetails
@@ -25,7 +25,7 @@ FEWEST_HUNK_LINES = 7
 DIFF_LINES = 84  # which the hunks share
 TITLE_ROWS = 3
 ROWS_PER_LINE = 3  # of folded output
-_MARGIN = (Segment("  "),)
+UNFOLD_HINT = " · {unfold_output}"
 _QUIET_KINDS = ("read", "list", "search", "edit")  # their success needs no proof
 
 
@@ -77,8 +77,9 @@ def output_rows(call: CallView, lines: list[str], width: int, theme: Theme) -> l
     return [row for line in lines for row in wrap([Segment(line, style)], width, _bar(theme))]
 
 
-def folded_rows(call: CallView, width: int, theme: Theme, hint: str = " · ctrl+o") -> list[Row]:
+def folded_rows(call: CallView, width: int, theme: Theme, hint: str = UNFOLD_HINT) -> list[Row]:
     """What stands under the title while output is folded."""
+    hint = theme.keys.fill(hint)
     if call.state == "done" and (diff := call.diff):
         return _folded_diff(diff, width, theme, hint)
     if call.content is not None and not call.is_over:
@@ -114,9 +115,9 @@ def _folded_diff(diff: FileDiff, width: int, theme: Theme, hint: str) -> list[Ro
         part = FileDiff(diff.path, lines + shown[-1][:share])
         rows += _shorten(diff_rows(part, 0, len(lines), width, theme), most_rows, width)
         if len(hunk) > share:
-            rows.append(_fold_note(counted(len(hunk) - share, "line") + hint, _MARGIN, theme))
+            rows.append(_fold_note(counted(len(hunk) - share, "line") + hint, MARGIN, theme))
     if left_out:
-        rows.append(_fold_note(counted(len(left_out), "more hunk") + hint, _MARGIN, theme))
+        rows.append(_fold_note(counted(len(left_out), "more hunk") + hint, MARGIN, theme))
     return rows
 
 

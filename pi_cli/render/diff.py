@@ -7,7 +7,7 @@ from rich.segment import Segment
 
 from pi_cli.render.patch import DiffLine, FileDiff, parse_patch
 from pi_cli.render.plain import reveal
-from pi_cli.render.rows import Line, Row, stress, wrap
+from pi_cli.render.rows import MARGIN, Line, Row, stress, wrap
 from pi_cli.render.syntax import highlight
 from pi_cli.render.theme import Theme
 from pi_core.system.imports import importing
@@ -90,7 +90,7 @@ def diff_rows(file: FileDiff, start: int, stop: int, width: int, theme: Theme) -
         if line.sign == "gap":
             rows.append(Row(gutter=[Segment("⋮".rjust(digits), theme.muted)]))
         elif line.sign == "note":
-            rows += wrap([Segment(line.text, theme.muted)], width, [Segment("  ")])
+            rows += wrap([Segment(line.text, theme.muted)], width, MARGIN)
         else:
             tint, word, color = {
                 "+": (theme.added, theme.added_word, theme.success),
@@ -113,7 +113,7 @@ def count_marks(added: int, removed: int, theme: Theme) -> Line:
 
 def file_heading(file: FileDiff, width: int, theme: Theme) -> list[Row]:
     line = [Segment(file.path + " ", theme.tool), *count_marks(*file.counts, theme)]
-    return wrap(line, width, [Segment("  ")]) if file.path else []
+    return wrap(line, width, MARGIN) if file.path else []
 
 
 def diff_lines(patch: str, width: int, theme: Theme) -> list[Line]:

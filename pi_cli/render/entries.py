@@ -9,18 +9,17 @@ from msgspec import Struct
 from rich.segment import Segment
 from rich.style import Style
 
-from pi_cli.render.call_rows import TITLE_ROWS, folded_rows, output_rows, spinner, title_rows
+from pi_cli.render.call_rows import TITLE_ROWS, UNFOLD_HINT, folded_rows, output_rows, spinner, title_rows
 from pi_cli.render.calls import CallView, screen_lines
 from pi_cli.render.diff import PAGE, diff_rows
 from pi_cli.render.markdown import markdown_rows
 from pi_cli.render.patch import FileDiff
 from pi_cli.render.pieces import MAX_PIECE, Piece, Splitter
 from pi_cli.render.plain import clean, duration, one_line
-from pi_cli.render.rows import Row, cells, clip, indent, under, wrap
+from pi_cli.render.rows import MARGIN, Row, cells, clip, indent, under, wrap
 from pi_cli.render.theme import Theme
 from pi_core.config.skills import as_typed
 
-MARGIN = (Segment("  "),)
 MAX_GROUP = 12  # reads in one row
 
 
@@ -54,7 +53,7 @@ class TranscriptEntry:
         raise NotImplementedError
 
 
-def _pages(lines: list[str], draw: Callable[[list[str], int, Theme], list[Row]]) -> list[Part]:
+def paged(lines: list[str], draw: Callable[[list[str], int, Theme], list[Row]]) -> list[Part]:
     pages = (lines[start : start + PAGE] for start in range(0, len(lines), PAGE))
     return [Part(partial(draw, page), "\n".join(page)) for page in pages]
 
@@ -80,20 +79,24 @@ class UserPrompt(TranscriptEntry):
         self.text = text
 
     def _parts(self, unfolded: bool) -> list[Part]:
-        text = self.text if unfolded else as_typed(self.text)
-        lines = clean(text).strip("\n").split("\n")
+        lines = clean(self.text if unfolded else as_typed(self.text)).strip("\n").split("\n")
         if not unfolded:
-            if len(lines) > self.KEPT * 3:
-                lines[self.KEPT : -self.KEPT] = [f"… {len(lines) - self.KEPT * 2:,} lines · ctrl+o"]
-            lines = [self._shortened(line) for line in lines]
+            return [Part(partial(self._draw_folded, lines))]
         first = Part(partial(self._draw, "› ", lines[:1]), lines[0])
-        return [first, *_pages(lines[1:], partial(self._draw, "  "))]
+        return [first, *paged(lines[1:], partial(self._draw, "  "))]
 
-    def _shortened(self, line: str) -> str:
+    def _draw_folded(self, lines: list[str], width: int, theme: Theme) -> list[Row]:
+        hint, hidden = theme.keys.fill(UNFOLD_HINT), len(lines) - self.KEPT * 2
+        if hidden > self.KEPT:
+            lines = [*lines[: self.KEPT], f"… {hidden:,} lines{hint}", *lines[-self.KEPT :]]
+        first, *others = (self._shortened(line, hint) for line in lines)
+        return self._draw("› ", [first], width, theme) + self._draw("  ", others, width, theme)
+
+    def _shortened(self, line: str, hint: str) -> str:
         kept = self.LONGEST_LINE // 4
         if len(line) <= self.LONGEST_LINE:
             return line
-        return f"{line[:kept]} … {len(line) - kept * 2:,} characters · ctrl+o … {line[-kept:]}"
+        return f"{line[:kept]} … {len(line) - kept * 2:,} characters{hint} … {line[-kept:]}"
 
     @staticmethod
     def _draw(mark: str, lines: list[str], width: int, theme: Theme) -> list[Row]:
@@ -213,7 +216,7 @@ class CallGroup(TranscriptEntry):
             elif call.state == "done" and call.diff:
                 parts += _diff_pages(call.diff)
             elif output := call.output:
-                parts += _pages(output.split("\n"), partial(self._output, call))
+                parts += paged(output.split("\n"), partial(self._output, call))
         return parts
 
     @staticmethod

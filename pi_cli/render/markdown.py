@@ -35,6 +35,13 @@ def markdown_rows(piece: Piece, width: int, theme: Theme) -> list[Row]:
     return [Row(), *rows] if piece.gap and rows else rows
 
 
+@lru_cache(128)
+def without_markup(source: str, theme: Theme) -> str:
+    """The words of a short text as they are shown, with its lists' marks."""
+    rows = markdown_rows(Piece(source), 2 * len(source) + MIN_COLUMN, theme)
+    return "\n".join(text_of(row.segments()) for row in rows if row.text.strip("─ ")) or source
+
+
 @lru_cache(256)
 def inline(source: str, theme: Theme, base: Style | None = None) -> tuple[Cell, list[Markup]]:
     """The lines of a paragraph, a heading or a cell, and the marks that they leave out."""

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
 from rich.console import Console
 from rich.segment import Segment, Segments
 
 from pi_cli.render.entries import Prose, UserPrompt
+from pi_cli.render.key_names import KeyNames
 from pi_cli.render.rows import Row
 from pi_cli.render.theme import Theme
 
@@ -20,7 +22,7 @@ def as_text(rows: Iterable[Row], console: Console) -> str:
 
 def print_exchange(prompt: str, answer: str, theme: Theme) -> None:
     """Print a prompt and its answer as the chat shows them, each followed by a blank line."""
-    console = Console()
+    console, theme = Console(), replace(theme, keys=KeyNames())  # no key works in the scrollback
     for entry in (UserPrompt(prompt), Prose(answer)):
         if entry.text.strip():
             rows = [row for part in entry.parts(False) for row in part.draw(console.width - 1, theme)]

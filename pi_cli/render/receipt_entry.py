@@ -4,11 +4,12 @@ from functools import partial
 
 from rich.segment import Segment
 
+from pi_cli.render.call_rows import UNFOLD_HINT
 from pi_cli.render.diff import PAGE, count_marks
-from pi_cli.render.entries import MARGIN, Part, TranscriptEntry
+from pi_cli.render.entries import Part, TranscriptEntry
 from pi_cli.render.plain import duration, one_line
 from pi_cli.render.receipt import LISTED_FILES, findings, receipt_lines, total_of
-from pi_cli.render.rows import Row, wrap
+from pi_cli.render.rows import MARGIN, Row, wrap
 from pi_cli.render.theme import Theme
 from pi_core.agent.receipt import FileTally, Receipt
 
@@ -18,7 +19,7 @@ INSET = (Segment("    "),)
 class ReceiptEntry(TranscriptEntry):
     fold = "output"
 
-    def __init__(self, receipt: Receipt, hint: str = " · ctrl+o") -> None:
+    def __init__(self, receipt: Receipt, hint: str = UNFOLD_HINT) -> None:
         self._receipt, self._hint = receipt, hint
         self.text = "\n".join(receipt_lines(receipt))
 
@@ -42,7 +43,8 @@ class ReceiptEntry(TranscriptEntry):
         return wrap([*words, took], width, MARGIN, INSET)
 
     def _findings(self, folded: int, width: int, theme: Theme) -> list[Row]:
-        rows = wrap([Segment(f"… {folded:,} more{self._hint}", theme.muted)], width, INSET) if folded else []
+        more = theme.keys.fill(f"… {folded:,} more{self._hint}")
+        rows = wrap([Segment(more, theme.muted)], width, INSET) if folded else []
         for finding in findings(self._receipt):
             style = getattr(theme, finding.role)
             words = Segment(finding.text, theme.muted if finding.role == "success" else style)

@@ -10,6 +10,7 @@ from rich.style import Style
 
 TAB = "    "
 Line = Sequence[Segment]
+MARGIN = (Segment("  "),)
 
 
 class Markup(Struct, frozen=True):

@@ -10,6 +10,7 @@ from rich.color_triplet import ColorTriplet
 from rich.errors import StyleSyntaxError
 from rich.style import Style
 
+from pi_cli.render.key_names import KeyNames
 from pi_cli.render.upstream_themes import translated
 from pi_core.config.files import read_json, validate
 from pi_core.errors import ConfigError
@@ -84,6 +85,7 @@ class Theme(Struct, eq=False):
     function: Style
     type: Style
     highlights: bool  # false spares the loading of lexers
+    keys: KeyNames  # for hints; only the chat has any
 
 
 def _roles(colors: Colors, ink: str) -> dict[str, str]:
@@ -163,8 +165,8 @@ def load_theme(
     styles = _styles(_tinted(file.colors, background, path), file.styles, path, ink)
     if os.environ.get("NO_COLOR"):
         plain = _styles(_tinted(Colors(), None, path), {}, path)
-        return Theme(name, highlights=False, **{role: style.without_color for role, style in plain.items()})
-    return Theme(name, highlights=True, **styles)
+        styles = {role: style.without_color for role, style in plain.items()}
+    return Theme(name, highlights=not os.environ.get("NO_COLOR"), keys=KeyNames(), **styles)
 
 
 def _takes_guess(colors: Colors) -> bool:

@@ -20,9 +20,8 @@ async def show_inquiry(dock: Dock, inquiry: Inquiry) -> str | None:
     if inquiry.kind == "editor":
         return await dock.ask(TextArea(title, inquiry.text))
     if inquiry.kind == "input":
-        return await dock.ask(
-            TextInput(title, " · ".join(filter(None, (one_line(inquiry.text), "enter sends · esc closes"))))
-        )
+        hint = "{confirm} sends · {close} closes"
+        return await dock.ask(TextInput(title, hint, placeholder=one_line(inquiry.text)))
     if len(items) > MAX_NUMBERED:
         return await dock.ask(Menu(title, items))
 
@@ -47,10 +46,12 @@ async def ask_approval(dock: Dock, approval: Approval) -> Answer:
     choices = [Item(Answer(choice), reveal(label)) for choice, label in approval.choices().items()]
     # Up from the first choice must not land on one that allows something for good.
     question = Question(
-        reveal(approval.title), choices, body, "esc refuses", unasked=True, above_first=Answer("no")
+        reveal(approval.title), choices, body, "{close} refuses", unasked=True, above_first=Answer("no")
     )
     answer = await dock.ask(question)
     if answer and answer.choice == "no":
-        reason = await dock.ask(TextInput("What should pi do instead?", "enter sends · esc just refuses"))
+        reason = await dock.ask(
+            TextInput("What should pi do instead?", "{confirm} sends · {close} just refuses")
+        )
         return Answer("no", reason or "")
     return answer or Answer("no")

@@ -8,12 +8,14 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
 from rich.color_triplet import ColorTriplet
 
 import pi_core.events as events
 from pi_cli.remedies import with_command
 from pi_cli.render.activity import TICK_SECONDS, WAITING, Activity
 from pi_cli.render.changes import Changes
+from pi_cli.render.key_names import KeyNames
 from pi_cli.render.plain import bug_report, without_json
 from pi_cli.render.theme import Theme, theme_or_default
 from pi_cli.run.prompt_input import Prompts
@@ -58,7 +60,9 @@ class Chat:
         self.terminal, self.session = terminal, session
         self.background: ColorTriplet | None = None
         self._launch_problems: list[str] = []
-        theme = self._usual_theme(self._launch_problems.append)
+        self._key_names = KeyNames()
+        self._bind_keys(self._launch_problems.append)
+        theme = replace(self._usual_theme(self._launch_problems.append), keys=self._key_names)
         self.tasks = Tasks(self._report, self.refresh)
         history = InputHistory(data_dir() / "history.jsonl" if session.log.path else None)
         self.editor = Editor(
@@ -66,7 +70,6 @@ class Chat:
         )
         self.dock = Dock(theme, self.editor)
         self.transcript = Transcript(theme, session.describe_call)
-        self._bind_keys(self._launch_problems.append)
         self._command_line: tuple[str, list[Image]] = ("", [])  # the last one's typed text and images
         self.changes = Changes()
         self.opening = Prompts()  # the command line's files and further messages, for the first prompt
@@ -216,6 +219,7 @@ class Chat:
     def _bind_keys(self, warn: Callable[[str], None]) -> None:
         self.actions = with_users_keys(ACTIONS, warn)
         self.dispatcher = Dispatcher(self.actions, self)
+        self._key_names = KeyNames({action.name: action.keys for action in self.actions})
 
     def set_background(self, color: ColorTriplet) -> None:
         self.background = color
@@ -226,6 +230,7 @@ class Chat:
         return theme_or_default(state.settings.theme, state.loaded.themes, warn, self.background)
 
     def set_theme(self, theme: Theme) -> None:
+        theme = replace(theme, keys=self._key_names)
         self.transcript.set_theme(theme)
         self.dock.theme = theme
         self.dock.update()
@@ -243,9 +248,9 @@ class Chat:
         self.terminal.set_window_title(f"{activity}pi · {state.name or session.cwd.name}")
 
     def _choose_hints(self) -> None:
-        hints = ("enter retries" if self._can_retry else IDLE_HINT, "")
+        hints = ("{send} retries" if self._can_retry else IDLE_HINT, "")
         if self.session.busy:
-            hints = busy_hints(self.session.state, self.actions, self.editor.draft.text)
+            hints = busy_hints(self.session.state, self.dock.keys, self.editor.draft.text)
         self.dock.hint, self.dock.status.offer = hints
 
     def _on_event(self, event: events.Event) -> None:
@@ -268,8 +273,8 @@ class Chat:
                 self._show_branch()
             case events.Reloaded():
                 warn = partial(self.transcript.note, kind="warning")
-                self.set_theme(self._usual_theme(warn))
                 self._bind_keys(warn)
+                self.set_theme(self._usual_theme(warn))
             case events.CompactionEnd(error_message=str(problem)) if event.reason != "manual":
                 self.transcript.note(problem, "warning")
         if isinstance(

@@ -1,13 +1,13 @@
 """The dialog in which messages are dropped from the context, or restored to it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 from rich.segment import Segment
 
 from pi_cli.render.rows import Line, clip
 from pi_cli.render.theme import Theme
 from pi_cli.tui.dialogs import Dialog
-from pi_cli.tui.field_keys import FieldKey
+from pi_cli.tui.field_keys import TICKING_KEYS, FieldKey
 from pi_cli.tui.lines import INDENT
 from pi_cli.tui.picker import VISIBLE_ROWS, Item, Picker
 from pi_core.log.editing import ContextItem
@@ -17,11 +17,18 @@ class ContextEditor(Dialog[set[str]]):
     """Answers with the ids of the items to switch. Nothing changes before that."""
 
     def __init__(self, items: Sequence[ContextItem], label: Callable[[ContextItem], str]) -> None:
-        super().__init__("Edit the context", "space drops/restores · s sorts · enter saves · esc closes")
+        super().__init__(
+            "Edit the context",
+            "{list_tick} drops/restores · {list_sort} sorts · {confirm} saves · {close} closes",
+        )
         self._items, self._label = items, label
         self._switched: set[str] = set()
         self._is_by_size = False
         self._sort()
+
+    @property
+    def own_keys(self) -> Container[FieldKey]:
+        return TICKING_KEYS
 
     def _sort(self) -> None:
         """By size, what the model is sent comes first."""
@@ -33,9 +40,9 @@ class ContextEditor(Dialog[set[str]]):
     def press(self, action: FieldKey | None, character: str | None) -> None:
         if action == "confirm":
             self.close(self._switched)
-        elif character == " ":
+        elif action == "list_tick":
             self._switched ^= {self._picker.current.value.id}
-        elif character == "s":
+        elif action == "list_sort":
             self._sort()
         else:
             self._picker.move(action)

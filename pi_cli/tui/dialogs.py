@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import lru_cache
 from typing import Generic, TypeVar
 
@@ -13,7 +13,7 @@ from pi_cli.render.rows import Line
 from pi_cli.render.theme import Theme
 from pi_cli.tui.draft import Draft
 from pi_cli.tui.field import CURSOR, field_rows
-from pi_cli.tui.field_keys import FieldKey
+from pi_cli.tui.field_keys import TICKING_KEYS, FieldKey
 from pi_cli.tui.lines import INDENT, MARK, rule
 from pi_cli.tui.picker import Item, Picker, matching
 
@@ -24,7 +24,7 @@ LONGEST_INPUT = 20_000
 
 
 class Dialog(Generic[T]):
-    """`answer` gets the result, or `None` on Esc."""
+    """`answer` gets the result, or `None` on Esc. `hint` names actions, as `KeyNames` reads them."""
 
     def __init__(self, title: str, hint: str) -> None:
         self.title, self.hint = one_line(title), hint
@@ -40,9 +40,10 @@ class Dialog(Generic[T]):
     def appears(self) -> None:
         """It has just come into view."""
 
-    def is_browsing(self) -> bool:
-        """Whether letters are commands here, and not text."""
-        return False
+    @property
+    def own_keys(self) -> Container[FieldKey]:
+        """The actions of single dialogs that count here, as things stand."""
+        return ()
 
     def listens(self) -> bool:
         """Whether a key that arrives now is meant for this dialog."""
@@ -69,7 +70,7 @@ class Dialog(Generic[T]):
     def rows(self, theme: Theme, width: int, height: int) -> list[Line]:
         content = self.content(theme, width, height - 2)
         title = rule(theme, width, self.title, theme.heading, self.aside)
-        return [title, *content, [Segment(INDENT + self.hint, theme.muted)]]
+        return [title, *content, [Segment(INDENT + theme.keys.fill(self.hint), theme.muted)]]
 
 
 class Menu(Dialog[T]):
@@ -80,7 +81,7 @@ class Menu(Dialog[T]):
         title: str,
         items: Sequence[Item[T]],
         current: T | None = None,
-        hint: str = "enter chooses · esc closes",
+        hint: str = "{confirm} chooses · {close} closes",
         preview: Callable[[T], None] = lambda value: None,
     ) -> None:
         super().__init__(title, hint)
@@ -113,13 +114,13 @@ class Question(Dialog[T]):
         title: str,
         choices: Sequence[Item[T]],
         body: Body = lambda width: [],
-        escape: str = "esc closes",
+        escape: str = "{close} closes",
         unasked: bool = False,
         current: T | None = None,
         quits: bool = False,
         above_first: T | None = None,
     ) -> None:
-        super().__init__(title, f"enter chooses · {escape}")
+        super().__init__(title, f"{{confirm}} chooses · {escape}")
         self.quits = quits
         self._above_first = next((n for n, item in enumerate(choices) if item.value == above_first), None)
         selected = next((n for n, item in enumerate(choices) if item.value == current), 0)
@@ -159,7 +160,8 @@ class Question(Dialog[T]):
         self._page = max(1, height - len(choices) - 1)
         self._top = max(0, min(self._top, len(body) - self._page))
         end = self._top + self._page
-        position = f"{INDENT}rows {self._top + 1}-{end} of {len(body):,} · pgup/pgdn scroll"
+        scroll = theme.keys.fill(" · {page_up}{page_down} scroll")
+        position = f"{INDENT}rows {self._top + 1}-{end} of {len(body):,}{scroll}"
         return [*body[self._top : end], [Segment(position, theme.warning)], *choices]
 
 
@@ -167,10 +169,16 @@ class Checklist(Dialog[set[T]]):
     """A list in which any number of items are ticked."""
 
     def __init__(self, title: str, items: Sequence[Item[T]], ticked: set[T]) -> None:
-        super().__init__(title, "space ticks · a ticks all · enter goes ahead · esc back")
+        super().__init__(
+            title, "{list_tick} ticks · {list_tick_all} ticks all · {confirm} goes ahead · {close} back"
+        )
         self._items, self._ticked = items, ticked
         self._picker = Picker(items)
         self._show_ticks()
+
+    @property
+    def own_keys(self) -> Container[FieldKey]:
+        return TICKING_KEYS
 
     def _show_ticks(self) -> None:
         marks = {True: "[x] ", False: "[ ] "}
@@ -183,10 +191,10 @@ class Checklist(Dialog[set[T]]):
     def press(self, action: FieldKey | None, character: str | None) -> None:
         if action == "confirm":
             self.close(self._ticked)
-        elif character == " ":
+        elif action == "list_tick":
             self._ticked ^= {self._picker.current.value}
             self._show_ticks()
-        elif character == "a":
+        elif action == "list_tick_all":
             every = {each.value for each in self._items}
             self._ticked = set() if self._ticked == every else every
             self._show_ticks()
@@ -203,10 +211,12 @@ class Checklist(Dialog[set[T]]):
 class TextInput(Dialog[str]):
     """One line of input. A `secret` is never painted."""
 
-    def __init__(self, title: str, hint: str, text: str = "", secret: bool = False) -> None:
+    def __init__(
+        self, title: str, hint: str, text: str = "", secret: bool = False, placeholder: str = ""
+    ) -> None:
         super().__init__(title, hint)
         self.draft.set(text)
-        self._secret = secret
+        self._secret, self._placeholder = secret, placeholder
 
     def press(self, action: FieldKey | None, character: str | None) -> None:
         if action == "confirm":
@@ -216,7 +226,7 @@ class TextInput(Dialog[str]):
 
     def content(self, theme: Theme, width: int, height: int) -> list[Line]:
         if not self._secret:
-            return field_rows(self.draft, theme, width, 3)
+            return field_rows(self.draft, theme, width, 3, self._placeholder)
         dots = "•" * min(len(self.draft.text), width - 4)
         return [[Segment(MARK, theme.accent), Segment(dots), Segment(" ", CURSOR)]]
 
@@ -225,7 +235,7 @@ class TextArea(TextInput):
     """Several lines."""
 
     def __init__(self, title: str, text: str) -> None:
-        super().__init__(title, "enter sends · ctrl+j new line · esc closes", clean(text))
+        super().__init__(title, "{confirm} sends · {new_line} new line · {close} closes", clean(text))
 
     def press(self, action: FieldKey | None, character: str | None) -> None:
         if action == "new_line":
@@ -243,7 +253,7 @@ class TextArea(TextInput):
 
 class Wait(Dialog[T]):
     def __init__(self, title: str) -> None:
-        super().__init__(title, "esc cancels")
+        super().__init__(title, "{close} cancels")
 
     def content(self, theme: Theme, width: int, height: int) -> list[Line]:
         return [[]]
@@ -253,7 +263,7 @@ class Search(Dialog[None]):
     """`find(query, backwards)` moves to the next match, and gives its position and the count."""
 
     def __init__(self, find: Callable[[str, bool], tuple[int, int]], query: str = "") -> None:
-        super().__init__("Search", "enter or ↑ earlier · ↓ later · esc closes")
+        super().__init__("Search", "{confirm} or {up} earlier · {down} later · {close} closes")
         self._find = find
         self.paste(query)
 

@@ -9,8 +9,8 @@ from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from typing import Any
 
-from pi_cli.tui.actions.action import AnyAction, CommandAction, FieldAction, KeyAction
-from pi_cli.tui.actions.keyboard import EXIT_HINT, interrupt
+from pi_cli.tui.actions.action import AnyAction, CommandAction, FieldAction, KeyAction, ListAction
+from pi_cli.tui.actions.keyboard import interrupt, is_about_to_exit
 from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import TYPING_PAUSE
 from pi_cli.tui.field_keys import FieldKey
@@ -63,9 +63,7 @@ class Dispatcher:
             ui.tasks.spawn(self._run_extensions_key(key))
             return
         action = next(filter(self._applies, self._by_key.get(key, ())), None)
-        if ui.dock.status.message == EXIT_HINT and not (
-            isinstance(action, KeyAction) and action.run is interrupt
-        ):
+        if is_about_to_exit(ui) and not (isinstance(action, KeyAction) and action.run is interrupt):
             ui.dock.flash("")
         match action:
             case CommandAction():
@@ -76,6 +74,8 @@ class Dispatcher:
             case KeyAction():
                 if inspect.isawaitable(running := action.run(ui)):
                     await running
+            case ListAction():
+                self._edit(action.means, character, width)
             case _:
                 self._edit(action.name if action else None, character, width)
 
@@ -85,7 +85,7 @@ class Dispatcher:
                 self._ui.session.send(prompt)
 
     def _applies(self, action: AnyAction) -> bool:
-        works_in_dialogs = isinstance(action, FieldAction) or (
+        works_in_dialogs = isinstance(action, FieldAction | ListAction) or (
             isinstance(action, KeyAction) and action.in_dialogs
         )
         if self._ui.dock.dialog and not works_in_dialogs:
@@ -123,4 +123,5 @@ class Dispatcher:
 
     def _check_idle(self, name: str, needs_idle: bool) -> None:
         if needs_idle and self._ui.busy:
-            raise UsageError(f"/{name} has to wait until the agent is idle. Esc stops it.")
+            way_out = self._ui.dock.keys.fill(" · {stop} stops it")
+            raise UsageError(f"/{name} has to wait until the agent is idle{way_out}")

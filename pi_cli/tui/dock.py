@@ -8,6 +8,7 @@ from textual.geometry import Offset, Region
 from textual.strip import Strip
 from textual.widget import Widget
 
+from pi_cli.render.key_names import KeyNames
 from pi_cli.render.plain import one_line
 from pi_cli.render.rows import Line, clip
 from pi_cli.render.theme import Theme
@@ -19,7 +20,7 @@ from pi_cli.tui.lines import rule
 from pi_cli.tui.status import Status
 
 T = TypeVar("T")
-IDLE_HINT = "ask anything · / commands · ctrl+j new line · ? keys"
+IDLE_HINT = "ask anything · / commands · {new_line} new line · {keys} keys"
 FLASH_SECONDS = 2
 ROOMY_HEIGHT = 24  # from here on, the editor stands apart from the transcript and the footer
 TRANSCRIPT_ROWS = 3  # that a dialog leaves in view
@@ -42,6 +43,10 @@ class Dock(Widget):
         self._dialogs: list[Dialog[Any]] = []
         self._rows: list[Line] = []
         self._flash: asyncio.TimerHandle | None = None
+
+    @property
+    def keys(self) -> KeyNames:
+        return self.theme.keys
 
     @property
     def dialog(self) -> Dialog[Any] | None:
@@ -91,7 +96,7 @@ class Dock(Widget):
             *([[]] if is_roomy and not self.status.queued else []),
             *self.status.rows(theme, width, _kind_of_draft(editor.draft.text), position),
             *(editor.picker.rows(theme, width, height // 3) if editor.picker else []),
-            *field_rows(editor.draft, theme, width, max(1, height // 3), self.hint),
+            *field_rows(editor.draft, theme, width, max(1, height // 3), self.keys.fill(self.hint)),
             *([rule(theme, width)] if is_roomy else []),
             self.footer.row(theme, width),
         ]

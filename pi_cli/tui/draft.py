@@ -9,13 +9,13 @@ from functools import lru_cache
 from rich.cells import cell_len, split_graphemes
 
 from pi_cli.render.plain import clean
+from pi_cli.render.rows import TAB
 from pi_cli.tui.field_keys import FieldKey
 from pi_core.ai.messages import Image
 
 FOLD_LINES, FOLD_CHARACTERS = 10, 1000
 # A folded paste or an image stands in the text as a surrogate: no keyboard types one, and no edit splits it.
 FOLD_MARKS = range(0xD800, 0xDC00)
-TAB = "    "
 _WORD = re.compile(r"\W*\w*")
 _TOKEN = re.compile(r"\s*\S*")
 _BREAK = re.compile("[\n\t\ud800-\udbff]")  # each stands alone, though it has no width

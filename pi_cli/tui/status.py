@@ -40,15 +40,19 @@ class Status:
             [Segment(f"{INDENT}{when}: ", theme.muted), Segment(text)] for when, text in shown
         ]
         if rows:
-            rows = [[], *rows[:-1], spread(rows[-1], [Segment("  ↑ edits ", theme.muted)], width)]
+            rows = [
+                [],
+                *rows[:-1],
+                spread(rows[-1], [Segment(theme.keys.fill("  {edit_queue} edits "), theme.muted)], width),
+            ]
         asides = [counted(self.jobs, "job")] if self.jobs else []
-        asides += [self.offer] if self.offer else []
+        asides += [offer] if (offer := theme.keys.fill(self.offer)) else []
         if self.unseen is not None:
             asides.append(f"↓ {counted(self.unseen, 'new line')}" if self.unseen else "↓ more below")
         asides += [position] if position else []
         title, style = self.message or idle_title, theme.accent
         if self.activity and not self.message:
-            title = f"{self.activity.text} · esc stops"
+            title = self.activity.text + theme.keys.fill(" · {stop} stops")
             style = theme.warning if self.activity.is_setback else style
         lines = [clean(line[:500]).expandtabs() for text in self.extensions for line in text.split("\n")]
         if len(lines) == len(self.extensions) and cell_len(" · ".join(lines)) <= width // 3:

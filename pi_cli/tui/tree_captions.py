@@ -1,5 +1,8 @@
 """What the tree says of an entry, and in which of its views the entry shows."""
 
+from contextlib import suppress
+from datetime import datetime
+
 from pi_cli.render.calls import CallView
 from pi_core.agent.description import Describe
 from pi_core.agent.messages import BranchSummary, CompactionSummary, CustomMessage, ShellMessage
@@ -35,6 +38,23 @@ def is_in_view(entry: Entry, view: TreeFilter) -> bool:
     if isinstance(message, CustomMessage):
         return message.display
     return message is not None and not isinstance(message, SystemMessage)
+
+
+def is_markdown(entry: Entry) -> bool:
+    return isinstance(message_of(entry), AssistantMessage | CompactionSummary | BranchSummary | CustomMessage)
+
+
+def label_times(tree: EntryTree) -> dict[str, str]:
+    """When each label was last written, as words to follow it, by the id of the entry that it marks."""
+    times = {}
+    for entry in tree.entries.values():
+        if isinstance(entry, LabelEntry):
+            times[entry.target_id] = ""
+            with suppress(ValueError, OverflowError):  # a damaged file
+                times[entry.target_id] = (
+                    f" · {datetime.fromisoformat(entry.timestamp).astimezone():%b %d %H:%M}"
+                )
+    return times
 
 
 def caption(entry: Entry, tree: EntryTree, describe: Describe) -> tuple[str, str]:

@@ -1,19 +1,20 @@
 """The dialog that shows a session's tree, to filter, fold, label and choose from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from rich.segment import Segment
 
+from pi_cli.render.markdown import without_markup
 from pi_cli.render.plain import one_line
 from pi_cli.render.rows import Line
 from pi_cli.render.theme import Theme
 from pi_cli.tui.dialogs import Dialog
 from pi_cli.tui.draft import Draft
 from pi_cli.tui.field import field_rows
-from pi_cli.tui.field_keys import FieldKey
+from pi_cli.tui.field_keys import FOLDING_KEYS, TREE_KEYS, FieldKey
 from pi_cli.tui.lines import INDENT, MARK, spread
 from pi_cli.tui.picker import Item, Picker
-from pi_cli.tui.tree_captions import caption, is_in_view
+from pi_cli.tui.tree_captions import caption, is_in_view, is_markdown, label_times
 from pi_cli.tui.tree_layout import TreeLayout, TreeRow
 from pi_core.agent.description import Describe
 from pi_core.config.settings import TreeFilter
@@ -27,8 +28,15 @@ VIEW_NAMES: dict[TreeFilter, str] = {
     "labeled-only": "labelled",
     "all": "every entry",
 }
-HINT = "enter goes there · ←→ fold · tab view · ctrl+l label"
-LABEL_HINT = "enter saves · empty clears · esc goes back"
+VIEW_KEYS: dict[FieldKey | None, TreeFilter] = {
+    "tree_messages": "default",
+    "tree_without_tools": "no-tools",
+    "tree_prompts": "user-only",
+    "tree_labelled": "labeled-only",
+    "tree_everything": "all",
+}
+HINT = "{confirm} goes there · {tree_fold}{tree_unfold} fold · {tree_next_view} view · {tree_label} label"
+LABEL_HINT = "{confirm} saves · empty clears · {close} goes back"
 LONGEST_CAPTION = 400
 CONTEXT_ROWS = 5
 
@@ -42,6 +50,7 @@ class TreeDialog(Dialog[Entry]):
         super().__init__("Tree", HINT)
         self._tree, self._describe, self._view, self._set_label = tree, describe, view, set_label
         self._labels = tree.labels()
+        self._label_times: dict[str, str] | None = None  # while they are shown
         self._folded: set[str] = set()
         self._search_texts: dict[str, str] = {}
         self._query: Draft | None = None  # put aside while `draft` holds a label
@@ -50,6 +59,12 @@ class TreeDialog(Dialog[Entry]):
         prompts = (entry.id for entry in reversed(branch) if is_in_view(entry, "user-only"))
         self._chosen_id = next(prompts, tree.leaf_id)  # kept while a filter hides it
         self._lay_out()
+
+    @property
+    def own_keys(self) -> Container[FieldKey]:
+        if self._query is not None:
+            return ()
+        return TREE_KEYS if self.draft.text else TREE_KEYS | FOLDING_KEYS  # filtered rows do not fold
 
     def _lay_out(self) -> None:
         words = self.draft.text.lower().split()
@@ -86,10 +101,15 @@ class TreeDialog(Dialog[Entry]):
     def press(self, action: FieldKey | None, character: str | None) -> None:
         if self._query is not None and action == "confirm":
             self._save_label()
-        elif self._query is None and action == "next_view":
-            views = list(VIEW_NAMES)
-            self._view = views[(views.index(self._view) + 1) % len(views)]
+        elif action in ("tree_next_view", "tree_previous_view"):
+            views, step = list(VIEW_NAMES), 1 if action == "tree_next_view" else -1
+            self._view = views[(views.index(self._view) + step) % len(views)]
             self._lay_out()
+        elif action in VIEW_KEYS:  # a second press goes back
+            self._view = "default" if self._view == VIEW_KEYS[action] else VIEW_KEYS[action]
+            self._lay_out()
+        elif action == "tree_label_times":
+            self._label_times = label_times(self._tree) if self._label_times is None else None
         elif self._query is not None or not (self._picker.items and self._press_on_row(action)):
             super().press(action, character)
 
@@ -98,12 +118,12 @@ class TreeDialog(Dialog[Entry]):
         row = self._picker.current.value
         if action == "confirm":
             self.close(row.entry)
-        elif action == "edit_label":
+        elif action == "tree_label":
             self._query, self.draft = self.draft, Draft()
             self.draft.set(one_line(self._labels.get(row.entry.id, "")))
-        elif action in ("left", "word_left") and not self.draft.text:
+        elif action == "tree_fold":
             self._fold(row)
-        elif action in ("right", "word_right") and not self.draft.text:
+        elif action == "tree_unfold":
             self._unfold(row)
         elif not self._picker.move(action):
             return False
@@ -135,6 +155,8 @@ class TreeDialog(Dialog[Entry]):
         if label != self._labels.get(entry_id, ""):
             self._set_label(entry_id, label)
             self._labels = self._tree.labels()
+            if self._label_times is not None:
+                self._label_times = label_times(self._tree)
             self._search_texts.pop(entry_id, None)
             self._lay_out()
 
@@ -159,12 +181,15 @@ class TreeDialog(Dialog[Entry]):
         is_prompt = is_in_view(entry, "user-only")
         style = theme.accent if is_selected else None if entry.id in self._active else theme.muted
         label = one_line(self._labels.get(entry.id, "")[:LONGEST_CAPTION])
+        if label and self._label_times:
+            label += self._label_times[entry.id]
+        words = words[:LONGEST_CAPTION]
         left = [
             Segment(MARK if is_selected else INDENT, theme.accent),
             Segment(row.guides, theme.muted),
             Segment(f"▸ {row.folded_rows:,} more · " if row.folded_rows else "", theme.accent),
             Segment(f"[{label}] " if label else "", theme.warning),
             Segment(one_line(speaker) + " ", theme.heading if is_prompt else theme.tool + style),
-            Segment(one_line(words[:LONGEST_CAPTION]), style),
+            Segment(one_line(without_markup(words, theme) if is_markdown(entry) else words), style),
         ]
         return spread(left, [Segment(" now " if entry.id == self._now_id else " ", theme.success)], width)

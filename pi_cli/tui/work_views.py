@@ -1,27 +1,29 @@
 """Dialogs that follow a job's output, or a sub-agent's conversation, as it grows."""
 
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Container
 from itertools import islice
 
 from rich.segment import Segment
 
 from pi_cli.render.calls import screen_lines
-from pi_cli.render.diff import PAGE
-from pi_cli.render.entries import MARGIN, Part, TranscriptEntry
+from pi_cli.render.entries import Part, TranscriptEntry, paged
 from pi_cli.render.plain import duration
-from pi_cli.render.rows import Line, Row, wrap
+from pi_cli.render.rows import MARGIN, Line, Row, wrap
 from pi_cli.render.theme import Theme
 from pi_cli.render.timeline import Timeline
 from pi_cli.tui.dialogs import Dialog
-from pi_cli.tui.field_keys import FieldKey
+from pi_cli.tui.field_keys import WORK_KEYS, FieldKey
 from pi_cli.tui.transcript_pages import START, Pages, Place
 from pi_core.session.state import JobStatus, SubagentStatus
 
 
 def job_state(job: JobStatus) -> str:
     return f"running {duration(time.time() - job.started)}" if job.running else job.verdict
+
+
+def _hint(*own: str) -> str:
+    return " · ".join(("{up}{down} {page_up}{page_down} scroll", *own, "{close} closes"))
 
 
 class FollowingView(Dialog[bool]):
@@ -34,6 +36,10 @@ class FollowingView(Dialog[bool]):
         self._top: Place | None = None  # None while following
         self._first_shown, self._height = START, 1
 
+    @property
+    def own_keys(self) -> Container[FieldKey]:
+        return WORK_KEYS
+
     def catch_up(self) -> bool:
         """Take in what is new. False once nothing more will come."""
         raise NotImplementedError
@@ -45,7 +51,7 @@ class FollowingView(Dialog[bool]):
             self._top = self._pages.move(self._top or self._first_shown, steps[action])
         elif action in ("line_start", "line_end"):
             self._top = START if action == "line_start" else None
-        elif character == "q":
+        elif action == "work_close":
             self.close()
 
     def paste(self, text: str) -> bool:
@@ -59,15 +65,14 @@ class FollowingView(Dialog[bool]):
             self.catch_up()
             rows = list(islice(self._pages.up(), height))[::-1]
         self._first_shown, self._height = rows[0][0] if rows else START, height
-        self.aside = f"{self.state} · end follows" if self._top else self.state
+        self.aside = self.state + (theme.keys.fill(" · {line_end} follows") if self._top else "")
         lines: list[Line] = [row.segments(width - 1) for _, row in rows[:height]]
         return lines + [[] for _ in range(height - len(lines))]
 
 
 class JobOutput(TranscriptEntry):
     def _parts(self, unfolded: bool) -> list[Part]:
-        lines = (self.text or "No output.").split("\n")
-        return [Part(partial(self._draw, lines[at : at + PAGE])) for at in range(0, len(lines), PAGE)]
+        return paged((self.text or "No output.").split("\n"), self._draw)
 
     @staticmethod
     def _draw(lines: list[str], width: int, theme: Theme) -> list[Row]:
@@ -86,7 +91,7 @@ class JobView(FollowingView):
     def catch_up(self) -> bool:
         job = self._job = self._look()
         self.state = job_state(job)
-        self.hint = f"↑↓ pgup/pgdn scroll · {'x stops the job · ' if job.running else ''}esc closes"
+        self.hint = _hint("{work_stop} stops the job") if job.running else _hint()
         # Only the end of the output is kept, so it would move under a reader who has scrolled back.
         if self._top is None and job.output_bytes != self._shown_size:
             self._output.text, self._shown_size = job.recent_output(), job.output_bytes
@@ -94,7 +99,7 @@ class JobView(FollowingView):
         return job.running
 
     def press(self, action: FieldKey | None, character: str | None) -> None:
-        if character == "x" and self._job.running:
+        if action == "work_stop" and self._job.running:
             self.close(True)
         else:
             super().press(action, character)
@@ -102,7 +107,7 @@ class JobView(FollowingView):
 
 class SubagentView(FollowingView):
     def __init__(self, subagent: SubagentStatus, timeline: Timeline, theme: Theme) -> None:
-        hint = "↑↓ pgup/pgdn scroll · o unfolds output · esc closes"
+        hint = _hint("{work_unfold} unfolds output")
         super().__init__(f"Task {subagent.prompt}", hint, timeline.entries, theme)
         self._subagent, self._timeline = subagent, timeline
 
@@ -112,7 +117,7 @@ class SubagentView(FollowingView):
         return self.state == "running"
 
     def press(self, action: FieldKey | None, character: str | None) -> None:
-        if character == "o":
+        if action == "work_unfold":
             self._pages.unfolded ^= {"output", "thinking"}
             self._top = self._top and (self._top[0], -1, 0)
         else:

@@ -2,8 +2,10 @@ import random
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from pi_cli.render.changes import Changes
+from pi_cli.render.key_names import KeyNames
 from pi_cli.render.theme import load_theme
 from pi_cli.render.timeline import Timeline
 from pi_core import events
@@ -23,7 +25,7 @@ NUMBERS = "\n".join(f"line {n}" for n in range(1, 31))
 
 
 def shown(timeline, unfolded=False, width=44):
-    theme = load_theme()
+    theme = replace(load_theme(), keys=KeyNames({"unfold_output": ["ctrl+o"]}))
     return lines([row for entry in timeline.entries for row in rows_of(entry, width, theme, unfolded)], width)
 
 

@@ -12,8 +12,8 @@ from pi_cli.tui.actions.bindings import UPSTREAM_IDS
 from pi_cli.tui.actions.table import ACTIONS
 from pi_cli.tui.attachments import image_paths
 from tests.support.resources import write_files
-from tests.support.terminal import ENTER, ctrl
-from tests.support.wire import Refusal
+from tests.support.terminal import ENTER, ESC, ctrl
+from tests.support.wire import Refusal, use
 
 
 def test_each_action_has_a_name_of_its_own_and_each_command_is_in_the_manual():
@@ -31,10 +31,10 @@ def test_each_of_upstreams_ids_names_actions_that_exist():
 
 def test_the_users_file_decides_what_keys_do_and_what_the_help_says(chat, config):
     keys = {"tui.input.submit": "Ctrl+S", "tui.input.newLine": ["return"], "pi.keys": "ctrl+o"}
-    odd = {"pi.cut_to_line_start": "ctrl+q", "app.exit": "hold+q", "app.tree.toggleLabelTimestamp": "l"}
+    odd = {"pi.cut_to_line_start": "ctrl+q", "app.exit": "hold+q", "app.models.clearAll": "l"}
     (config / "keybindings.json").write_text(json.dumps(keys | odd))
     terminal = chat(rows=50)
-    terminal.expect("'hold+q'", "app.tree.toggleLabelTimestamp")
+    terminal.expect("'hold+q'", "app.models.clearAll")
     terminal.send("one" + ENTER + "cut" + ctrl("q") + "two" + ctrl("s"))
     assert "one\\ntwo" in terminal.request(0).text
     terminal.idle("done")
@@ -44,6 +44,34 @@ def test_the_users_file_decides_what_keys_do_and_what_the_help_says(chat, config
     terminal.expect("type to filter")
     terminal.send(ENTER)
     terminal.expect("Using fake/")
+
+
+def test_hints_name_the_keys_in_force_and_follow_a_reload(chat, config):
+    keys = {"app.tools.expand": "alt+o", "tui.input.newLine": [], "tui.select.cancel": "ctrl+q"}
+    (config / "keybindings.json").write_text(json.dumps(keys | {"pi.diff_comment": "r"}))
+    terminal = chat(use("bash", command="seq 30 | tee made; false"), args=["go"])
+    terminal.idle("22 lines · alt+o", "/ commands · ? keys")
+    terminal.say("/diff")
+    assert "revert hunk" not in terminal.expect("r comment · R revert file · ctrl+q closes")
+    terminal.send("r")
+    terminal.expect("ctrl+q cancels")
+    terminal.send(ctrl("q") * 2)
+    terminal.expect("context")
+    (config / "keybindings.json").unlink()
+    terminal.say("/reload")
+    terminal.expect("22 lines · ctrl+o", "ctrl+j new line")
+
+
+def test_keys_given_to_lists_keep_their_meaning_in_the_editor(chat, config):
+    keys = {"tui.select.down": ["down", "ctrl+j"], "tui.select.cancel": ["escape", "ctrl+c"]}
+    (config / "keybindings.json").write_text(json.dumps(keys))
+    terminal = chat()
+    terminal.send("/" + ctrl("j"))
+    terminal.expect("› /model")
+    terminal.send(ESC)
+    terminal.expect_gone("/model")
+    terminal.say(ctrl("c") + "one" + ctrl("j") + "two")
+    assert '"one\\ntwo"' in terminal.request(0).text
 
 
 def test_a_paste_without_brackets_is_one_draft_and_ctrl_v_attaches_an_image(chat, home):

@@ -13,7 +13,9 @@ LONG = "".join(f"line {number}\n" for number in range(80))
 
 
 def press(draft, key):
-    name = next((a.name for a in ACTIONS if isinstance(a, FieldAction) and key in a.keys), None)
+    name = next(
+        (a.name for a in ACTIONS if isinstance(a, FieldAction) and not a.when and key in a.keys), None
+    )
     draft.press(name, key if len(key) == 1 else None)
 
 

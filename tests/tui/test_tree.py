@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 from pi_cli.tui.tree_layout import TreeLayout
 from pi_core.log.entries import Entry
@@ -63,6 +64,22 @@ def test_branches_are_drawn_folded_filtered_labelled_and_entered(chat, home):
     terminal.expect("1/1")
     terminal.say("")
     assert "by whole prompts" not in terminal.idle("Ready.", "context")
+
+
+def test_upstreams_tree_keys_work_and_captions_have_no_markup(chat, config):
+    keys = {"editLabel": "shift+l", "toggleLabelTimestamp": "shift+t", "filter.userOnly": "ctrl+u"}
+    keys |= {"filter.cycleBackward": "ctrl+o", "foldOrUp": "ctrl+b"}
+    (config / "keybindings.json").write_text(json.dumps({f"app.tree.{id}": key for id, key in keys.items()}))
+    terminal = chat(say("# Plan\n\n1. **Fix** `total`"), args=["first"])
+    assert "no action" not in terminal.idle("Fix total")
+    terminal.say("/tree")
+    terminal.expect("pi Plan 1. Fix total", "ctrl+b/→ fold", "L label")
+    terminal.say("L" + "gone" + ctrl("u") + "LT")
+    terminal.expect("[LT] you first")
+    terminal.send("T" + ctrl("u"))
+    assert re.search(r"\[LT · \w+ \d\d \d\d:\d\d\]", terminal.expect("your prompts", "[LT · "))
+    terminal.send(ctrl("u") + ctrl("o") + ctrl("b"))
+    terminal.expect("every entry", "more · ")
 
 
 def test_the_conversation_goes_on_from_the_middle_of_a_prompts_work(chat):

@@ -1,4 +1,4 @@
-"""The three kinds of row in the table of actions."""
+"""The kinds of row in the table of actions."""
 
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
@@ -48,4 +48,11 @@ class FieldAction(Action, frozen=True):
     name: FieldKey
 
 
-AnyAction = CommandAction | KeyAction | FieldAction
+class ListAction(Action, frozen=True):
+    """Further keys for the move `means`, which count only in a list or a dialog."""
+
+    name: str
+    means: FieldKey
+
+
+AnyAction = CommandAction | KeyAction | FieldAction | ListAction

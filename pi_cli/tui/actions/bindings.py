@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from msgspec import structs
 
 from pi_cli.tui.actions.action import AnyAction
-from pi_cli.tui.field_keys import DIFF_KEYS
+from pi_cli.tui.field_keys import DIALOG_KEYS
 from pi_cli.tui.key_codes import MODIFIERS, key_name
 from pi_core.config.files import read_json
 from pi_core.config.paths import config_dir
@@ -37,8 +37,8 @@ UPSTREAM_IDS = {
     "tui.input.newLine": "new_line",
     "tui.input.submit": "send",
     "tui.input.tab": "complete",
-    "tui.select.up": "up",
-    "tui.select.down": "down",
+    "tui.select.up": "list_up",
+    "tui.select.down": "list_down",
     "tui.select.pageUp": "page_up",
     "tui.select.pageDown": "page_down",
     "tui.select.confirm": "confirm",
@@ -57,8 +57,17 @@ UPSTREAM_IDS = {
     "app.session.tree": "tree",
     "app.session.fork": "fork",
     "app.session.resume": "resume",
-    "app.tree.editLabel": "edit_label",
-    "app.tree.filter.cycleForward": "next_view",
+    "app.tree.foldOrUp": "tree_fold",
+    "app.tree.unfoldOrDown": "tree_unfold",
+    "app.tree.editLabel": "tree_label",
+    "app.tree.toggleLabelTimestamp": "tree_label_times",
+    "app.tree.filter.default": "tree_messages",
+    "app.tree.filter.noTools": "tree_without_tools",
+    "app.tree.filter.userOnly": "tree_prompts",
+    "app.tree.filter.labeledOnly": "tree_labelled",
+    "app.tree.filter.all": "tree_everything",
+    "app.tree.filter.cycleForward": "tree_next_view",
+    "app.tree.filter.cycleBackward": "tree_previous_view",
     "app.model.select": "model",
     "app.model.cycleForward": "next_model",
     "app.thinking.cycle": "next_thinking_level",
@@ -69,8 +78,9 @@ UPSTREAM_IDS = {
     "app.message.dequeue": "edit_queue",
 }
 _SHARED = ("up", "down")  # several ids stand for each, so one of them only adds keys
-# They meet no other action, so they keep a key that another takes.
-_IN_DIALOGS = ("confirm", "close", "next_view", "edit_label", *DIFF_KEYS)
+# They come first while a list or a dialog is open, and count nowhere else, so they can share a key.
+_IN_LISTS = ("confirm", "close", "close_list", "list_up", "list_down", "page_up", "page_down")
+_IN_DIALOGS = (*_IN_LISTS, *DIALOG_KEYS)
 _SPELLINGS = {"esc": "escape", "return": "enter"}
 _NAMED_KEY = (
     r"escape|enter|tab|space|backspace|delete|insert|home|end|page(up|down)|up|down|left|right|f\d\d?"
@@ -79,8 +89,8 @@ _NAMED_KEY = (
 
 def with_users_keys(actions: Sequence[AnyAction], warn: Callable[[str], None]) -> Sequence[AnyAction]:
     """A key that the user gives to one action leaves those that had it."""
-    chosen = _read(actions, warn)
     usual = {action.name: action.keys for action in actions}
+    chosen = _read(usual, warn)
     taken = {
         key
         for name, keys in chosen.items()
@@ -89,16 +99,23 @@ def with_users_keys(actions: Sequence[AnyAction], warn: Callable[[str], None]) -
         if key not in usual[name]
     }
 
+    def taken_beside(name: str) -> set[str]:
+        """By the other actions of the same dialog, whose names begin with the same word."""
+        dialog = name.partition("_")[0] + "_"
+        return {key for other, keys in chosen.items() if other.startswith(dialog) for key in keys}
+
     def keys_of(action: AnyAction) -> tuple[str, ...]:
         if action.name in chosen:
             return tuple(dict.fromkeys(chosen[action.name]))
-        return tuple(key for key in action.keys if key not in taken or action.name in _IN_DIALOGS)
+        if action.name in _IN_DIALOGS:
+            return tuple(key for key in action.keys if key not in taken_beside(action.name))
+        return tuple(key for key in action.keys if key not in taken)
 
     return [structs.replace(action, keys=keys_of(action)) for action in actions] if chosen else actions
 
 
-def _read(actions: Sequence[AnyAction], warn: Callable[[str], None]) -> dict[str, list[str]]:
-    path, usual = config_dir() / "keybindings.json", {action.name: action.keys for action in actions}
+def _read(usual: dict[str, tuple[str, ...]], warn: Callable[[str], None]) -> dict[str, list[str]]:
+    path = config_dir() / "keybindings.json"
     try:
         data = read_json(path)
     except ConfigError as error:
@@ -117,6 +134,7 @@ def _read(actions: Sequence[AnyAction], warn: Callable[[str], None]) -> dict[str
         except ValueError as error:
             warn(f"{path}: {action_id} keeps its keys, since {error} is none. Write one like ctrl+shift+n.")
             continue
+        keys += ["ctrl+_"] if "ctrl+-" in keys else []  # most terminals send the same code for both
         for name in names:
             chosen[name] += [*(usual[name] if name in _SHARED and not is_own else ()), *keys]
     if unknown:

@@ -16,7 +16,9 @@ from pi_core.errors import ConfigError, UsageError
 
 async def later(ui: Ui, argument: str) -> None:
     """With a text it is a message, which `Ui.submit` sends."""
-    raise UsageError("/later needs the text to send. While pi works, Tab does the same.")
+    raise UsageError(
+        ui.dock.keys.fill("/later needs the text to send · while pi works, {complete} queues it")
+    )
 
 
 async def search(ui: Ui, query: str) -> None:

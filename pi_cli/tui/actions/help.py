@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from pi_cli.render.key_names import short_name
 from pi_cli.tui.actions.action import AnyAction, CommandAction
 from pi_cli.tui.picker import Item
 from pi_core.session.state import SlashCommand
 
-_KEY_NAMES = {"escape": "esc", "up": "↑", "down": "↓", "pageup": "pgup", "pagedown": "pgdn"}
 _PREFIXES = {"/  @  !  !!": "command, file, shell, private shell"}
 
 
@@ -15,7 +15,7 @@ def key_rows(actions: Sequence[AnyAction]) -> dict[str, str]:
     keys: defaultdict[str, list[str]] = defaultdict(list)
     for action in actions:
         if action.keys and action.key_help:
-            keys[action.key_help].append(_KEY_NAMES.get(action.keys[0], action.keys[0]))
+            keys[action.key_help].append(short_name(action.keys[0]))
     return {"  ".join(dict.fromkeys(names)): words for words, names in keys.items()} | _PREFIXES
 
 

@@ -31,9 +31,9 @@ async def jobs(ui: Ui, number: str) -> None:
         ),
     ]
     if not items:
-        return ui.dock.flash("No background jobs · ctrl+b makes one")
+        return ui.dock.flash(ui.dock.keys.fill("No background jobs · {detach} makes one"))
     items.sort(key=lambda item: not item.value.running)
-    match await ui.dock.ask(Menu("Jobs", items, hint="enter opens · esc closes")):
+    match await ui.dock.ask(Menu("Jobs", items, hint="{confirm} opens · {close} closes")):
         case JobStatus(id=job_id):
             await _follow_job(ui, job_id)
         case SubagentStatus() as subagent:
@@ -109,7 +109,7 @@ async def may_leave(ui: Ui, exits: bool = False) -> bool:
     them = "it" if len(running) == 1 else "them"
     choices = [Item(True, f"Stop {them} and {'exit' if exits else 'go on'}"), Item(False, "Stay")]
     title = f"Leaving stops {counted(len(running), 'job')}"
-    return bool(await ui.dock.ask(Question(title, choices, body, "esc stays", quits=exits)))
+    return bool(await ui.dock.ask(Question(title, choices, body, "{close} stays", quits=exits)))
 
 
 async def leave(ui: Ui, argument: str = "") -> None:

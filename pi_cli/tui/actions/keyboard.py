@@ -2,8 +2,9 @@
 
 from pi_cli.tui.actions.jobs import leave
 from pi_cli.tui.actions.ui import Ui
+from pi_cli.tui.field_keys import FieldKey
 
-EXIT_HINT = "ctrl+c again to exit"
+EXIT_HINT = "{interrupt} again to exit"
 
 
 def is_empty(ui: Ui) -> bool:
@@ -14,8 +15,16 @@ def is_busy(ui: Ui) -> bool:
     return ui.busy
 
 
-def is_browsing(ui: Ui) -> bool:
-    return ui.dock.dialog is not None and ui.dock.dialog.is_browsing()
+def is_about_to_exit(ui: Ui) -> bool:
+    return bool(message := ui.dock.status.message) and message == ui.dock.keys.fill(EXIT_HINT)
+
+
+def dialog_takes(action: FieldKey, ui: Ui) -> bool:
+    return ui.dock.dialog is not None and action in ui.dock.dialog.own_keys
+
+
+def is_choosing(ui: Ui) -> bool:
+    return has_dialog(ui) or has_list(ui)
 
 
 def has_dialog(ui: Ui) -> bool:
@@ -24,10 +33,6 @@ def has_dialog(ui: Ui) -> bool:
 
 def has_list(ui: Ui) -> bool:
     return ui.editor.picker is not None
-
-
-def has_no_list(ui: Ui) -> bool:
-    return ui.editor.picker is None
 
 
 def has_queue_to_edit(ui: Ui) -> bool:
@@ -75,10 +80,10 @@ def interrupt(ui: Ui) -> None:
         ui.tasks.spawn(ui.terminal.copy(selected))
     elif ui.editor.draft.text:
         ui.editor.take()
-    elif ui.dock.status.message == EXIT_HINT:
+    elif is_about_to_exit(ui):
         ui.tasks.spawn(leave(ui))
     else:
-        ui.dock.flash(EXIT_HINT)
+        ui.dock.flash(ui.dock.keys.fill(EXIT_HINT))
 
 
 def leave_if_idle(ui: Ui) -> None:

@@ -36,7 +36,7 @@ async def connect(ui: Ui, first_launch: bool) -> bool:
         *([Item(DEMO, "Demo", "a short scripted tour that needs no key")] if first_launch else []),
     ]
     title, escape = (
-        ("Connect a model to begin", "ctrl+c quits") if first_launch else ("Connect", "esc closes")
+        ("Connect a model to begin", "{interrupt} quits") if first_launch else ("Connect", "{close} closes")
     )
     choice = await ui.dock.ask(Question(title, choices, escape=escape, quits=first_launch))
     if choice == DEMO:
@@ -80,7 +80,7 @@ async def _choose_way(ui: Ui, provider: str, name: str) -> str | None:
         Item(KEY, "Paste an API key"),
         *([Item(NEW_ACCOUNT, f"Use another {offer.account} account")] if account else []),
     ]
-    return await ui.dock.ask(Question(name, ways, escape="esc goes back"))
+    return await ui.dock.ask(Question(name, ways, escape="{close} goes back"))
 
 
 async def _sign_in(ui: Ui, provider: str, new_account: bool) -> bool:
@@ -92,7 +92,7 @@ async def _sign_in(ui: Ui, provider: str, new_account: bool) -> bool:
 
 
 async def _add_key(ui: Ui, provider: str, name: str) -> bool:
-    hint = "paste it and press enter · esc goes back"
+    hint = "paste it and press {confirm} · {close} goes back"
     while key := await ui.dock.ask(TextInput(f"{name} API key", hint, secret=True)):
         try:
             finished = await ui.dock.wait_for("Checking the key", ui.session.login(provider, key))
@@ -111,7 +111,7 @@ async def _add_key(ui: Ui, provider: str, name: str) -> bool:
 
 
 async def _add_server(ui: Ui) -> None:
-    hint = "such as localhost:11434 · esc goes back"
+    hint = "such as localhost:11434 · {close} goes back"
     url: str | None = ""
     while url := await ui.dock.ask(TextInput("Server address", hint, url or "")):
         try:

@@ -32,6 +32,6 @@ async def pick_model(ui: Ui, choices: list[Model], saves: bool = True) -> None:
     by_name = {model.name: model for model in choices}
     items = [Item(name, name, _describe(model)) for name, model in by_name.items()]
     current = ui.session.state.model.name if ui.session.state.model else None
-    hint = "prices are for 1M tokens · enter chooses · esc closes"
+    hint = "prices are for 1M tokens · {confirm} chooses · {close} closes"
     if name := await ui.dock.ask(Menu("Model", items, current, hint)):
         await use_model(ui, by_name[name], saves)

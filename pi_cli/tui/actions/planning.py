@@ -40,7 +40,7 @@ class PlanQuestion(Question[NextStep]):
             Item("edit", "Edit it first", "in $EDITOR"),
             Item("keep", "Keep planning"),
         ]
-        escape = "pgup scrolls · esc keeps planning"
+        escape = "{page_up} scrolls · {close} keeps planning"
         super().__init__("The plan is ready", choices, escape=escape, unasked=True)
         self._ui = ui
 

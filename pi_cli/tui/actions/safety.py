@@ -73,7 +73,7 @@ async def ask_trust(ui: Ui) -> None:
         Item("yes", "Yes, trust them until they change"),
         Item("never", "No, and do not ask again"),
     ]
-    question = Question(f"Trust {short_path(root)}?", choices, body, "esc refuses", unasked=True)
+    question = Question(f"Trust {short_path(root)}?", choices, body, "{close} refuses", unasked=True)
     if (answer := await ui.dock.ask(question)) == "yes":
         await session.trust()
         if loaded := loaded_line(session.state, session.cwd):

@@ -32,7 +32,7 @@ async def offer_upstream_folder(ui: Ui, folder: Path) -> bool:
     text = "The TypeScript pi keeps its keys, settings, skills and sessions there. The two can share them."
     choices = [Item(True, "Yes, use that folder"), Item(False, "No, keep this pi's files apart")]
     question = Question(
-        f"Use {short_path(folder)}?", choices, lambda width: wrapped(text, width), "esc asks next time"
+        f"Use {short_path(folder)}?", choices, lambda width: wrapped(text, width), "{close} asks next time"
     )
     if (shares := await ui.dock.ask(question)) is not None:
         share_folder(folder if shares else None)
@@ -69,7 +69,7 @@ async def resume(ui: Ui, reference: str) -> None:
 
 
 async def name(ui: Ui, text: str) -> None:
-    dialog = TextInput("Name this session", "enter saves · esc closes", ui.session.state.name or "")
+    dialog = TextInput("Name this session", "{confirm} saves · {close} closes", ui.session.state.name or "")
     if chosen := one_line(text or await ui.dock.ask(dialog) or ""):
         ui.session.set_name(chosen)
         ui.dock.flash(f"Named {chosen}")

@@ -23,7 +23,11 @@ async def settings(ui: Ui, key: str) -> None:
             Item(key, key, f"{ui.session.mask(_shown(each.value))[:40]} · {each.source}")
             for key, each in listed.items()
         ]
-        if not (current := await ui.dock.ask(Menu("Settings", items, current, "enter changes · esc closes"))):
+        if not (
+            current := await ui.dock.ask(
+                Menu("Settings", items, current, "{confirm} changes · {close} closes")
+            )
+        ):
             return
         await _change(ui, listed[current])
 
@@ -66,4 +70,4 @@ async def _ask(ui: Ui, setting: Setting, text: str) -> str | None:
         items = [Item(word, word) for word in (*map(_shown, setting.choices), DEFAULT)]
         return await ui.dock.ask(Question(setting.key, items, current=_shown(setting.value)))
     form = "" if setting.is_text else "as JSON · "
-    return await ui.dock.ask(TextInput(setting.key, f"{form}empty is the default · enter saves", text))
+    return await ui.dock.ask(TextInput(setting.key, f"{form}empty is the default · {{confirm}} saves", text))

@@ -22,7 +22,7 @@ class ChatSignIn:
     async def ask(self, problem: str) -> str | None:
         if problem:
             self._ui.transcript.note(problem, "warning")
-        hint = "if it is on another machine, paste the address that it ends at · esc cancels"
+        hint = "if it is on another machine, paste the address that it ends at · {close} cancels"
         return await self._ui.dock.ask(TextInput("Waiting for the browser", hint, secret=True))
 
 

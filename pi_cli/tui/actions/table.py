@@ -1,5 +1,7 @@
 """Every command and key, once: for running, completion and help."""
 
+from functools import partial
+
 from pi_cli.render.entries import Table
 from pi_cli.tui.actions import (
     context,
@@ -17,19 +19,19 @@ from pi_cli.tui.actions import (
     tree,
     undo,
 )
-from pi_cli.tui.actions.action import AnyAction, CommandAction, FieldAction, KeyAction
+from pi_cli.tui.actions.action import AnyAction, CommandAction, FieldAction, KeyAction, ListAction
 from pi_cli.tui.actions.bindings import OWN_PREFIX
 from pi_cli.tui.actions.help import command_rows, key_rows
 from pi_cli.tui.actions.keyboard import (
     has_dialog,
     has_list,
-    has_no_list,
     has_queue_to_edit,
     is_busy,
+    is_choosing,
     is_empty,
 )
 from pi_cli.tui.actions.ui import Ui
-from pi_cli.tui.field_keys import DIFF_KEYS
+from pi_cli.tui.field_keys import DIALOG_KEYS
 
 
 async def _list_commands(ui: Ui, argument: str) -> None:
@@ -53,11 +55,14 @@ _SEARCH = "search the transcript, history"
 _LEAVE = "suspend, exit"
 
 ACTIONS: tuple[AnyAction, ...] = (
-    *(FieldAction(name, keys=(key,), when=keyboard.is_browsing) for name, key in DIFF_KEYS.items()),
+    *(FieldAction(name, keys=keys, when=partial(keyboard.dialog_takes, name))
+      for name, keys in DIALOG_KEYS.items()),
     FieldAction("confirm", keys=("enter",), when=has_dialog),
     FieldAction("close", keys=("escape",), when=has_dialog),
-    FieldAction("next_view", keys=("tab",), when=has_dialog),
-    FieldAction("edit_label", keys=("ctrl+l",), when=has_dialog),
+    ListAction("list_up", "up", when=is_choosing),
+    ListAction("list_down", "down", when=is_choosing),
+    FieldAction("page_up", keys=("pageup",), when=is_choosing),
+    FieldAction("page_down", keys=("pagedown",), when=is_choosing),
     KeyAction("send", keyboard.send, keys=("enter",), key_help="send; while busy, interrupt and steer"),
     KeyAction("complete", keyboard.complete, keys=("tab",), key_help="complete; while busy, queue for later"),
     KeyAction("send_later", keyboard.send_later, keys=("alt+enter",)),
@@ -76,8 +81,8 @@ ACTIONS: tuple[AnyAction, ...] = (
     KeyAction("next_model", models.next_model, keys=("alt+p",)),
     KeyAction("toggle_plan", planning.toggle, keys=("alt+m",), key_help="plan mode on or off"),
     KeyAction("paste", keyboard.paste, keys=("ctrl+v",), key_help="paste an image"),
-    KeyAction("scroll_up", keyboard.scroll_up, keys=("pageup",), when=has_no_list, key_help="scroll"),
-    KeyAction("scroll_down", keyboard.scroll_down, keys=("pagedown",), when=has_no_list, key_help="scroll"),
+    KeyAction("scroll_up", keyboard.scroll_up, keys=("pageup",), key_help="scroll"),
+    KeyAction("scroll_down", keyboard.scroll_down, keys=("pagedown",), key_help="scroll"),
     KeyAction("follow", keyboard.follow, keys=("ctrl+end",)),
     KeyAction("detach", jobs.detach_command, keys=("ctrl+b",),
               key_help="move the command to the background"),
@@ -124,8 +129,6 @@ ACTIONS: tuple[AnyAction, ...] = (
     FieldAction("find_again", keys=("ctrl+f",)),
     FieldAction("up", keys=("up", "ctrl+p"), key_help=_ARROWS),
     FieldAction("down", keys=("down", "ctrl+n"), key_help=_ARROWS),
-    FieldAction("page_up", keys=("pageup",)),
-    FieldAction("page_down", keys=("pagedown",)),
     FieldAction("left", keys=("left",)),
     FieldAction("right", keys=("right",)),
     FieldAction("word_left", keys=("ctrl+left", "alt+left", "alt+b")),

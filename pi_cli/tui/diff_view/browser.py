@@ -17,6 +17,7 @@ from pi_core.session.session import Session
 from pi_core.undo.change_set import ChangeSet, DiffHunk, DiffScope
 
 QUOTED_CHARACTERS = 300
+OUTSIDE_HUNKS = "Move into a hunk first · {diff_revert_file} reverts the whole file"
 
 
 class DiffBrowser:
@@ -44,7 +45,7 @@ class DiffBrowser:
                     case "revert hunk" if self._document.hunk:
                         await self._revert(self._document.hunk)
                     case "revert hunk":
-                        self._message = "Move into a hunk first, or press R for the whole file."
+                        self._message = self._dock.keys.fill(OUTSIDE_HUNKS)
                     case _:
                         with self._tasks.hold_keys():
                             await self._compare(request)

@@ -1,6 +1,7 @@
 """The keys and the frame of the view of changes."""
 
 from bisect import bisect_right
+from collections.abc import Container
 from typing import Literal
 
 from rich.segment import Segment
@@ -13,7 +14,7 @@ from pi_cli.tui.dialogs import Dialog
 from pi_cli.tui.diff_view.document import CommentPlace, DiffDocument
 from pi_cli.tui.diff_view.painter import DiffPainter
 from pi_cli.tui.field import field_rows
-from pi_cli.tui.field_keys import FieldKey
+from pi_cli.tui.field_keys import DIFF_KEYS, FieldKey
 from pi_cli.tui.lines import INDENT, rule, spread, wrapped
 from pi_core.undo.change_set import DiffScope
 
@@ -29,11 +30,17 @@ FILE_KEYS: dict[str, DiffRequest] = {
     "diff_revert_hunk": "revert hunk",
     "diff_revert_file": "revert file",
 }
-MOVING_HINT = "←→ file · [ ] hunk · f files · / search"
-ACTING_HINT = "c comment · r revert hunk · R revert file · esc closes"
+MOVING_HINT = (
+    "{left}{right} file · {diff_previous_hunk} {diff_next_hunk} hunk · {diff_files} files"
+    " · {diff_search} search"
+)
+ACTING_HINT = (
+    "{diff_comment} comment · {diff_revert_hunk} revert hunk · {diff_revert_file} revert file"
+    " · {close} closes"
+)
 TYPING_HINTS = {
-    "search": "enter keeps it, then n and N · esc cancels",
-    "comment": "enter saves · esc cancels",
+    "search": "{confirm} keeps it, then {diff_next_match} and {diff_previous_match} · {close} cancels",
+    "comment": "{confirm} saves · {close} cancels",
 }
 LEAD = 3  # lines in view above a hunk or a match
 
@@ -60,8 +67,9 @@ class DiffView(Dialog[DiffRequest]):
             super().close(result)
         self._typing = None
 
-    def is_browsing(self) -> bool:
-        return not self._typing
+    @property
+    def own_keys(self) -> Container[FieldKey]:
+        return () if self._typing else DIFF_KEYS
 
     def paste(self, text: str) -> bool:
         return super().paste(text) if self._typing else True
@@ -135,7 +143,7 @@ class DiffView(Dialog[DiffRequest]):
         head = [rule(theme, width, self.title, theme.heading, self._position()), self._summary(theme, width)]
         room = max(1, height - len(head) - len(foot))
         if not document.files:
-            return [*head, [], [Segment(INDENT + "No changes here. 1 to 4 show others.")], [], *foot]
+            return [*head, [], [Segment(INDENT + "No changes here.")], [], *foot]
         return [*head, *self._painter.rows(theme, width, room), *foot]
 
     def _position(self) -> str:
@@ -153,18 +161,22 @@ class DiffView(Dialog[DiffRequest]):
             *count_marks(self._totals[0], self._totals[1], theme),
         ]
         tabs = [
-            Segment(f" {key} {scope}", theme.accent if scope == self._scope else theme.muted)
-            for key, scope in enumerate(SCOPE_KEYS.values(), 1)
+            Segment(
+                theme.keys.fill(f" {{{key}}} {scope}"), theme.accent if scope == self._scope else theme.muted
+            )
+            for key, scope in SCOPE_KEYS.items()
         ]
         return spread(totals, [*tabs, Segment(" ")], width)
 
     def _foot(self, theme: Theme, width: int) -> list[Line]:
+        fill = theme.keys.fill
         if self._typing:
-            hint = [Segment(INDENT + TYPING_HINTS[self._typing], theme.muted)]
+            hint = [Segment(INDENT + fill(TYPING_HINTS[self._typing]), theme.muted)]
             return [*field_rows(self.draft, theme, width, 3, self._typing), hint]
         rows = wrapped(one_line(self._message), width, theme.warning) if self._message else []
         if self._comments:
-            rows += wrapped(f"s sends {counted(len(self._comments), 'comment')}", width, theme.accent)
-        both = f"{MOVING_HINT} · {ACTING_HINT}"
-        hints = both if len(INDENT + both) <= width else f"{MOVING_HINT}\n{ACTING_HINT}"
-        return rows + wrapped(hints if self._document.files else "esc closes", width, theme.muted)
+            sending = fill("{diff_send} sends " + counted(len(self._comments), "comment"))
+            rows += wrapped(sending, width, theme.accent)
+        both = fill(f"{MOVING_HINT} · {ACTING_HINT}")
+        hints = both if len(INDENT + both) <= width else f"{fill(MOVING_HINT)}\n{fill(ACTING_HINT)}"
+        return rows + wrapped(hints if self._document.files else fill("{close} closes"), width, theme.muted)

@@ -17,6 +17,7 @@ BRANCH_PREFIX = "pi/"
 _NAME = r"\w[\w-]{0,63}(\.[\w-]{1,32}){0,3}(?<!\.lock)"
 # Inside a git hook, these would point the commands at another checkout.
 _LOCATING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_SUBMODULE = "160000"  # its mode in the index
 _UNDER_WAY = {
     "rebase-merge": "rebase",
     "rebase-apply": "rebase",
@@ -34,14 +35,15 @@ class WorktreeContents(Struct, kw_only=True):
     changed: list[str]
     untracked: list[str]
     ignored: list[str]
-    unchecked: list[str]  # submodules, and files whose changes git was told to overlook
+    unchecked: list[str]  # files whose changes git was told to overlook
+    submodules: list[str]  # each has a repository of its own here, which goes with the worktree
     commits: int  # that `head` has and the checkout lacks
     other_tips: list[str]  # further branches or commits that the checkout lacks
     operation: str | None
 
     @property
     def is_disposable(self) -> bool:
-        files = self.changed or self.untracked or self.ignored or self.unchecked
+        files = self.changed or self.untracked or self.ignored or self.unchecked or self.submodules
         return not (files or self.commits or self.other_tips or self.operation)
 
 
@@ -112,16 +114,24 @@ class Worktree:
         tips = [
             tip for tip in dict.fromkeys(left) if unmerged(tip, "HEAD", "--branches", "--tags", "--remotes")
         ]
+        entries = (line.partition("\t") for line in git("ls-files", "-v", "--stage", "-z").split("\0")[:-1])
+        index = [(facts[0], facts.split()[1], name) for facts, _, name in entries]
         return WorktreeContents(
             head=head,
             changed=[path for code, path in status if code not in ("??", "!!")],
             untracked=[path for code, path in status if code == "??"],
             ignored=[path for code, path in status if code == "!!"],
-            unchecked=self._unchecked(git("ls-files", "-v", "--stage", "-z")),
+            unchecked=[name for flag, _, name in index if _is_overlooked(flag, self.path / name)],
+            submodules=self._submodules([name for _, mode, name in index if mode == _SUBMODULE], folder),
             commits=unmerged("HEAD"),
             other_tips=[self.branch, *tips] if unmerged(f"refs/heads/{self.branch}", "HEAD") else tips,
             operation=next((name for file, name in _UNDER_WAY.items() if (folder / file).exists()), None),
         )
+
+    def stashes(self) -> int:
+        """Those made on its branch. They belong to the repository, so they outlast the worktree."""
+        subjects = _git(self.checkout, "stash", "list", "--format=%gs")
+        return len(re.findall(rf"(?m)^(?:WIP on|On) {re.escape(self.branch)}: ", subjects))
 
     def remove(self) -> None:
         """Nothing is forced, so git checks once more."""
@@ -130,16 +140,10 @@ class Worktree:
         if not any(self.path.parent.iterdir()):
             self.path.parent.rmdir()
 
-    def _unchecked(self, index: str) -> list[str]:
-        found = []
-        for entry in index.split("\0")[:-1]:
-            facts, _, name = entry.partition("\t")
-            flag, mode = facts.split()[:2]
-            path = self.path / name
-            is_filled_submodule = mode == "160000" and path.is_dir() and any(path.iterdir())
-            if is_filled_submodule or ((flag.islower() or flag == "S") and os.path.lexists(path)):
-                found.append(name)
-        return found
+    def _submodules(self, paths: list[str], git_folder: Path) -> list[str]:
+        """Those that are checked out, or else the repositories that were left when they were taken out."""
+        filled = [path for path in paths if (self.path / path).is_dir() and any((self.path / path).iterdir())]
+        return filled or sorted(path.name for path in (git_folder / "modules").glob("*"))
 
     def _has(self, revision: str) -> bool:
         return bool(_git(self.checkout, "rev-parse", "--verify", "--quiet", revision, may_fail=True))
@@ -152,6 +156,11 @@ class Worktree:
                 f"{self.path} is not a worktree of this repository. Move it, or use another name."
             )
         return Path(own[0])
+
+
+def _is_overlooked(flag: str, path: Path) -> bool:
+    """`flag` is that of `git ls-files -v`."""
+    return (flag.islower() or flag == "S") and os.path.lexists(path)
 
 
 def _git(folder: Path, *args: str, may_fail: bool = False) -> str:

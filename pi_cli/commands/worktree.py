@@ -88,16 +88,20 @@ def _finish(worktree: Worktree) -> list[str]:
     if not worktree.path.exists():
         return [f"The worktree {worktree.name} is gone. Its commits, if any, are on {worktree.branch}."]
     try:
-        contents = worktree.contents()
+        contents, count = worktree.contents(), worktree.stashes()
+        stashes = (
+            [f"Stashes made on {worktree.branch}: {count}. See them with: git stash list"] if count else []
+        )
         if contents.is_disposable:
             worktree.remove()
-            return [f"Removed the worktree {worktree.name}: it held nothing to merge or keep."]
+            return [f"Removed the worktree {worktree.name}: it held nothing to merge or keep.", *stashes]
     except (UsageError, OSError) as error:
         return [f"Kept the worktree {worktree.path}, since it could not be checked and removed. {error}"]
     return [
         f"Kept the worktree {worktree.path}, which holds:",
         *(f"  {line}" for line in _holdings(contents)),
         *_next_steps(worktree, contents),
+        *stashes,
     ]
 
 
@@ -113,6 +117,7 @@ def _holdings(contents: WorktreeContents) -> Iterator[str]:
         ("untracked", contents.untracked),
         ("ignored", contents.ignored),
         ("not checked by git", contents.unchecked),
+        ("submodules", contents.submodules),
     ):
         if paths:
             more = f" and {len(paths) - NAMED_FILES:,} more" if len(paths) > NAMED_FILES else ""
@@ -126,4 +131,14 @@ def _next_steps(worktree: Worktree, contents: WorktreeContents) -> Iterator[str]
         yield f"Commit: git -C {path} add -A && git -C {path} commit"
     for tip in [*tips, *contents.other_tips]:
         yield f"Merge: git -C {quote(str(worktree.checkout))} merge {quote(tip)}"
-    yield f"Remove{', with its ignored files' if contents.ignored else ''}: git worktree remove {path}"
+    if contents.submodules:  # git removes these only by force
+        yield "Push what you committed in a submodule: those commits are only here, even after a merge."
+        yield f"Remove, with its submodules and all that is not committed: git worktree remove --force {path}"
+    else:
+        kinds = [
+            kind
+            for kind, paths in (("ignored", contents.ignored), ("unchecked", contents.unchecked))
+            if paths
+        ]
+        loss = f", with its {' and '.join(kinds)} files" if kinds else ""
+        yield f"Remove{loss}: git worktree remove {path}"

@@ -13,6 +13,7 @@ from tests.support.wire import say, use
 from tests.support.worktrees import commit_project, shell
 
 COMMIT = "echo new > a.txt; git commit -qam work"
+LOCAL_GIT = "git -c protocol.file.allow=always"
 
 
 @pytest.fixture
@@ -54,6 +55,40 @@ def test_it_goes_with_its_branch_once_the_printed_command_has_merged_it(trees, p
         pass
     assert (project / "a.txt").read_text() == "new\n" and not trees.exists()
     assert shell("git branch --list 'pi/*'", project) == ""
+
+
+@pytest.fixture
+def with_submodule(trees, project):
+    library = project.with_name("library")
+    library.mkdir()
+    commit_project(library)
+    shell(f"{LOCAL_GIT} submodule -q add {library} lib; git commit -qm lib", project)
+
+
+@pytest.mark.usefixtures("with_submodule")
+def test_a_submodule_that_was_never_checked_out_does_not_keep_it(trees):
+    with working_in("w", SessionOptions()):
+        assert (trees / "w/lib").is_dir()
+    assert not trees.exists()
+
+
+@pytest.mark.usefixtures("with_submodule")
+@pytest.mark.parametrize("work", ["true", "echo x >> lib/a.txt", "git submodule -q deinit lib"])
+def test_a_submodules_repository_keeps_it_until_the_printed_command_removes_it(trees, project, capsys, work):
+    with working_in("w", SessionOptions()):
+        shell(f"{LOCAL_GIT} submodule -q update --init; {work}", trees / "w")
+    said = capsys.readouterr().err
+    assert "submodules: lib" in said and "only here" in said and (trees / "w/a.txt").exists()
+    shell(said.rpartition(": ")[2], project)
+    assert not (trees / "w").exists()
+
+
+def test_a_stash_outlasts_it_and_is_pointed_out(trees, project, capsys):
+    shell("echo other > a.txt; git stash -q", project)
+    with working_in("w", SessionOptions()):
+        shell("echo stashed > a.txt; git stash -q", trees / "w")
+    assert "Stashes made on pi/w: 1." in capsys.readouterr().err and not trees.exists()
+    assert shell("git stash pop -q; cat a.txt", project) == "stashed\n"
 
 
 def test_bad_starts_are_refused_and_leave_everything_alone(trees, project):

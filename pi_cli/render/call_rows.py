@@ -128,6 +128,8 @@ def _fold_note(text: str, gutter: Line, theme: Theme) -> Row:
 def _lines_kept(call: CallView) -> int:
     if not call.is_over:
         return LIVE_LINES
+    if call.state == "background":  # its output has gone on since the call returned
+        return 0
     if call.is_users:
         return USERS_LINES
     if call.state == "failed":

@@ -22,7 +22,7 @@ def shown_diffs(patch: str) -> list[FileDiff]:
     """Each file of a patch, with less context, and with its control codes spelled out."""
 
     def shown(line: DiffLine) -> DiffLine:
-        return DiffLine(line.sign, reveal(line.text.removesuffix("\r")), line.number)
+        return DiffLine(line.sign, reveal(line.text.removesuffix("\r")), line.number, line.ending)
 
     return [FileDiff(reveal(file.path), list(map(shown, _trim(file.lines)))) for file in parse_patch(patch)]
 
@@ -103,7 +103,10 @@ def diff_rows(file: FileDiff, start: int, stop: int, width: int, theme: Theme) -
                 Segment(f"{line.sign} ", tint + color if tint else color),
             ]
             hanging = [Segment(" " * (digits + 1)), Segment("  ", tint)]
-            rows += wrap(body, width, gutter, hanging, tint)
+            remark = f" {line.ending}" if line.ending else ""
+            rows += wrap(body, width - len(remark) - 2 * bool(remark), gutter, hanging, tint)
+            if remark:
+                rows[-1].aside = [Segment(remark, theme.warning)]
     return rows
 
 

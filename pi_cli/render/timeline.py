@@ -1,6 +1,8 @@
 """Turns a session's messages and events into entries."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pi_core.events as events
@@ -63,11 +65,29 @@ class Timeline:
             entry.changed()
         return bool(moving)
 
-    def hold(self, call_id: str, held: bool) -> None:
+    @contextmanager
+    def holding(self, call_id: str, hides: bool = False) -> Iterator[None]:
         """A call does not run while the user is asked about it."""
-        if call := self._find(call_id):
-            (call.hold if held else call.start)()
-            self._open[call].changed()
+        if not (call := self._find(call_id)):
+            yield
+            return
+        row = self._open[call]
+        call.hold()
+        row.hidden = hides
+        row.changed()
+        try:
+            yield
+        finally:
+            if call in self._open:
+                call.start()
+            row.hidden = not row.calls
+            row.changed()
+
+    def call_asking(self, question: str) -> str:
+        """The id of the running call whose row says no more than `question` does, if there is one."""
+        asked = one_line(question)
+        running = (call for call in self._open if call.state == "running" and call.kind == "other")
+        return next((call.id for call in running if call.subject and asked.startswith(call.subject)), "")
 
     def handle(self, event: events.Event) -> None:
         match event:
@@ -96,7 +116,7 @@ class Timeline:
             case events.Notice(text):
                 self.add(Note(text, "!", "warning"))
             case events.AgentSettled(receipt=receipt):
-                self._stop([call for call in self._open if not call.is_users])
+                self._stop_models_calls()
                 if receipt:
                     self.add(ReceiptEntry(receipt))
 
@@ -144,8 +164,13 @@ class Timeline:
                     )
                 )
             case CustomMessage(display=True):
-                self.add(Note(one_line(message.custom_type), "·"))
-                self.add(Prose(text_of(message.content)))
+                self._show_note(message.custom_type, text_of(message.content))
+
+    def _show_note(self, kind: str, text: str) -> None:
+        """Its kind heads it, unless it begins with a line that says what follows."""
+        lead = re.match(r"(\w[^\n`*]{0,200}):\n\n", text)
+        self.add(Note(one_line(lead[1] if lead else kind), "·"))
+        self.add(Prose(text[lead.end() :] if lead else text))
 
     def _show_job_end(self, end: JobEnd) -> None:
         self._jobs.end(end.id, end)
@@ -154,7 +179,7 @@ class Timeline:
     def _begin_reply(self) -> None:
         if self._is_reply_broken:  # asked again, with no word from the user in between
             self._take_back_reply()
-        self._stop([call for call in self._open if not call.is_users])
+        self._stop_models_calls()
         self._blocks, self._reply, self._is_reply_broken = {}, [], False
 
     def _end_reply(self, message: AssistantMessage) -> None:
@@ -162,7 +187,7 @@ class Timeline:
             self._show_block(index, block, live=False)
         self._is_reply_broken = message.stop_reason in ("error", "aborted")
         if self._is_reply_broken:
-            self._stop([call for call in self._open if not call.is_users])
+            self._stop_models_calls()
         if message.stop_reason == "aborted":
             self._add_to_reply(Note("Stopped", "■"))
 
@@ -229,6 +254,9 @@ class Timeline:
             case events.ToolEnd():
                 call.finish(event.result, event.is_error, event.duration_ms)
                 self._jobs.note_result(call, self._open.pop(call))
+
+    def _stop_models_calls(self) -> None:
+        self._stop([call for call in self._open if not call.is_users])
 
     def _stop(self, calls: Iterable[CallView]) -> None:
         for call in calls:

@@ -315,7 +315,8 @@ class Chat:
 
     async def _inquire(self, inquiry: Inquiry) -> str | None:
         async with self._waiting_for_user():
-            return await show_inquiry(self.dock, inquiry)
+            with self.transcript.asking(inquiry.text or inquiry.title):
+                return await show_inquiry(self.dock, inquiry)
 
     @asynccontextmanager
     async def _waiting_for_user(self) -> AsyncIterator[None]:

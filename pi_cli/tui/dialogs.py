@@ -32,6 +32,8 @@ class Dialog(Generic[T]):
         self.draft = Draft()
         self.aside = ""
         self.quits = False  # whether Ctrl-C leaves pi
+        # Whether lines that come at once are keys typed ahead. Where a stray key does harm, they are a paste.
+        self.takes_typed_ahead = True
 
     def close(self, result: T | None = None) -> None:
         if not self.answer.done():
@@ -127,7 +129,7 @@ class Question(Dialog[T]):
         self._picker = Picker(choices, selected, numbered=True)
         self._body = lru_cache(maxsize=1)(body)
         self._top, self._page = 0, 1
-        self._unasked = unasked
+        self._unasked, self.takes_typed_ahead = unasked, not unasked
         self._deaf_until = 0.0
 
     def appears(self) -> None:
@@ -236,6 +238,7 @@ class TextArea(TextInput):
 
     def __init__(self, title: str, text: str) -> None:
         super().__init__(title, "{confirm} sends · {new_line} new line · {close} closes", clean(text))
+        self.takes_typed_ahead = False
 
     def press(self, action: FieldKey | None, character: str | None) -> None:
         if action == "new_line":

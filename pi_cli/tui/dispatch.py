@@ -49,8 +49,10 @@ class Dispatcher:
 
     def was_typed_ahead(self, text: str) -> bool:
         """Whether lines that came at once are keys for a dialog or a command, and so are no paste."""
+        if dialog := self._ui.dock.dialog:
+            return dialog.takes_typed_ahead
         name = split_command(text.partition("\r")[0])[0].lower()
-        return self._ui.dock.dialog is not None or (not self._ui.editor.draft.text and name in self._commands)
+        return not self._ui.editor.draft.text and name in self._commands
 
     def paste(self, text: str) -> None:
         dialog = self._ui.dock.dialog

@@ -60,7 +60,10 @@ class Dock(Widget):
         try:
             return await dialog.answer
         finally:
+            was_on_top = dialog is self._dialogs[-1]
             self._dialogs.remove(dialog)
+            if was_on_top and self.dialog:
+                self.dialog.appears()
             self.update()
 
     async def wait_for(self, title: str, work: Awaitable[T]) -> tuple[T] | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from typing import Literal
 
@@ -91,14 +91,18 @@ class Transcript(Widget):
             self._changed()
 
     @contextmanager
-    def holding(self, call_id: str) -> Iterator[None]:
-        """Show a call as waiting, while its approval is open."""
-        self._timeline.hold(call_id, held=True)
-        self._changed()
+    def holding(self, call_id: str, hides: bool = False) -> Iterator[None]:
+        """Show a call as waiting, while the user is asked."""
         try:
-            yield
+            with self._timeline.holding(call_id, hides):
+                self._changed()
+                yield
         finally:
-            self._timeline.hold(call_id, held=False)
+            self._changed()
+
+    def asking(self, question: str) -> AbstractContextManager[None]:
+        """Hide the row of the call that puts `question`, while a dialog shows it."""
+        return self.holding(self._timeline.call_asking(question), hides=True)
 
     def note(self, text: str, kind: Literal["info", "warning", "error"] = "info") -> None:
         self.add(Note(text, *_NOTES[kind]))

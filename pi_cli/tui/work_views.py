@@ -31,7 +31,7 @@ class FollowingView(Dialog[bool]):
 
     def __init__(self, title: str, hint: str, entries: list[TranscriptEntry], theme: Theme) -> None:
         super().__init__(title[:500], hint)
-        self.state = ""
+        self.state, self.takes_typed_ahead = "", False
         self._pages = Pages(entries, theme)
         self._top: Place | None = None  # None while following
         self._first_shown, self._height = START, 1

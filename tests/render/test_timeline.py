@@ -240,8 +240,7 @@ def test_a_skills_text_and_the_middle_of_an_endless_line_fold():
 
 def test_a_call_waits_for_its_approval_and_that_time_does_not_count():
     timeline = after(events.ToolStart("a", "bash", {"command": "true"}))
-    timeline.hold("a", held=True)
-    assert shown(timeline) == ["· $ true"]
-    timeline.hold("a", held=False)
+    with timeline.holding("a"):
+        assert shown(timeline) == ["· $ true"]
     timeline.handle(events.ToolEnd("a", "bash", ToolResult([]), False, duration_ms=3_600_000))
     assert "1h" not in shown(timeline)[0]

@@ -115,6 +115,18 @@ def test_settings_show_their_source_and_a_bad_value_is_not_kept(chat, config, pr
     assert saved["editGuard"] is False and not saved["permissions"] and saved["retry"] == {"baseDelayMs": 10}
 
 
+def test_a_part_of_a_key_narrows_the_settings_and_a_refused_value_leaves_the_file_alone(chat, config):
+    terminal = chat()
+    before = (config / "settings.json").read_bytes()
+    terminal.say("/settings reserve")
+    terminal.expect("› compaction.reserveTokens")
+    terminal.send(ENTER)
+    terminal.expect("as JSON")
+    terminal.say("plenty")
+    terminal.expect("Not saved.", "› plenty")
+    assert (config / "settings.json").read_bytes() == before
+
+
 def test_the_chat_saves_a_key_that_may_not_list_models_as_the_command_line_does(chat, config):
     pages = {"/v1/models": Refusal(403, "restricted", "permission_error")}
     terminal = chat(connected=False, ready="Connect a model", pages=pages)

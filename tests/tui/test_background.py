@@ -12,7 +12,7 @@ AWAIT_GO = "until [ -e go ]; do sleep 0.02; done"
 def test_a_job_is_followed_and_its_failure_reaches_the_user_the_model_and_a_resumed_chat(chat, project):
     command = f"seq 100; {AWAIT_GO}; echo CRASH$((6*7)); exit 3"
     terminal = chat(use("bash", command=command, background=True), say("Started."), args=["go on"])
-    terminal.idle("Started.", "job 1 running")
+    assert "│" not in terminal.idle("Started.", "job 1 running")
     terminal.say("/jobs 1")
     terminal.expect("x stops the job", "\n  100\n")
     terminal.send(PAGE_UP)

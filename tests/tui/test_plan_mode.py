@@ -88,6 +88,17 @@ def test_a_run_on_a_terminal_puts_the_models_question(llm, project):
     assert "The user chose: Files" in llm.requests[1].text
 
 
+def test_an_open_question_shows_once_and_a_paste_without_brackets_does_not_answer_it(chat):
+    terminal = chat(use("ask", question="Which store?", options=["SQLite", "Files"]), args=["go"])
+    terminal.expect("Something else…")
+    terminal.expect_gone("Ask Which store?")
+    time.sleep(TYPING_PAUSE)
+    terminal.send("step 1\rstep 2")
+    terminal.wait_until_read()
+    choose(terminal, "2", "Which store?")
+    terminal.idle("✓ Ask Which store?", "chose: Files", "› step 1\n  step 2")
+
+
 def test_a_task_takes_its_image_along(chat, project):
     Image.new("RGB", (4, 4)).save(project / "shot.png")
     terminal = chat(model={"input": ["text", "image"]})

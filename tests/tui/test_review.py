@@ -1,3 +1,5 @@
+import re
+
 from tests.session.test_review import EDITED, LINES, commit
 from tests.support.terminal import ENTER, ESC, LEFT, RIGHT
 from tests.support.wire import say, use
@@ -58,8 +60,31 @@ def test_a_review_asks_what_to_look_at_and_shows_the_report(chat, project):
     terminal.say("/review")
     terminal.expect("Review what?", "› 2 This session")
     terminal.send("3")
-    terminal.idle("Reviewing 1 file: working tree", "a.txt:4 is too early.")
+    terminal.idle("· A sub-agent reviewed the changes (working tree)\n\n  a.txt:4 is too early.")
     assert "+early" in terminal.request(0).text
+
+
+def test_changed_line_ends_are_named_and_reverted_exactly_but_not_by_a_paste(chat, project):
+    before = {"crlf.txt": b"one\r\ntwo\r\n", "open.txt": b"a\nb"}
+    for name, data in before.items():
+        (project / name).write_bytes(data)
+    commit()
+    (project / "crlf.txt").write_bytes(b"one\r\ntwo\n")
+    (project / "open.txt").write_bytes(b"a\nb\nc")
+    terminal = chat()
+    terminal.say("/diff")
+    screen = terminal.expect("2 files", "no line end")
+    assert re.search(r"- two +CRLF\n.*\+ two +LF\n(?s:.*)- b +no line end\n", screen)
+    terminal.send("ERROR\rERROR\r")
+    terminal.wait_until_read()
+    terminal.say("cseen")
+    terminal.expect("┃ seen", "2 files")
+    for name in before:
+        terminal.send("]r")
+        terminal.expect(f"Revert this hunk of {name}?")
+        terminal.send(ENTER)
+        terminal.expect(f"Reverted a hunk of {name}")
+    assert {name: (project / name).read_bytes() for name in before} == before
 
 
 def test_a_comment_follows_its_line_when_a_revert_moves_it(chat, project):

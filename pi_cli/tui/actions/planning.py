@@ -104,12 +104,12 @@ def _leave(ui: Ui, mode: Mode) -> None:
     ui.transcript.note(f"Plan mode is off. Permissions: {mode} ({MODES[mode]}).")
 
 
-def _send(ui: Ui, text: str, intercept: bool = True) -> None:
+def _send(ui: Ui, text: str) -> None:
     ui.transcript.follow()
     if ui.session.busy:
         ui.session.steer(text)
     else:
-        ui.run(ui.session.prompt(text, intercept=intercept), WAITING)
+        ui.run(ui.session.prompt(text, intercept=False), WAITING)
 
 
 def _latest_plan(ui: Ui) -> ProposedPlan | None:
@@ -130,11 +130,11 @@ async def _decide(ui: Ui, proposed: ProposedPlan) -> None:
     session, mode = ui.session, ui.session.state.working_mode
     if step == "here":
         _leave(ui, mode)
-        _send(ui, f"Carry out the {'edited ' if proposed.is_edited else ''}plan.", intercept=False)
+        _send(ui, f"Carry out the {'edited ' if proposed.is_edited else ''}plan.")
     elif step == "fresh" and await may_leave(ui):
         await session.reopen(parent=session.log.path)
         _leave(ui, mode)
-        _send(ui, f"Carry out this plan.\n\n{proposed.text}", intercept=False)
+        _send(ui, f"Carry out this plan.\n\n{proposed.text}")
     else:
         ui.dock.flash("Say what to change. /plan asks again")
 

@@ -79,9 +79,11 @@ async def review(ui: Ui, argument: str) -> None:
     if not changes.files:
         return ui.dock.flash(f"No changes to review: {changes.title}")
 
+    phase = f"Reviewing {counted(len(changes.files), 'file')}"
+
     def show_step(step: str) -> None:
         if activity := ui.dock.status.activity:
-            activity.enter(f"Reviewing · {one_line(step)[:STEP_CHARACTERS]}")
+            activity.enter(f"{phase} · {one_line(step)[:STEP_CHARACTERS]}")
 
-    ui.transcript.note(f"Reviewing {counted(len(changes.files), 'file')}: {changes.title}")
-    return ui.run(ui.session.review.find_faults(changes, focus, show_step), "Reviewing")
+    ui.transcript.follow()
+    return ui.run(ui.session.review.find_faults(changes, focus, show_step), phase)

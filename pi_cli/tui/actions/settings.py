@@ -12,34 +12,33 @@ from pi_core.config.setting_list import Setting, change_setting, list_settings
 from pi_core.errors import ConfigError
 
 DEFAULT = "(the default)"
+VALUE_CHARACTERS = 40
 
 
-async def settings(ui: Ui, key: str) -> None:
-    current = key or None
+async def settings(ui: Ui, query: str) -> None:
+    current: str | None = query
     while True:
         state = ui.session.state
         listed = {each.key: each for each in list_settings(state.settings, state.settings_sources)}
-        items = [
-            Item(key, key, f"{ui.session.mask(_shown(each.value))[:40]} · {each.source}")
-            for key, each in listed.items()
-        ]
-        if not (
-            current := await ui.dock.ask(
-                Menu("Settings", items, current, "{confirm} changes · {close} closes")
-            )
-        ):
+        items = [Item(key, key, _summary(ui, each)) for key, each in listed.items()]
+        menu = Menu("Settings", items, current, "{confirm} changes · {close} closes")
+        if query and query not in listed:
+            menu.paste(query)
+        if not (current := await ui.dock.ask(menu)):
             return
+        query = ""
         await _change(ui, listed[current])
 
 
+def _summary(ui: Ui, setting: Setting) -> str:
+    value = ui.session.mask(_shown(setting.value))
+    return f"{value[:VALUE_CHARACTERS]}{'…' if len(value) > VALUE_CHARACTERS else ''} · {setting.source}"
+
+
 def _shown(value: object) -> str:
-    return (
-        "unset"
-        if value is None
-        else value
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False)
-    )
+    if value is None:
+        return "unset"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 async def _change(ui: Ui, setting: Setting) -> None:
@@ -51,11 +50,9 @@ async def _change(ui: Ui, setting: Setting) -> None:
             with suppress(ValueError):  # the check then says what it should be
                 value = json.loads(answer)
         try:
-            await asyncio.to_thread(change_setting, setting.key, value)
-            await ui.session.reload()
-        except ConfigError as error:  # only loading can judge some values, such as a permission rule
-            await asyncio.to_thread(change_setting, setting.key, setting.users_value)
-            ui.transcript.note(str(error), "error")
+            await _save(ui, setting, value)
+        except ConfigError as error:
+            ui.transcript.note(f"Not saved. {error}", "error")
             text = answer
             continue
         overruled = (
@@ -63,6 +60,15 @@ async def _change(ui: Ui, setting: Setting) -> None:
         )
         ui.transcript.note(f"Saved {setting.key}: {one_line(ui.session.mask(answer)) or DEFAULT}.{overruled}")
         return
+
+
+async def _save(ui: Ui, setting: Setting, value: object) -> None:
+    await asyncio.to_thread(change_setting, setting.key, value)
+    try:
+        await ui.session.reload()
+    except ConfigError:  # only loading can judge some values, such as a permission rule
+        await asyncio.to_thread(change_setting, setting.key, setting.users_value)
+        raise
 
 
 async def _ask(ui: Ui, setting: Setting, text: str) -> str | None:

@@ -53,6 +53,7 @@ class DiffView(Dialog[DiffRequest]):
     ) -> None:
         super().__init__(f"Diff: {document.title}", "")
         self._document, self._scope, self._comments, self._message = document, scope, comments, message
+        self.takes_typed_ahead = False
         self._painter = DiffPainter(document, comments)
         self._typing: Literal["search", "comment"] | None = None
         self._before_search = (0, 0)  # the cursor and the top

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from msgspec.structs import replace
 from rich.segment import Segment
 
 from pi_cli.render.diff import count_marks, diff_rows
@@ -22,7 +23,7 @@ def _shown(line: DiffLine) -> DiffLine:
     text = line.text.removesuffix("\r")
     if (excess := len(text) - MAX_LINE_CHARACTERS) > 0:
         text = f"{text[:MAX_LINE_CHARACTERS]}… {excess:,} more characters"
-    return DiffLine(line.sign, _in_one_line(text), line.number)
+    return DiffLine(line.sign, _in_one_line(text), line.number, line.ending)
 
 
 def _in_one_line(text: str) -> str:
@@ -113,7 +114,7 @@ class DiffPainter:
         if not (query := self._document.query):
             return row
         spans = [found.span() for found in re.finditer(re.escape(query), self._document.folded(row.text))]
-        return Row(stress(row.body, spans, theme.match), row.gutter, fill=row.fill) if spans else row
+        return replace(row, body=stress(row.body, spans, theme.match)) if spans else row
 
     def _draw_page(self, number: int, page: int, theme: Theme, width: int) -> list[list[Row]]:
         """The rows of each line."""

@@ -9,12 +9,12 @@ from typing import Generic, TypeVar
 from rich.segment import Segment
 
 from pi_cli.render.plain import clean, one_line
-from pi_cli.render.rows import Line
+from pi_cli.render.rows import Line, cells
 from pi_cli.render.theme import Theme
 from pi_cli.tui.draft import Draft
 from pi_cli.tui.field import CURSOR, field_rows
 from pi_cli.tui.field_keys import TICKING_KEYS, FieldKey
-from pi_cli.tui.lines import INDENT, MARK, rule
+from pi_cli.tui.lines import INDENT, MARK, RULE_ENDS, rule, wrapped
 from pi_cli.tui.picker import Item, Picker, matching
 
 T = TypeVar("T")
@@ -76,7 +76,7 @@ class Dialog(Generic[T]):
 
 
 class Menu(Dialog[T]):
-    """A list that typing narrows. `preview` sees each value as it is selected."""
+    """A list that typing narrows. `preview` sees each value as it is selected, and `explain` words it."""
 
     def __init__(
         self,
@@ -85,9 +85,10 @@ class Menu(Dialog[T]):
         current: T | None = None,
         hint: str = "{confirm} chooses · {close} closes",
         preview: Callable[[T], None] = lambda value: None,
+        explain: Callable[[T], str] | None = None,
     ) -> None:
         super().__init__(title, hint)
-        self._items, self._preview = items, preview
+        self._items, self._preview, self._explain = items, preview, explain
         self._picker = Picker(items, next((n for n, item in enumerate(items) if item.value == current), 0))
 
     def press(self, action: FieldKey | None, character: str | None) -> None:
@@ -105,6 +106,8 @@ class Menu(Dialog[T]):
     def content(self, theme: Theme, width: int, height: int) -> list[Line]:
         self.aside = self._picker.position
         listed = self._picker.rows(theme, width, height // 2)
+        if self._explain and self._picker.items:
+            listed.append([Segment(INDENT + self._explain(self._picker.current.value), theme.thinking)])
         return [*listed, *field_rows(self.draft, theme, width, 1, "type to filter")]
 
 
@@ -218,7 +221,15 @@ class TextInput(Dialog[str]):
     ) -> None:
         super().__init__(title, hint)
         self.draft.set(text)
-        self._secret, self._placeholder = secret, placeholder
+        self._question, self._secret, self._placeholder = self.title, secret, placeholder
+
+    def rows(self, theme: Theme, width: int, height: int) -> list[Line]:
+        """A title that the rule would cut stands under it."""
+        fits = cells(self._question) + RULE_ENDS <= width
+        self.title = self._question if fits else ""
+        question = [] if fits else wrapped(self._question, width, theme.heading)[: height // 3]
+        first, *others = super().rows(theme, width, height - len(question))
+        return [first, *question, *others]
 
     def press(self, action: FieldKey | None, character: str | None) -> None:
         if action == "confirm":

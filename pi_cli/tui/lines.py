@@ -9,6 +9,7 @@ from pi_cli.render.rows import Line, clip, width_of, wrap
 from pi_cli.render.theme import Theme
 
 MARK, INDENT = "› ", "  "
+RULE_ENDS = 4  # the cells that a rule needs beside its title
 
 
 def spread(left: Line, right: Line, width: int, fill: str = " ", style: Style | None = None) -> Line:

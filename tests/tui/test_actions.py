@@ -9,8 +9,11 @@ from PIL import Image
 
 from pi_cli.tui.actions.action import CommandAction
 from pi_cli.tui.actions.bindings import UPSTREAM_IDS
+from pi_cli.tui.actions.setting_help import SETTING_HELP
 from pi_cli.tui.actions.table import ACTIONS
 from pi_cli.tui.attachments import image_paths
+from pi_core.config.setting_list import list_settings
+from pi_core.config.settings import Settings
 from tests.support.resources import write_files
 from tests.support.terminal import ENTER, ESC, ctrl
 from tests.support.wire import Refusal, use
@@ -115,11 +118,15 @@ def test_settings_show_their_source_and_a_bad_value_is_not_kept(chat, config, pr
     assert saved["editGuard"] is False and not saved["permissions"] and saved["retry"] == {"baseDelayMs": 10}
 
 
+def test_each_setting_is_explained():
+    assert {setting.key for setting in list_settings(Settings(), {"yours": {}})} == set(SETTING_HELP)
+
+
 def test_a_part_of_a_key_narrows_the_settings_and_a_refused_value_leaves_the_file_alone(chat, config):
     terminal = chat()
     before = (config / "settings.json").read_bytes()
     terminal.say("/settings reserve")
-    terminal.expect("› compaction.reserveTokens")
+    terminal.expect("› compaction.reserveTokens", "when less of the window is free")
     terminal.send(ENTER)
     terminal.expect("as JSON")
     terminal.say("plenty")

@@ -99,6 +99,13 @@ def test_an_open_question_shows_once_and_a_paste_without_brackets_does_not_answe
     terminal.idle("✓ Ask Which store?", "chose: Files", "› step 1\n  step 2")
 
 
+def test_a_long_question_is_whole_while_a_free_answer_is_typed(chat):
+    question = "Which " + "very " * 15 + "LONGEND?"
+    terminal = chat(use("ask", question=question, options=["a", "b"]), args=["go"], columns=60, rows=20)
+    choose(terminal, "3", "Something else…")
+    assert terminal.expect("enter sends").count("LONGEND?") == 1
+
+
 def test_a_task_takes_its_image_along(chat, project):
     Image.new("RGB", (4, 4)).save(project / "shot.png")
     terminal = chat(model={"input": ["text", "image"]})

@@ -5,6 +5,7 @@ import json
 from contextlib import suppress
 
 from pi_cli.render.plain import one_line
+from pi_cli.tui.actions.setting_help import SETTING_HELP
 from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Menu, Question, TextInput
 from pi_cli.tui.picker import Item
@@ -21,13 +22,17 @@ async def settings(ui: Ui, query: str) -> None:
         state = ui.session.state
         listed = {each.key: each for each in list_settings(state.settings, state.settings_sources)}
         items = [Item(key, key, _summary(ui, each)) for key, each in listed.items()]
-        menu = Menu("Settings", items, current, "{confirm} changes · {close} closes")
+        menu = Menu("Settings", items, current, "{confirm} changes · {close} closes", explain=_explain)
         if query and query not in listed:
             menu.paste(query)
         if not (current := await ui.dock.ask(menu)):
             return
         query = ""
         await _change(ui, listed[current])
+
+
+def _explain(key: str) -> str:
+    return SETTING_HELP.get(key, "")
 
 
 def _summary(ui: Ui, setting: Setting) -> str:

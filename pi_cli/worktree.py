@@ -83,6 +83,11 @@ class Worktree:
         if os.path.lexists(self.path):
             self._git_folder()
             return False
+        if f"worktree {self.path}\n" in _git(self.checkout, "worktree", "list", "--porcelain"):
+            raise UsageError(
+                f"The folder {self.path} is gone, but git still lists that worktree. "
+                "Put the folder back, or run `git worktree prune`, which keeps its branch."
+            )
         if not self._has("HEAD"):
             raise UsageError("A worktree starts from a commit, and this branch has none. Commit first.")
         start = [self.branch] if self._has(f"refs/heads/{self.branch}") else ["-b", self.branch, "HEAD"]

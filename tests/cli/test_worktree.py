@@ -1,5 +1,6 @@
 """`--worktree` against real git: what is kept, what is removed, and what is said."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -89,6 +90,17 @@ def test_a_stash_outlasts_it_and_is_pointed_out(trees, project, capsys):
         shell("echo stashed > a.txt; git stash -q", trees / "w")
     assert "Stashes made on pi/w: 1." in capsys.readouterr().err and not trees.exists()
     assert shell("git stash pop -q; cat a.txt", project) == "stashed\n"
+
+
+def test_one_whose_folder_was_deleted_comes_back_from_its_branch_as_the_error_says(trees, project):
+    with working_in("w", SessionOptions()):
+        shell(COMMIT, trees / "w")
+    shutil.rmtree(trees / "w")
+    with pytest.raises(UsageError, match="git worktree prune"), working_in("w", SessionOptions()):
+        pass
+    shell("git worktree prune", project)
+    with working_in("w", SessionOptions()):
+        assert (trees / "w/a.txt").read_text() == "new\n"
 
 
 def test_bad_starts_are_refused_and_leave_everything_alone(trees, project):

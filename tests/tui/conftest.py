@@ -1,8 +1,10 @@
 import contextlib
 import json
+import time
 
 import pytest
 
+from pi_cli.tui.dialogs import TYPING_PAUSE
 from tests.support.llm import FakeLLM
 from tests.support.terminal import ENTER, PI, Terminal, wait_for
 
@@ -12,6 +14,13 @@ class ChatTerminal(Terminal):
 
     def say(self, line):
         self.send(line + ENTER)
+        self.wait_until_read()
+
+    def choose(self, keys, *phrases):
+        """Answer a question that came unasked, and so waits for typing to pause."""
+        self.expect(*phrases)
+        time.sleep(TYPING_PAUSE + 0.1)
+        self.send(keys)
         self.wait_until_read()
 
     def request(self, number):

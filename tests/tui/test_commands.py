@@ -5,16 +5,10 @@ import subprocess
 import threading
 import time
 
-from pi_cli.tui.dialogs import TYPING_PAUSE
 from tests.support.machine import needs_sandbox
-from tests.support.terminal import ENTER, ESC, PAGE_DOWN, PI, TAB, UP, Terminal, ctrl, wait_for
+from tests.support.terminal import ENTER, ESC, PAGE_DOWN, PI, TAB, UP, ctrl, wait_for
 from tests.support.wire import Refusal, say, use
-
-
-def answer(terminal, question, keys):
-    terminal.expect(question)
-    time.sleep(TYPING_PAUSE + 0.05)
-    terminal.send(keys)
+from tests.tui.conftest import ChatTerminal
 
 
 def settings(config):
@@ -56,14 +50,14 @@ def test_first_launch_connects_a_local_server(chat, config):
 
 @needs_sandbox
 def test_the_demo_really_fixes_its_project_and_says_that_it_is_scripted(project):
-    with Terminal([*PI, "demo"], rows=50) as terminal:
+    with ChatTerminal([*PI, "demo"], rows=50) as terminal:
         terminal.expect("Scripted demo")
-        answer(terminal, "2 The customer", "2")
-        answer(terminal, "The plan is ready", "4")
+        terminal.choose("2", "2 The customer")
+        terminal.choose("4", "The plan is ready")
         terminal.expect("Say what to change")
         terminal.send("shorter" + ENTER)
         terminal.expect("cannot change its plan")
-        answer(terminal, "The plan is ready", "1")
+        terminal.choose("1", "The plan is ready")
         terminal.expect("990 != 900", "(100 - discount)", "│ OK", "Try /diff", "scripted demo")
         terminal.expect("Changed cart.py +1 -1", "nothing changed after it")
         terminal.expect_gone("esc stops")
@@ -81,8 +75,8 @@ def test_keys_in_flight_cannot_answer_an_approval_and_a_refusal_carries_its_reas
         time.sleep(0.02)
     terminal.send("1\r")
     assert terminal.screen.title.startswith("waiting") and b"\x1b]9;" in terminal.output
-    answer(terminal, "$ touch no", UP + ENTER + "use another name" + ENTER)
-    answer(terminal, "$ touch yes", "1")
+    terminal.choose(UP + ENTER + "use another name" + ENTER, "$ touch no")
+    terminal.choose("1", "$ touch yes")
     terminal.idle("done", "› my draft")
     assert "use another name" in terminal.request(1).text
     assert [path.name for path in project.iterdir()] == ["yes"]
@@ -92,7 +86,7 @@ def test_an_approval_hides_nothing_of_a_long_command(chat):
     command = "echo \x1b[8mhidden\n" + "true\n" * 20 + "echo the-end"
     terminal = chat(use("bash", command=command), args=["--permissions", "ask", "go"], ready="Yes", rows=20)
     terminal.expect(r"echo \x1b[8mhidden", "pgup/pgdn scroll")
-    answer(terminal, "rows 1-", PAGE_DOWN * 3)
+    terminal.choose(PAGE_DOWN * 3, "rows 1-")
     terminal.expect("  echo the-end", "Yes, once")
     terminal.send(ctrl("c"))
     terminal.expect("ask anything")
@@ -110,11 +104,11 @@ def test_a_project_loads_only_once_trusted_and_its_commands_complete(chat, proje
     (project / ".pi/prompts").mkdir(parents=True)
     (project / ".pi/prompts/review.md").write_text("---\ndescription: Look closely\n---\nReview $1 closely")
     terminal = chat(ready="Trust")
-    answer(terminal, ".pi/prompts", ENTER)
+    terminal.choose(ENTER, ".pi/prompts")
     terminal.say("/review session")
     terminal.expect("No changes to review")
     terminal.say("/reload")
-    answer(terminal, "Yes, trust", "2")
+    terminal.choose("2", "Yes, trust")
     terminal.expect("Reloaded")
     terminal.send("/revi")
     terminal.expect("Look closely")

@@ -13,12 +13,6 @@ WRITE = use("write", path="a.txt", content="x")
 READY = "The plan is ready"
 
 
-def choose(terminal, key, *phrases):
-    terminal.expect(*phrases)
-    time.sleep(TYPING_PAUSE + 0.1)
-    terminal.send(key)
-
-
 @pytest.mark.parametrize(
     ("answer", "expected"),
     [
@@ -40,12 +34,12 @@ def test_a_plan_is_asked_about_and_carried_out(chat, project):
     question = use("ask", question="Which store?", options=["SQLite", "Files, " + "very " * 15 + "LONGEND"])
     terminal = chat(WRITE, question, PLAN, WRITE, say("1. Wrote it\n2. DONEWORD"), columns=60, rows=20)
     terminal.say("/plan add a store")
-    choose(terminal, "3", "Which store?", "LONGEND", "Something else")
+    terminal.choose("3", "Which store?", "LONGEND", "Something else")
     terminal.expect("enter sends")
     terminal.say("Redis")
     terminal.expect(READY)
     assert "answered: Redis" in terminal.request(2).text and not (project / "a.txt").exists()
-    choose(terminal, "1", "in auto mode")
+    terminal.choose("1", "in auto mode")
     assert READY not in terminal.idle("DONEWORD") and (project / "a.txt").exists()
     assert "ended plan mode" in terminal.request(3).text and "add a store" in terminal.request(3).text
 
@@ -55,11 +49,11 @@ def test_an_edit_outlasts_esc_and_goes_alone_into_a_fresh_context(chat, settings
     settings(externalEditor=f"sh {tmp_path}/edit.sh")
     terminal = chat(PLAN, say("DONEWORD"), args=["--permissions", "ask"])
     terminal.say("/plan FIRSTPROMPT")
-    choose(terminal, "3", READY)
-    choose(terminal, ESC, "NEWSTEP", READY)
+    terminal.choose("3", READY)
+    terminal.choose(ESC, "NEWSTEP", READY)
     terminal.expect_gone(READY)
     terminal.say("/plan")
-    choose(terminal, "2", READY, "in ask mode")
+    terminal.choose("2", READY, "in ask mode")
     terminal.idle("DONEWORD", "Permissions: ask")
     sent = terminal.request(1).text
     assert "NEWSTEP" in sent and not any(word in sent for word in ("OLDSTEP", "FIRSTPROMPT", "Nothing may"))
@@ -71,7 +65,7 @@ def test_the_key_keeps_the_draft_and_a_long_plan_scrolls(chat):
     terminal.send(f"my task{ESC}m")
     terminal.expect("Plan mode:", "my task")
     terminal.say("")
-    choose(terminal, PAGE_UP, READY, "STEP30.")
+    terminal.choose(PAGE_UP, READY, "STEP30.")
     terminal.expect("STEP1.", READY)
     terminal.send("4")
     terminal.expect_gone(READY)
@@ -95,14 +89,14 @@ def test_an_open_question_shows_once_and_a_paste_without_brackets_does_not_answe
     time.sleep(TYPING_PAUSE)
     terminal.send("step 1\rstep 2")
     terminal.wait_until_read()
-    choose(terminal, "2", "Which store?")
+    terminal.choose("2", "Which store?")
     terminal.idle("✓ Ask Which store?", "chose: Files", "› step 1\n  step 2")
 
 
 def test_a_long_question_is_whole_while_a_free_answer_is_typed(chat):
     question = "Which " + "very " * 15 + "LONGEND?"
     terminal = chat(use("ask", question=question, options=["a", "b"]), args=["go"], columns=60, rows=20)
-    choose(terminal, "3", "Something else…")
+    terminal.choose("3", "Something else…")
     assert terminal.expect("enter sends").count("LONGEND?") == 1
 
 

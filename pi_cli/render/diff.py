@@ -7,7 +7,7 @@ from rich.segment import Segment
 
 from pi_cli.render.patch import DiffLine, FileDiff, parse_patch
 from pi_cli.render.plain import reveal
-from pi_cli.render.rows import Line, Row, stress, wrap
+from pi_cli.render.rows import MARGIN, Line, Row, stress, wrap
 from pi_cli.render.syntax import highlight
 from pi_cli.render.theme import Theme
 from pi_core.system.imports import importing
@@ -22,7 +22,7 @@ def shown_diffs(patch: str) -> list[FileDiff]:
     """Each file of a patch, with less context, and with its control codes spelled out."""
 
     def shown(line: DiffLine) -> DiffLine:
-        return DiffLine(line.sign, reveal(line.text.removesuffix("\r")), line.number)
+        return DiffLine(line.sign, reveal(line.text.removesuffix("\r")), line.number, line.ending)
 
     return [FileDiff(reveal(file.path), list(map(shown, _trim(file.lines)))) for file in parse_patch(patch)]
 
@@ -90,7 +90,7 @@ def diff_rows(file: FileDiff, start: int, stop: int, width: int, theme: Theme) -
         if line.sign == "gap":
             rows.append(Row(gutter=[Segment("⋮".rjust(digits), theme.muted)]))
         elif line.sign == "note":
-            rows += wrap([Segment(line.text, theme.muted)], width, [Segment("  ")])
+            rows += wrap([Segment(line.text, theme.muted)], width, MARGIN)
         else:
             tint, word, color = {
                 "+": (theme.added, theme.added_word, theme.success),
@@ -103,7 +103,10 @@ def diff_rows(file: FileDiff, start: int, stop: int, width: int, theme: Theme) -
                 Segment(f"{line.sign} ", tint + color if tint else color),
             ]
             hanging = [Segment(" " * (digits + 1)), Segment("  ", tint)]
-            rows += wrap(body, width, gutter, hanging, tint)
+            remark = f" {line.ending}" if line.ending else ""
+            rows += wrap(body, width - len(remark) - 2 * bool(remark), gutter, hanging, tint)
+            if remark:
+                rows[-1].aside = [Segment(remark, theme.warning)]
     return rows
 
 
@@ -113,7 +116,7 @@ def count_marks(added: int, removed: int, theme: Theme) -> Line:
 
 def file_heading(file: FileDiff, width: int, theme: Theme) -> list[Row]:
     line = [Segment(file.path + " ", theme.tool), *count_marks(*file.counts, theme)]
-    return wrap(line, width, [Segment("  ")]) if file.path else []
+    return wrap(line, width, MARGIN) if file.path else []
 
 
 def diff_lines(patch: str, width: int, theme: Theme) -> list[Line]:

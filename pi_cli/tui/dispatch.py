@@ -9,8 +9,8 @@ from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from typing import Any
 
-from pi_cli.tui.actions.action import AnyAction, CommandAction, FieldAction, KeyAction
-from pi_cli.tui.actions.keyboard import EXIT_HINT, interrupt
+from pi_cli.tui.actions.action import AnyAction, CommandAction, FieldAction, KeyAction, ListAction
+from pi_cli.tui.actions.keyboard import interrupt, is_about_to_exit
 from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import TYPING_PAUSE
 from pi_cli.tui.field_keys import FieldKey
@@ -49,8 +49,10 @@ class Dispatcher:
 
     def was_typed_ahead(self, text: str) -> bool:
         """Whether lines that came at once are keys for a dialog or a command, and so are no paste."""
+        if dialog := self._ui.dock.dialog:
+            return dialog.takes_typed_ahead
         name = split_command(text.partition("\r")[0])[0].lower()
-        return self._ui.dock.dialog is not None or (not self._ui.editor.draft.text and name in self._commands)
+        return not self._ui.editor.draft.text and name in self._commands
 
     def paste(self, text: str) -> None:
         dialog = self._ui.dock.dialog
@@ -63,9 +65,7 @@ class Dispatcher:
             ui.tasks.spawn(self._run_extensions_key(key))
             return
         action = next(filter(self._applies, self._by_key.get(key, ())), None)
-        if ui.dock.status.message == EXIT_HINT and not (
-            isinstance(action, KeyAction) and action.run is interrupt
-        ):
+        if is_about_to_exit(ui) and not (isinstance(action, KeyAction) and action.run is interrupt):
             ui.dock.flash("")
         match action:
             case CommandAction():
@@ -76,6 +76,8 @@ class Dispatcher:
             case KeyAction():
                 if inspect.isawaitable(running := action.run(ui)):
                     await running
+            case ListAction():
+                self._edit(action.means, character, width)
             case _:
                 self._edit(action.name if action else None, character, width)
 
@@ -85,7 +87,7 @@ class Dispatcher:
                 self._ui.session.send(prompt)
 
     def _applies(self, action: AnyAction) -> bool:
-        works_in_dialogs = isinstance(action, FieldAction) or (
+        works_in_dialogs = isinstance(action, FieldAction | ListAction) or (
             isinstance(action, KeyAction) and action.in_dialogs
         )
         if self._ui.dock.dialog and not works_in_dialogs:
@@ -123,4 +125,5 @@ class Dispatcher:
 
     def _check_idle(self, name: str, needs_idle: bool) -> None:
         if needs_idle and self._ui.busy:
-            raise UsageError(f"/{name} has to wait until the agent is idle. Esc stops it.")
+            way_out = self._ui.dock.keys.fill(" · {stop} stops it")
+            raise UsageError(f"/{name} has to wait until the agent is idle{way_out}")

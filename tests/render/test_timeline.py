@@ -2,8 +2,10 @@ import random
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from pi_cli.render.changes import Changes
+from pi_cli.render.key_names import KeyNames
 from pi_cli.render.theme import load_theme
 from pi_cli.render.timeline import Timeline
 from pi_core import events
@@ -23,7 +25,7 @@ NUMBERS = "\n".join(f"line {n}" for n in range(1, 31))
 
 
 def shown(timeline, unfolded=False, width=44):
-    theme = load_theme()
+    theme = replace(load_theme(), keys=KeyNames({"unfold_output": ["ctrl+o"]}))
     return lines([row for entry in timeline.entries for row in rows_of(entry, width, theme, unfolded)], width)
 
 
@@ -238,8 +240,7 @@ def test_a_skills_text_and_the_middle_of_an_endless_line_fold():
 
 def test_a_call_waits_for_its_approval_and_that_time_does_not_count():
     timeline = after(events.ToolStart("a", "bash", {"command": "true"}))
-    timeline.hold("a", held=True)
-    assert shown(timeline) == ["· $ true"]
-    timeline.hold("a", held=False)
+    with timeline.holding("a"):
+        assert shown(timeline) == ["· $ true"]
     timeline.handle(events.ToolEnd("a", "bash", ToolResult([]), False, duration_ms=3_600_000))
     assert "1h" not in shown(timeline)[0]

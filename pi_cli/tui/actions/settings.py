@@ -5,6 +5,7 @@ import json
 from contextlib import suppress
 
 from pi_cli.render.plain import one_line
+from pi_cli.tui.actions.setting_help import SETTING_HELP
 from pi_cli.tui.actions.ui import Ui
 from pi_cli.tui.dialogs import Menu, Question, TextInput
 from pi_cli.tui.picker import Item
@@ -12,30 +13,37 @@ from pi_core.config.setting_list import Setting, change_setting, list_settings
 from pi_core.errors import ConfigError
 
 DEFAULT = "(the default)"
+VALUE_CHARACTERS = 40
 
 
-async def settings(ui: Ui, key: str) -> None:
-    current = key or None
+async def settings(ui: Ui, query: str) -> None:
+    current: str | None = query
     while True:
         state = ui.session.state
         listed = {each.key: each for each in list_settings(state.settings, state.settings_sources)}
-        items = [
-            Item(key, key, f"{ui.session.mask(_shown(each.value))[:40]} · {each.source}")
-            for key, each in listed.items()
-        ]
-        if not (current := await ui.dock.ask(Menu("Settings", items, current, "enter changes · esc closes"))):
+        items = [Item(key, key, _summary(ui, each)) for key, each in listed.items()]
+        menu = Menu("Settings", items, current, "{confirm} changes · {close} closes", explain=_explain)
+        if query and query not in listed:
+            menu.paste(query)
+        if not (current := await ui.dock.ask(menu)):
             return
+        query = ""
         await _change(ui, listed[current])
 
 
+def _explain(key: str) -> str:
+    return SETTING_HELP.get(key, "")
+
+
+def _summary(ui: Ui, setting: Setting) -> str:
+    value = ui.session.mask(_shown(setting.value))
+    return f"{value[:VALUE_CHARACTERS]}{'…' if len(value) > VALUE_CHARACTERS else ''} · {setting.source}"
+
+
 def _shown(value: object) -> str:
-    return (
-        "unset"
-        if value is None
-        else value
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False)
-    )
+    if value is None:
+        return "unset"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 async def _change(ui: Ui, setting: Setting) -> None:
@@ -47,11 +55,9 @@ async def _change(ui: Ui, setting: Setting) -> None:
             with suppress(ValueError):  # the check then says what it should be
                 value = json.loads(answer)
         try:
-            await asyncio.to_thread(change_setting, setting.key, value)
-            await ui.session.reload()
-        except ConfigError as error:  # only loading can judge some values, such as a permission rule
-            await asyncio.to_thread(change_setting, setting.key, setting.users_value)
-            ui.transcript.note(str(error), "error")
+            await _save(ui, setting, value)
+        except ConfigError as error:
+            ui.transcript.note(f"Not saved. {error}", "error")
             text = answer
             continue
         overruled = (
@@ -61,9 +67,18 @@ async def _change(ui: Ui, setting: Setting) -> None:
         return
 
 
+async def _save(ui: Ui, setting: Setting, value: object) -> None:
+    await asyncio.to_thread(change_setting, setting.key, value)
+    try:
+        await ui.session.reload()
+    except ConfigError:  # only loading can judge some values, such as a permission rule
+        await asyncio.to_thread(change_setting, setting.key, setting.users_value)
+        raise
+
+
 async def _ask(ui: Ui, setting: Setting, text: str) -> str | None:
     if setting.choices:
         items = [Item(word, word) for word in (*map(_shown, setting.choices), DEFAULT)]
         return await ui.dock.ask(Question(setting.key, items, current=_shown(setting.value)))
     form = "" if setting.is_text else "as JSON · "
-    return await ui.dock.ask(TextInput(setting.key, f"{form}empty is the default · enter saves", text))
+    return await ui.dock.ask(TextInput(setting.key, f"{form}empty is the default · {{confirm}} saves", text))

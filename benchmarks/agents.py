@@ -107,6 +107,7 @@ class Agent:
             "PATH": os.environ["PATH"],
             "PI_CODING_AGENT_DIR": str(self.config),
             "PI_OFFLINE": "1",
+            "PI_LOCAL_SERVERS": "",
             "NODE_COMPILE_CACHE": str(NODE_CACHE),
         }
 

@@ -1,6 +1,7 @@
 """Race pi against the TypeScript pi. Each figure is a median, and lower is better."""
 
 import argparse
+import json
 import random
 import statistics
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from benchmarks import samples
 from benchmarks.agents import Agent, Program, Screen, agent_for, ours, upstream
+from tests.support import plain_mcp
 from tests.support.wire import APIS, Call, Reply, Text, say, use
 
 LETTERS = "абвгдезиклмнопрстуфхцчшэюяαβγδεζηθικλμξ"  # in no reply, so a painted one is an echo
@@ -62,6 +64,36 @@ def turns(heat: Heat) -> Figures:
         first, *_, last = agent.llm.requests
         assert len(last.raw) > count * 4000
         return {"ms per turn": (last.received - first.received) / count * 1e3}
+
+
+def commands(heat: Heat) -> Figures:
+    """One-shot, 30 commands that each change a file in a repository of 20,000."""
+    steps = [use("bash", command=f"echo {number} > changed") for number in range(31)]
+    with agent_for(heat.program, heat.api, *steps) as agent:
+        samples.repository(agent.project, heat.scaled(20_000))
+        began = time.perf_counter()
+        agent.run("change them")
+        assert (agent.project / "changed").read_text() == "30\n"
+        _, first, *_, last = (request.received for request in agent.llm.requests)
+        return {
+            "launch to first result, ms": (first - began) * 1e3,
+            "ms per command": (last - first) / 30 * 1e3,
+        }
+
+
+def mcp(heat: Heat) -> Figures:
+    """One-shot, one call of a stdio MCP server's tool."""
+    with agent_for(heat.program, heat.api, say("pong"), use("mcp__plain__lookup", word="FOUND")) as agent:
+        servers = {"plain": plain_mcp.entry() | {"exposure": "direct"}}
+        (agent.config / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+        settings = agent.config / "settings.json"
+        settings.write_text(
+            json.dumps(json.loads(settings.read_text()) | {"permissions": {"allow": ["mcp__*"]}})
+        )
+        agent.run("ping")
+        run = agent.run("look it up")
+        assert agent.llm.requests[-1].raw.count(b"FOUND") == 2
+        return {"exit, ms": run.ms, "peak MB": run.megabytes}
 
 
 def launch(heat: Heat) -> Figures:
@@ -120,14 +152,14 @@ def resume(heat: Heat) -> Figures:
             }
 
 
-RACES = {race.__name__: race for race in (start, text, write, turns, launch, stream, resume)}
+RACES = {race.__name__: race for race in (start, text, write, turns, commands, mcp, launch, stream, resume)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.epilog = "\n".join(f"{name:8}{race.__doc__}" for name, race in RACES.items())
+    parser.epilog = "\n".join(f"{name:10}{race.__doc__}" for name, race in RACES.items())
     parser.add_argument("races", nargs="*", metavar="RACE", help="default: all")
     parser.add_argument("--upstream", type=Path, help="the TypeScript pi's program")
     parser.add_argument("--ours", type=Path, nargs="+", help="our programs; default: this environment's")

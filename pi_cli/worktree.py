@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from pi_core.config.git import unfinished_operation
 from pi_core.config.paths import project_root
 from pi_core.config.places import Places
 from pi_core.config.programs import find_program, trusted_environment
@@ -18,14 +19,6 @@ _NAME = r"\w[\w-]{0,63}(\.[\w-]{1,32}){0,3}(?<!\.lock)"
 # Inside a git hook, these would point the commands at another checkout.
 _LOCATING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _SUBMODULE = "160000"  # its mode in the index
-_UNDER_WAY = {
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
-    "MERGE_HEAD": "merge",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-    "BISECT_LOG": "bisect",
-}
 
 
 class WorktreeContents(Struct, kw_only=True):
@@ -130,7 +123,7 @@ class Worktree:
             submodules=self._submodules([name for _, mode, name in index if mode == _SUBMODULE], folder),
             commits=unmerged("HEAD"),
             other_tips=[self.branch, *tips] if unmerged(f"refs/heads/{self.branch}", "HEAD") else tips,
-            operation=next((name for file, name in _UNDER_WAY.items() if (folder / file).exists()), None),
+            operation=unfinished_operation(folder),
         )
 
     def stashes(self) -> int:

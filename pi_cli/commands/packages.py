@@ -9,7 +9,6 @@ from pi_core.config import package_store
 from pi_core.config.packages import Package
 from pi_core.config.paths import config_dir
 from pi_core.config.resource_files import SCRIPT_SUFFIXES
-from pi_core.config.settings import PackageEntry
 from pi_core.errors import ConfigError, UsageError
 from pi_core.session.options import SessionOptions
 from pi_core.session.packages import changing_folder, packages_by_folder
@@ -27,7 +26,7 @@ def install(source: str, of_project: bool) -> None:
     with changing_folder(Path.cwd(), of_project) as folder:
         package = package_store.as_typed(source, folder, Path.cwd())
         package_store.install(package, folder)
-    print(clean(f"Installed {package.source}: {_contents(package)}."))
+    print(clean(f"Installed {source}: {_contents(package, folder)}."))
 
 
 def remove(source: str, of_project: bool) -> None:
@@ -64,14 +63,16 @@ def print_packages(options: SessionOptions) -> None:
     for folder, packages in by_folder.items():
         print("User packages:" if folder == config_dir() else "Project packages:")
         for package in packages:
-            state = f"{package.folder}: {_contents(package)}" if package.is_installed else "not installed"
-            print(clean(f"  {package.source}\n    {state}"))
+            state = (
+                f"{package.folder}: {_contents(package, folder)}" if package.is_installed else "not installed"
+            )
+            print(clean(f"  {package.source}\n    {state or 'not installed'}"))
     if not by_folder:
         print("No packages installed.")
 
 
-def _contents(package: Package) -> str:
-    files = list(package.files(PackageEntry(package.source)))
+def _contents(package: Package, folder: Path) -> str:
+    files = list(package.files(package_store.entry_of(package, folder)))
     scripts = sum(path.suffix in SCRIPT_SUFFIXES for _, path in files)
     counts = Counter(_NOUNS[kind] for kind, path in files if path.suffix not in SCRIPT_SUFFIXES)
     unusable = [f"{counted(scripts, 'TypeScript extension')} that cannot load here"] if scripts else []

@@ -107,7 +107,7 @@ class ChatApp(App[None], inherit_css=False):
 
     def on_text_selected(self) -> None:
         if self.screen.selections and not self.chat.busy:
-            self.chat.dock.flash("ctrl+c copies")
+            self.chat.dock.flash(self.chat.dock.keys.fill("{interrupt} copies"))
 
     def on_suspend_requested(self) -> None:
         self.suspend_process()

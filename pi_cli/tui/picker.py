@@ -33,7 +33,7 @@ def matching(items: Sequence[Item[T]], query: str) -> list[Item[T]]:
     found = [item for item in items if all(word in f"{item.label} {item.detail}".lower() for word in words)]
 
     def rank(item: Item[T]) -> tuple[bool, bool, bool]:
-        label = item.label.lower()
+        label = item.label.lower().removeprefix("" if words[0].startswith("/") else "/")
         return label != words[0], not label.startswith(words[0]), words[0] not in label
 
     return sorted(found, key=rank) if words else found

@@ -10,6 +10,14 @@ from pi_core.config.paths import project_root
 
 MAX_SETTINGS_BYTES = 1 << 20
 MAX_INCLUDED_FILES = 30
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "BISECT_LOG": "bisect",
+}
 
 
 def git_folder(root: Path) -> Path:
@@ -107,3 +115,8 @@ def remote_urls(files: list[str]) -> list[str]:
             for old in setting_values(body, "insteadof|pushinsteadof"):
                 urls += [base + url.removeprefix(old) for url in urls if url.startswith(old)]
     return urls
+
+
+def unfinished_operation(folder: Path) -> str | None:
+    """The merge, rebase or the like that is under way in this git folder."""
+    return next((name for file, name in _OPERATIONS.items() if os.path.lexists(folder / file)), None)

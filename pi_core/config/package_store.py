@@ -25,6 +25,12 @@ def listed_packages(base: Path) -> list[Package]:
     return [locate(as_entry(each).source, base) for each in SettingsFile.read(base).settings.packages]
 
 
+def entry_of(package: Package, base: Path) -> PackageEntry:
+    """With the filters that the settings in the folder `base` give it."""
+    entries = map(as_entry, SettingsFile.read(base).settings.packages)
+    return next((each for each in entries if each.source == package.source), PackageEntry(package.source))
+
+
 def as_typed(source: str, base: Path, cwd: Path) -> Package:
     """A path is typed from `cwd`. A project's settings keep it relative, so that it holds in any clone."""
     package = locate(source, cwd)
@@ -68,7 +74,8 @@ def remove(package: Package, base: Path) -> Path | None:
     listed = next((each for each in listed_packages(base) if each.identity == package.identity), None)
     if listed is None:
         raise UsageError(
-            f"{base / 'settings.json'} does not name {package.source}. `pi list` shows what is installed."
+            f"{base / 'settings.json'} does not name {package.source}. `pi list` shows what is installed, "
+            "and `pi remove -l` removes a project's package."
         )
 
     def drop(data: Json) -> None:

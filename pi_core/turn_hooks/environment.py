@@ -13,7 +13,7 @@ from pathlib import Path
 from pi_core.agent.messages import CustomMessage
 from pi_core.agent.turn_hook import TurnContext, TurnHook
 from pi_core.ai.unicode import scrub
-from pi_core.config.git import current_branch, git_folder, read_small
+from pi_core.config.git import current_branch, git_folder, read_small, unfinished_operation
 from pi_core.config.paths import project_root
 from pi_core.log.conversation import Conversation
 from pi_core.log.entries import ENVIRONMENT_NOTE
@@ -23,14 +23,6 @@ MAX_INDEX_BYTES = 1_000_000  # about 10,000 files
 STATUS_SECONDS = 0.3
 MAX_FILES = 8
 MAX_NAME = 100
-_OPERATIONS = {
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
-    "MERGE_HEAD": "merge",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-    "BISECT_LOG": "bisect",
-}
 
 
 class EnvironmentNote(TurnHook):
@@ -61,9 +53,8 @@ class EnvironmentNote(TurnHook):
 
 
 def _operation(root: Path) -> str:
-    folder = git_folder(root)
-    names = (name for file, name in _OPERATIONS.items() if os.path.lexists(folder / file))
-    return next((f", in the middle of a {name}" for name in names), "")
+    name = unfinished_operation(git_folder(root))
+    return f", in the middle of a {name}" if name else ""
 
 
 def _changes(root: Path) -> str:

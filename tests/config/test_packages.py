@@ -168,3 +168,9 @@ async def test_the_model_cannot_plant_code_in_a_package_of_the_users(start, proj
     await start(Script(*steps, "ok"), permissions="auto").prompt("go")
     loadable = (path.name for path in (project / "tools").rglob("*.*") if path.suffix != ".sample")
     assert sorted(loadable) == ["a.md", "b.md"]
+
+
+def test_the_list_counts_only_what_an_entrys_filters_let_load(project, settings):
+    write_files(project / "kit", {"prompts/ship.md": "Ship", "prompts/deploy.md": "Deploy"})
+    settings(packages=[{"source": str(project / "kit"), "prompts": ["!deploy.md"]}])
+    assert "kit: 1 template\n" in pi("list").stdout

@@ -63,3 +63,8 @@ def test_image_paths_are_found_as_terminals_and_people_write_them(project, form)
 def test_the_picker_puts_prefixes_before_other_matches():
     items = [Item(1, "other", "not a sonnet"), Item(2, "claude-sonnet"), Item(3, "Sonnet"), Item(4, "opus")]
     assert [item.value for item in matching(items, "son")] == [3, 2, 1]
+
+
+def test_the_picker_puts_the_command_that_was_typed_first():
+    items = [Item(1, "/history"), Item(2, "/status"), Item(3, "/st")]
+    assert [item.value for item in matching(items, "st")] == [3, 2, 1]

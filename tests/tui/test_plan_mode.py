@@ -105,3 +105,12 @@ def test_a_task_takes_its_image_along(chat, project):
     terminal = chat(model={"input": ["text", "image"]})
     terminal.say("/plan build shot.png")
     assert "image/png" in terminal.request(0).text
+
+
+def test_a_template_named_plan_keeps_its_command(chat, config):
+    (config / "prompts").mkdir()
+    (config / "prompts/plan.md").write_text("MY OWN WAY $1")
+    terminal = chat(say("DONEWORD"))
+    terminal.say("/plan this")
+    terminal.expect("DONEWORD")
+    assert "MY OWN WAY this" in terminal.request(0).text

@@ -66,7 +66,7 @@ def print_packages(options: SessionOptions) -> None:
             state = (
                 f"{package.folder}: {_contents(package, folder)}" if package.is_installed else "not installed"
             )
-            print(clean(f"  {package.source}\n    {state or 'not installed'}"))
+            print(clean(f"  {package.source}\n    {state}"))
     if not by_folder:
         print("No packages installed.")
 

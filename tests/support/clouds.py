@@ -145,7 +145,8 @@ class FakeVertex(FakeCloud):
         (assertion,) = parse_qs(request.raw.decode())["assertion"]
         try:
             audience = "https://oauth2.googleapis.com/token"
-            claims = jwt.decode(assertion, self.private_key.public_key(), ["RS256"], audience=audience)
+            key = jwt.Key.load(self.private_key.public_key(), "RS256")
+            claims = jwt.decode(assertion, key, ["RS256"], audience=audience)
         except jwt.InvalidTokenError as error:
             raise Refused(400, str(error)) from None
         if claims["scope"] != GOOGLE_SCOPE:

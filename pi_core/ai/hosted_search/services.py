@@ -73,12 +73,12 @@ def _observe_completions(chunk: Json, findings: Findings) -> None:
             _note(findings.cited, annotation.get("url_citation"))
 
 
-def _observe_gemini(chunk: Any, findings: Findings) -> None:
-    for candidate in chunk.candidates or ():
-        if grounding := candidate.grounding_metadata:
-            findings.searches = max(findings.searches, len(grounding.web_search_queries or ()))
-            for source in grounding.grounding_chunks or ():
-                _note(findings.cited, source.web and {"url": source.web.uri, "title": source.web.title})
+def _observe_gemini(chunk: Json, findings: Findings) -> None:
+    for candidate in chunk.get("candidates") or ():
+        grounding = candidate.get("groundingMetadata") or {}
+        findings.searches = max(findings.searches, len(grounding.get("webSearchQueries") or ()))
+        for page in filter(None, (source.get("web") for source in grounding.get("groundingChunks") or ())):
+            _note(findings.cited, {"url": page.get("uri"), "title": page.get("title")})
 
 
 # Later versions of Anthropic's tool filter the results with code, which not every model can.

@@ -3,9 +3,9 @@
 A false alarm costs the model turns and may make it damage good code, so in doubt this says nothing.
 """
 
-import ast
 import json
 import re
+import symtable
 import sys
 import warnings
 from collections.abc import Callable
@@ -54,7 +54,7 @@ def _python_fault(source: bytes) -> SyntaxFault | None:
     """Python's own parser sees faults of indentation too, but only the grammar knows later versions."""
     warnings.filterwarnings("ignore", module=_PARSED_NAME)  # they would be printed over the screen
     try:
-        ast.parse(source, _PARSED_NAME)
+        symtable.symtable(source, _PARSED_NAME, "exec")  # type: ignore[arg-type]  # it builds no tree for us
     except SyntaxError as error:
         newer = (pattern for version, pattern in _NEWER_PYTHON.items() if version > sys.version_info)
         if isinstance(error, IndentationError) or (

@@ -7,7 +7,6 @@ from msgspec import Struct, field
 
 from pi_core.ai.messages import Json, Usage
 from pi_core.ai.model import Model
-from pi_core.ai.unicode import decode_json
 
 MAX_SEARCHES = 3  # for one query, where the API takes a limit
 
@@ -38,8 +37,7 @@ def _note(sources: dict[str, str], source: Json | None) -> None:
         sources[url] = sources.get(url) or " ".join(str(source.get("title") or "").split())
 
 
-def _observe_messages(sse: Any, findings: Findings) -> None:
-    event = decode_json(sse.data) if sse.data and sse.event != "error" else {}
+def _observe_messages(event: Json, findings: Findings) -> None:
     _note(findings.cited, (event.get("delta") or {}).get("citation"))
     block = event.get("content_block") or {}
     if block.get("type") == "web_search_tool_result":

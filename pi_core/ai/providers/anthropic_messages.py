@@ -21,7 +21,8 @@ from pi_core.ai.messages import (
 )
 from pi_core.ai.model import Model, Request
 from pi_core.ai.patches import takes_tool_changes
-from pi_core.ai.providers.framing import END_MARKER, mend_streams
+from pi_core.ai.providers.batches import mend_streams, unbatched
+from pi_core.ai.providers.framing import END_MARKER
 from pi_core.ai.providers.wire import (
     Body,
     StreamError,
@@ -148,7 +149,15 @@ def frame(request: Request, system: str, tools: list[Json], limit: int) -> Json:
 
 async def send(client: AsyncAnthropic, model: Model, body: Body) -> AsyncIterator[Any]:
     stream = await body.post(client, "/v1/messages", AsyncStream[object])
-    return AsyncStream.raw_events(stream.response)
+    return unbatched(_decoded(stream.response))
+
+
+async def _decoded(response: httpx2.Response) -> AsyncIterator[Any]:
+    async for sse in AsyncStream.raw_events(response):
+        if sse.event == "error":
+            raise StreamError(sse.data or "api_error")
+        if sse.data:
+            yield decode_json(sse.data)
 
 
 async def read(events: AsyncIterator[Any], reply: Reply, model: Model) -> None:
@@ -156,10 +165,7 @@ async def read(events: AsyncIterator[Any], reply: Reply, model: Model) -> None:
     first_inputs: dict[int, str] = {}  # arguments that came with a call's start, until deltas replace them
     ending: Json = {}
     has_ended = False
-    async for sse in events:
-        if sse.event == "error":
-            raise StreamError(sse.data or "api_error")
-        event = decode_json(sse.data) if sse.data else {}
+    async for event in events:
         match event.get("type"):
             case "content_block_delta" if (index := indexes.get(event["index"])) is not None:
                 delta = event["delta"]

@@ -1,9 +1,7 @@
 """Mends a loosely framed stream into regular server-sent events, for the SDKs' strict decoders."""
 
 import re
-from collections.abc import AsyncIterator
 
-import httpx2
 import msgspec
 
 from pi_core.ai.messages import Json
@@ -45,7 +43,7 @@ class EventMender:
 
     def finish(self) -> bytes:
         last = self.feed(b"\n")
-        return last + self._end_event() if _is_json(b"\n".join(self._data)) else last  # else it was cut
+        return last + self._end_event() if is_json(b"\n".join(self._data)) else last  # else it was cut
 
     def _whole_lines(self, chunk: bytes) -> bytes:
         end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1  # a last CR may be half of a CRLF
@@ -81,7 +79,7 @@ class EventMender:
         self._data.append(value)
         # An indented line does not end a document, which spares checking a long one at every line.
         may_be_last = value.endswith((b"}", b"]")) and not value[:1].isspace()
-        return self._end_event() if may_be_last and _is_json(b"\n".join(self._data)) else b""
+        return self._end_event() if may_be_last and is_json(b"\n".join(self._data)) else b""
 
     def _end_event(self) -> bytes:
         name, data = self._name.decode(), b" ".join(self._data)
@@ -103,7 +101,7 @@ class EventMender:
         return b"data: %b\n\n" % data
 
 
-def _is_json(data: bytes) -> bool:
+def is_json(data: bytes) -> bool:
     try:
         _VALIDATE(data)
     except (msgspec.DecodeError, RecursionError):
@@ -115,37 +113,3 @@ def _as_error(value: object) -> Json:
     """In the one shape that every adapter takes for an error."""
     inner = value.get("error") or value if isinstance(value, dict) else value
     return {"error": inner if isinstance(inner, dict) and inner else {"message": str(inner)}}
-
-
-class _MendedStream(httpx2.AsyncByteStream):
-    def __init__(self, response: httpx2.Response, mender: EventMender) -> None:
-        assert isinstance(response.stream, httpx2.AsyncByteStream)
-        self._raw = response.stream
-        self._mender = mender
-        self._encoding = response.headers.pop("content-encoding", None)
-        self._chunks = self._mend()
-
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self._chunks  # always the same, since an SDK comes back for the rest of a body
-
-    async def _mend(self) -> AsyncIterator[bytes]:
-        chunks, feed = aiter(self._raw), self._mender.feed
-        if self._encoding:
-            headers = {"content-encoding": self._encoding}
-            chunks = httpx2.Response(200, headers=headers, stream=self._raw).aiter_bytes()
-        async for chunk in chunks:
-            yield feed(chunk)
-        yield self._mender.finish()
-
-    async def aclose(self) -> None:
-        await self._raw.aclose()
-
-
-def mend_streams(http: httpx2.AsyncClient, done: bytes = b"") -> None:
-    """Have the client mend the body of every successful response that may hold events."""
-
-    async def mend(response: httpx2.Response) -> None:
-        if response.is_success and not re.search(r"html|/vnd\.", response.headers.get("content-type", "")):
-            response.stream = _MendedStream(response, EventMender(done))
-
-    http.event_hooks["response"].append(mend)

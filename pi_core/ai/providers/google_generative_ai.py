@@ -22,7 +22,7 @@ from pi_core.ai.messages import (
     Usage,
 )
 from pi_core.ai.model import Model, Request
-from pi_core.ai.providers.framing import mend_streams
+from pi_core.ai.providers.batches import mend_streams, unbatched
 from pi_core.ai.providers.wire import (
     FOREIGN_CALL,
     Body,
@@ -59,7 +59,7 @@ class GeminiClient(BaseApiClient):
 
     async def post(self, path: str, body: bytes) -> AsyncIterator[Any]:
         request = HttpRequest({"Content-Type": "application/json"}, f"{self._url}/{path}", "post", body)
-        return (await self._async_request_once(request, stream=True)).async_segments()
+        return unbatched((await self._async_request_once(request, stream=True)).async_segments())
 
 
 def connect(base_url: str, http: httpx2.AsyncClient) -> GeminiClient:

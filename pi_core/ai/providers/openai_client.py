@@ -6,7 +6,7 @@ import httpx2
 from openai import AsyncOpenAI, AsyncStream
 
 from pi_core.ai.messages import Json, Usage
-from pi_core.ai.providers.framing import mend_streams
+from pi_core.ai.providers.batches import mend_streams, unbatched
 from pi_core.ai.providers.wire import Body, token_count
 
 
@@ -17,7 +17,7 @@ def connect(base_url: str, http: httpx2.AsyncClient) -> AsyncOpenAI:
 
 
 async def post(client: AsyncOpenAI, path: str, body: Body) -> AsyncIterator[object]:
-    return aiter(await body.post(client, path, AsyncStream[object]))
+    return unbatched(await body.post(client, path, AsyncStream[object]))
 
 
 def usage_of(counts: Json, read: str, written: str) -> Usage:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 IMAGES_FOLLOW = "(the image follows)"
 FOREIGN_CALL = "skip_thought_signature_validator"  # Gemini takes this for a call that it did not sign
+MAX_COPIED_BYTES = 1 << 20
 
 
 class Body(Struct):
@@ -45,7 +46,8 @@ class Body(Struct):
         return sum(map(len, self.pieces))
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        for piece in self.pieces:
+        is_small = self.size <= MAX_COPIED_BYTES  # then a copy costs less than a write for each piece
+        for piece in [b"".join(self.pieces)] if is_small else self.pieces:
             yield piece
 
     async def post(self, client: Any, path: str, stream_type: type[T]) -> T:

@@ -1,0 +1,1 @@
+"""Times what the race does not, on large inputs, through this environment's pi."""

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from pi_core.sandbox.terms import Gate
-from pi_core.system import procfs
+from pi_core.system import procfs, socket_diag
 from pi_core.system.imports import importing
 
 T = TypeVar("T")
@@ -70,11 +70,16 @@ class Proxy:
         with importing("pi_core.sandbox.exchange"):
             from pi_core.sandbox.exchange import Exchange
 
-        port, known, pid = writer.get_extra_info("peername")[1], None, 0
+        known, pid = None, 0
         if self._is_told_of_clients:
-            # The kernel's list can skip a row while sockets come and go.
-            inodes = (procfs.inode_of_connection(port, self.port) for _ in range(LOOKS))
-            known, pid = self._clients.pop(next(filter(None, inodes), 0), (None, 0))
+            known, pid = self._clients.pop(self._inode_of(writer.get_extra_info("peername")), (None, 0))
             if not procfs.command_line(pid):  # it has ended, or is no command's
                 return writer.close()
         return await Exchange(reader, writer, self._cwd).run(self._gates, known, pid)
+
+    def _inode_of(self, client: socket_diag.Address) -> int:
+        if inode := socket_diag.inode_of_connection(client, ("127.0.0.1", self.port)):
+            return inode
+        # Every kernel has the table, but it can skip a row while sockets come and go.
+        inodes = (procfs.inode_of_connection(client[1], self.port) for _ in range(LOOKS))
+        return next(filter(None, inodes), 0)

@@ -175,14 +175,14 @@ class Commands:
             "sessionId": session.id,
             "sessionName": state.name,
             "autoCompactionEnabled": state.settings.compaction.enabled,
-            "messageCount": len(shapes.current_messages(session.log.branch())),
+            "messageCount": len(shapes.current_messages(session.log)),
             "pendingMessageCount": len(relay.queue.steering) + len(relay.queue.follow_up),
         }
         return without_nulls(fields)
 
     @command
     async def get_messages(self) -> Json:
-        return {"messages": shapes.current_messages(self._session.log.branch())}
+        return {"messages": shapes.current_messages(self._session.log)}
 
     @command
     async def get_session_stats(self) -> Json:

@@ -10,7 +10,8 @@ from pi_core.ai.messages import AssistantMessage, Json, SystemMessage, ToolResul
 from pi_core.ai.model import Model
 from pi_core.ai.price import Rates
 from pi_core.ai.unicode import encode_json
-from pi_core.log.entries import CompactionEntry, Entry, LabelEntry, MessageEntry, is_scene_setting, message_of
+from pi_core.log.entries import Entry, LabelEntry, MessageEntry, is_scene_setting, message_of
+from pi_core.log.tree import EntryTree
 from pi_core.session.session import Session
 from pi_core.session.state import SlashCommand
 
@@ -84,14 +85,10 @@ def tree_form(entries: Iterable[Entry]) -> msgspec.Raw:
     return msgspec.Raw(b"".join(pieces))
 
 
-def current_messages(branch: list[Entry]) -> list[AgentMessage]:
+def current_messages(log: EntryTree) -> list[AgentMessage]:
     """Since the latest compaction, whose summary comes first."""
-    compactions = [entry for entry in branch if isinstance(entry, CompactionEntry)]
-    if compactions:
-        last = compactions[-1]
-        start = next(n for n, entry in enumerate(branch) if entry.id in (last.first_kept_entry_id, last.id))
-        branch = [last, *(entry for entry in branch[start:] if not isinstance(entry, CompactionEntry))]
-    return [each for each in map(message_of, branch) if each and not is_scene_setting(each)]
+    messages = map(message_of, log.indexed_branch().current())
+    return [each for each in messages if each and not is_scene_setting(each)]
 
 
 def statistics(session: Session) -> Json:

@@ -1,5 +1,7 @@
 """What the model sees, derived from a branch of the log, and kept up to date entry by entry."""
 
+from bisect import bisect
+from collections.abc import Iterator
 from itertools import accumulate
 
 from msgspec import structs
@@ -20,6 +22,7 @@ from pi_core.ai.messages import (
 from pi_core.ai.options import Context
 from pi_core.ai.tokens import estimate_tokens
 from pi_core.log.backlog import Backlog
+from pi_core.log.branch import Branch
 from pi_core.log.entries import (
     ENVIRONMENT_NOTE,
     CompactionEntry,
@@ -32,7 +35,7 @@ from pi_core.log.entries import (
 
 
 class ModelContext:
-    def __init__(self, branch: list[Entry]) -> None:
+    def __init__(self, branch: Branch) -> None:
         self.context = Context()
         self.entry_ids: list[str] = []  # one for each of `context.messages`
         self.declared = SystemMessage("")  # the prompt and tools now in force
@@ -43,9 +46,8 @@ class ModelContext:
         self.environment: CustomMessage | None = None  # the latest note of that kind
         self.last_reply: AssistantMessage | None = None
         self.backlog = Backlog()
-        self.edits = {entry.target_id: entry for entry in branch if isinstance(entry, ContextEdit)}
-        self.is_pruned = any(edit.note for edit in self.edits.values())
-        self.start = 0  # the index in the branch of the first entry that no summary has replaced
+        self.edits = branch.edits
+        self.is_pruned = bool(branch.pruned)
         self._replay(branch)
 
     def add(self, entry: Entry) -> None:
@@ -60,31 +62,25 @@ class ModelContext:
         message, edit = message_of(entry), self.edits.get(entry.id)
         return edited(message, edit.replacement) if message and edit else message
 
-    def _replay(self, branch: list[Entry]) -> None:
-        position = {entry.id: index for index, entry in enumerate(branch)}
-        # A reply that came after a change's target, but before the change, saw another conversation.
-        stale = [(position.get(target, len(branch)), position[e.id]) for target, e in self.edits.items()]
-        end = 0
-        if compaction := next((e for e in reversed(branch) if isinstance(e, CompactionEntry)), None):
+    def _replay(self, branch: Branch) -> None:
+        position, end = branch.position, 0
+        if compaction := branch.compaction:
             end = position[compaction.id]
-            self.start = min(position.get(compaction.first_kept_entry_id or "", end), end)
-            stale.append((0 if compaction.id in self.edits else self.start, end))
-            self._push(compaction.id, compaction.system_message or _declared_by(branch[:end]), as_sent=True)
+            declared = compaction.system_message or _declared_by(branch.entries[:end])
+            self._push(compaction.id, declared, as_sent=True)
             if summary := self.shown(compaction):
                 self._push(compaction.id, summary, as_sent=True)
-        is_stale = _covered(stale, len(branch))
-        prunings_before = list(accumulate(map(is_pruning, branch))) if self.is_pruned else []
         notes: list[ContextEdit] = []  # of pruned turns in a row; they share one message
         batch = 0
-        for index, entry in enumerate(branch[self.start :], self.start):
+        for entry, is_stale in zip(branch.kept(), _staleness(branch), strict=True):
             message = None if isinstance(entry, CompactionEntry) else self.shown(entry)
-            if message and not (index < end and isinstance(message, SystemMessage)):
+            if message and not (isinstance(message, SystemMessage) and position[entry.id] < end):
                 self._push_notes(notes)
-                self._push(entry.id, message, as_sent=not is_stale[index])
+                self._push(entry.id, message, as_sent=not is_stale)
             elif is_pruning(entry):
                 self.backlog.clear()
             if (edit := self.edits.get(entry.id)) and edit.note:
-                if batch != (batch := prunings_before[position[edit.id]]):
+                if batch != (batch := bisect(branch.prunings, position[edit.id])):
                     self._push_notes(notes)  # so that a later pruning leaves these bytes as they are
                     self.context.cache_points = self.context.cache_points[-1:] * 2
                 notes.append(edit)
@@ -139,14 +135,24 @@ class ModelContext:
             self.context.cache_points = self.context.cache_points[-1:]
 
 
-def _covered(spans: list[tuple[int, int]], length: int) -> list[int]:
-    """For each index, how many of the spans hold it. One pass, since a pruning makes thousands."""
-    steps = [0] * (length + 1)
-    for start, end in spans:
-        if start < end:
-            steps[start] += 1
-            steps[end] -= 1
-    return list(accumulate(steps))
+def _staleness(branch: Branch) -> Iterator[int]:
+    """For each kept entry, the changes that came after it and altered what came before it.
+
+    Such a reply saw another conversation. They are counted in one pass, since a pruning makes thousands.
+    """
+    kept, start = branch.kept(), branch.start
+    steps = [0] * len(kept)
+    for index, entry in enumerate(kept):
+        if entry is branch.compaction:
+            first = 0
+        elif isinstance(entry, ContextEdit) and branch.edits[entry.target_id] is entry:
+            first = max(branch.position.get(entry.target_id, start + index) - start, 0)
+        else:
+            continue
+        if first < index:
+            steps[first] += 1
+            steps[index] -= 1
+    return accumulate(steps)
 
 
 def _declared_by(entries: list[Entry]) -> SystemMessage:

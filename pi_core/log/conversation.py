@@ -57,7 +57,7 @@ class Conversation:
         self._begun = log.saved  # a session in which nothing was said leaves no file
         for entry in log.entries.values():
             self._count(entry)
-        self._derive()
+        self._enter_branch()
 
     def append(self, entry: Entry) -> None:
         """Add an entry and save it. If the disk refuses, the next `save` says so."""
@@ -118,7 +118,7 @@ class Conversation:
 
     def move_to(self, entry_id: str | None) -> None:
         self.log.leaf_id = self.log.branch(entry_id)[-1].id if entry_id else None
-        self._derive()
+        self._enter_branch()
         self.store(BRANCH_MARK, None)  # a file's last entry is its leaf, so this makes the move last
 
     def declare_model(self, model: Model, thinking: str) -> None:
@@ -157,10 +157,12 @@ class Conversation:
         return {name: round(tokens * scale) for name, tokens in parts.items()}
 
     def _derive(self) -> None:
-        branch = self.log.branch()
-        self.view = ModelContext(branch)
+        self.view = ModelContext(self.log.indexed_branch())
+
+    def _enter_branch(self) -> None:
+        self._derive()
         self.model_used = self.thinking_used = self.last_prompt = self._last_reply_id = None
-        for entry in branch:
+        for entry in self.log.indexed_branch().entries:
             self._note(entry)
 
     def _count(self, entry: Entry) -> None:

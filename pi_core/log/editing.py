@@ -18,7 +18,7 @@ from pi_core.ai.tokens import estimate_tokens
 from pi_core.errors import UsageError
 from pi_core.log.context import ModelContext
 from pi_core.log.conversation import Conversation, PlannedEdit
-from pi_core.log.entries import CompactionEntry, Entry, Replacement, is_scene_setting, message_of
+from pi_core.log.entries import Entry, Replacement, is_scene_setting, message_of
 from pi_core.log.turns import logged_turns
 
 DROPPED_RESULT = "[The user removed this result from the conversation.]"
@@ -38,11 +38,11 @@ class ContextItem(Struct, frozen=True):
 
 def context_items(conversation: Conversation) -> list[ContextItem]:
     """In order. What a summary has replaced is not among them."""
-    branch, view = conversation.log.branch(), conversation.view
-    origins = {each.result_id: (turn.id, each.call) for turn in logged_turns(branch) for each in turn.calls}
-    summaries = [entry for entry in branch if isinstance(entry, CompactionEntry)]
+    branch, view = conversation.log.indexed_branch(), conversation.view
+    turns = logged_turns(branch.entries)
+    origins = {each.result_id: (turn.id, each.call) for turn in turns for each in turn.calls}
     items = []
-    for entry in [*summaries[-1:], *(e for e in branch[view.start :] if not isinstance(e, CompactionEntry))]:
+    for entry in branch.current():
         message = message_of(entry)
         if message is None or (sent := for_model(message)) is None or is_scene_setting(message):
             continue

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pi_core.errors import UsageError
+from pi_core.log.branch import Branch
 from pi_core.log.entries import Entry, Header, LabelEntry
 
 
@@ -13,6 +14,7 @@ class EntryTree:
         self.saved = False  # whether the file exists
         self.entries: dict[str, Entry] = {}  # by id; a parent comes before its children
         self.leaf_id: str | None = None
+        self._indexed = Branch()
 
     def entry(self, entry_id: str) -> Entry:
         if entry_id not in self.entries:
@@ -21,9 +23,21 @@ class EntryTree:
 
     def branch(self, leaf_id: str | None = None) -> list[Entry]:
         """The entries from the root to `leaf_id`, by default the current leaf."""
+        return self._path_to(self.entry(leaf_id).id if leaf_id else self.leaf_id)
+
+    def indexed_branch(self) -> Branch:
+        """The current one. Unless the leaf has moved elsewhere, this looks only at the new entries."""
+        known = self._indexed.entries[-1].id if self._indexed.entries else None
+        added = self._path_to(self.leaf_id, after=known)
+        if (added[0].parent_id if added else self.leaf_id) != known:
+            self._indexed = Branch()
+        self._indexed.extend(added)
+        return self._indexed
+
+    def _path_to(self, entry_id: str | None, after: str | None = None) -> list[Entry]:
+        """From the root, unless `after` lies on the way."""
         path = []
-        entry_id = self.entry(leaf_id).id if leaf_id else self.leaf_id
-        while entry_id is not None:
+        while entry_id is not None and entry_id != after:
             path.append(self.entries[entry_id])
             entry_id = path[-1].parent_id
         return path[::-1]

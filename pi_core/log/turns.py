@@ -21,11 +21,11 @@ class LoggedTurn(Struct):
     calls: list[LoggedCall] = field(default_factory=list)
 
 
-def logged_turns(branch: Iterable[Entry]) -> list[LoggedTurn]:
+def logged_turns(entries: Iterable[Entry], earlier_calls: int = 0) -> list[LoggedTurn]:
     """As they were written, whatever edits followed."""
     turns: list[LoggedTurn] = []
-    count = 0
-    for entry in branch:
+    count = earlier_calls
+    for entry in entries:
         message = entry.message if isinstance(entry, MessageEntry) else None
         if isinstance(message, AssistantMessage):
             calls = [LoggedCall(number, call) for number, call in enumerate(message.calls, count + 1)]

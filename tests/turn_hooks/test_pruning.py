@@ -1,17 +1,17 @@
 import random
-import time
+import sys
 
 import msgspec
 import pytest
 
-from pi_core import AssistantMessage, Script, Text, ToolResultMessage, UserMessage, call
+from pi_core import AssistantMessage, Script, SystemMessage, Text, ToolResultMessage, UserMessage, call
 from pi_core.agent.description import describe_plainly
 from pi_core.ai.caching import cache_prices
 from pi_core.ai.messages import ToolCall, text_of
 from pi_core.ai.model import APIS
 from pi_core.errors import UsageError
 from pi_core.log.conversation import Conversation
-from pi_core.log.entries import CompactionEntry, MessageEntry, is_pruning
+from pi_core.log.entries import CompactionEntry, is_pruning
 from pi_core.log.file import SessionLog
 from pi_core.log.savings import pruning_savings
 from pi_core.turn_hooks.pruning.plan import InstructionReads, PruningPlan
@@ -159,20 +159,45 @@ def marked_prefixes(body):
     return [unmarked(blocks[: n + 1]) for n, block in enumerate(blocks) if "cache_control" in block]
 
 
-def test_pruning_a_long_session_is_quick(project):
-    log = SessionLog.create(project, None)
-    for number in range(4000):
-        reply = AssistantMessage([ToolCall(f"c{number}", "read", {"path": "a"})], "toolUse")
-        log.append(MessageEntry(reply, **log.next_link()))
-        log.append(
-            MessageEntry(ToolResultMessage(f"c{number}", "read", [Text("x")], False), **log.next_link())
-        )
-    started = time.process_time()
-    conversation = Conversation(log)
-    opened = time.process_time()
-    conversation.edit(PruningPlan(conversation, describe_plainly, InstructionReads((), project)).edits)
-    assert time.process_time() - opened < 20 * (opened - started)
-    assert len(conversation.view.context.messages) == 41
+def add_reads(conversation, count):
+    for number in range(count):
+        conversation.record(AssistantMessage([ToolCall(f"c{number}", "read", {"path": "a"})], "toolUse"))
+        conversation.record(ToolResultMessage(f"c{number}", "read", [Text("x")], False))
+
+
+def steps_to_prune(conversation, project):
+    """Python's calls and returns, which a busy machine does not change."""
+    steps, usual = [], sys.getprofile()
+    sys.setprofile(lambda *_: steps.append(None))
+    try:
+        conversation.edit(PruningPlan(conversation, describe_plainly, InstructionReads((), project)).edits)
+    finally:
+        sys.setprofile(usual)
+    return len(steps)
+
+
+def test_the_work_of_a_pruning_grows_no_faster_than_the_context(project):
+    def steps(count):
+        add_reads(conversation := Conversation(SessionLog.create(project, None)), count)
+        work = steps_to_prune(conversation, project)
+        assert len(conversation.view.context.messages) == 41
+        return work
+
+    assert steps(2000) < 11 * steps(200)
+
+
+def test_what_a_summary_replaced_costs_a_pruning_nothing_and_its_calls_keep_their_numbers(project):
+    def steps(summarised):
+        add_reads(conversation := Conversation(SessionLog.create(project, None)), summarised)
+        link = conversation.log.next_link()
+        conversation.append(CompactionEntry("summary", link["id"], 0, SystemMessage(""), **link))
+        for _ in range(2):
+            add_reads(conversation, 30)
+            work = steps_to_prune(conversation, project)
+        assert f"<pruned>\\n{summarised + 1} read" in as_text(conversation.view.context.messages)
+        return work
+
+    assert steps(2000) < 1.1 * steps(20)
 
 
 async def test_what_the_user_drops_is_not_sent_recalled_or_summarised(start):

@@ -44,14 +44,14 @@ class PruningPlan:
     """Turns that were edited before are left alone, so what the user has restored stays."""
 
     def __init__(self, conversation: Conversation, describe: Describe, spared: InstructionReads) -> None:
-        view = conversation.view
+        view, branch = conversation.view, conversation.log.indexed_branch()
         shown = zip(view.entry_ids, view.context.messages, strict=True)
         replies = [entry_id for entry_id, message in shown if isinstance(message, AssistantMessage)]
-        old = set(replies[:-RECENT_TURNS]).difference(view.edits)
+        old = {entry_id for entry_id in replies[:-RECENT_TURNS] if entry_id not in view.edits}
         self._describe, self._spared = describe, spared
         self.edits = [
             edit
-            for turn in logged_turns(conversation.log.branch())
+            for turn in logged_turns(branch.kept(), branch.summarised_calls())
             if turn.id in old and turn.reply.stop_reason != "aborted"
             for edit in self._prune(turn)
         ]

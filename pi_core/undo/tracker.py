@@ -69,12 +69,12 @@ class Tracker:
         self._aging: set[bytes] = set()
         self._finished: dict[bytes, object] = {}  # the marks of those that pi's processes have closed
         self._owed: set[int] = set()  # inodes of large files that were only moved or relabelled so far
+        self._names_by_inode: defaultdict[int, set[bytes]] | None = None  # some may be out of date
         self._forget_folders()
 
     def _forget_folders(self) -> None:
         self._zones: dict[bytes, Zone | None] = {}
         self._rebuildable = Rebuildable(self._project)
-        self._names_by_inode: dict[int, list[bytes]] | None = None
 
     @property
     def is_idle(self) -> bool:
@@ -98,7 +98,7 @@ class Tracker:
             is_removal, in_place = action == "remove", action in ("write", "mode")
             self._touch(path, zone, KEEPING.get(action, "copy"), in_place, is_leaving=is_removal)
         if action == "link":
-            self._names_by_inode = None
+            self._note_names(source, *filter(self._zone_of, (source, path)))
 
     def _zone_of(self, path: bytes) -> Zone | None:
         folder, _, name = path.rpartition(b"/")
@@ -142,9 +142,10 @@ class Tracker:
                 self._touch(path, zone, "nothing" if arriving else "copy", is_leaving=True)
             if arriving and path != source:
                 self._touch(target + path[len(source) :], Zone(is_new=is_new), "link")
+            if arriving:
+                self._note_names(path, target + path[len(source) :])
         if is_tree:
             self._forget_folders()
-        self._names_by_inode = None
 
     def _covered_in(self, top: bytes) -> Iterator[bytes]:
         for folder, folders, files in os.walk(top):
@@ -195,16 +196,25 @@ class Tracker:
             del self._zones[path]
 
     def _touch_other_names(self, status: os.stat_result) -> None:
-        """A hard link changes with the file. Only this looks at the whole project."""
+        """A hard link changes with the file. Only this looks at the whole project, once for a command."""
         if self._names_by_inode is None:
-            self._names_by_inode = defaultdict(list)
+            self._names_by_inode = defaultdict(set)
             for path in (path for top in self.tops for path in self._covered_in(top)):
                 if (other := status_of(path)) and other.st_nlink > 1:
-                    self._names_by_inode[other.st_ino].append(path)
+                    self._names_by_inode[other.st_ino].add(path)
         for path in self._names_by_inode[status.st_ino]:
-            self._reopen(path)
-            if path not in self._before.files:
-                self._save(path, status_of(path), "copy", Zone())
+            if (other := status_of(path)) and other.st_ino == status.st_ino:
+                self._reopen(path)
+                if path not in self._before.files:
+                    self._save(path, other, "copy", Zone())
+
+    def _note_names(self, file: bytes, *names: bytes) -> None:
+        """The file is about to have these names."""
+        if (known := self._names_by_inode) is not None:
+            try:
+                known[os.lstat(file).st_ino].update(names)
+            except OSError:  # such as one that has no name yet
+                self._names_by_inode = None
 
     def _is_left_to_git(self, path: bytes, repository: bytes, in_place: bool, is_leaving: bool) -> bool:
         name = path[len(repository) + 1 :]
@@ -270,6 +280,7 @@ class Tracker:
             False,
         )
         self._authors = {path: self._authors[path] for path in live}
+        self._names_by_inode = None
         self._forget_folders()
         self._log(Settled(changes, []))
 

@@ -73,6 +73,29 @@ async def test_large_files_come_back(agent, project, small_limits, size, command
 
 
 @on_linux
+@pytest.mark.parametrize(
+    "command",
+    [
+        "ln d/f new; echo x >> new",
+        "ln d/f new; mv new newer; echo x >> newer",
+        "ln d/f new; mv d e; echo x >> new",
+        "mv twin other; echo x > twin; echo x >> other",
+        "for n in 1 2 3 4 5; do ln d/f $n; echo x >> $n; done",
+    ],
+)
+async def test_names_that_a_command_gives_are_followed_without_another_walk(
+    agent, project, monkeypatch, command
+):
+    put(project, one="one", **{"d/f": "f"})
+    os.link(project / "one", project / "twin")
+    before, walked, walk = texts(project), [], os.walk
+    monkeypatch.setattr(os, "walk", lambda top, **options: walked.append(top) or walk(top, **options))
+    assert not (await agent.bash(f"echo x >> one; {command}")).is_error
+    assert walked.count(bytes(project)) == 1
+    assert not agent.undo().conflicts and texts(project) == before
+
+
+@on_linux
 async def test_what_cannot_be_saved_is_not_destroyed_unasked(agent, project, small_limits, monkeypatch):
     monkeypatch.setattr(objects, "MAX_COPY_BYTES", 200)
     put(project, big="x" * 300)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, Literal
 
 from acp import Client, schema
@@ -28,6 +29,7 @@ from pi_core.session.session import Session
 
 LAST_UPDATES_SECONDS = 1  # on closing; the editor may have stopped reading
 GREETING_SECONDS = 0.05  # an editor drops the updates that come before it has the thread's id
+REPLAY_BATCH = 100
 _OPTION_KINDS: dict[str, Literal["allow_once", "allow_always", "reject_once"]] = {
     "once": "allow_once",
     "session": "allow_always",
@@ -57,7 +59,7 @@ class Thread:
         self._sender = asyncio.create_task(self._send_forever())
         self._turn = asyncio.Lock()
         self._cancellations = 0
-        self._has_failed = False
+        self._has_failed = self._is_closing = False
         self._has_title = bool(session.state.name) or any(
             isinstance(m, UserMessage) for m in session.messages()
         )
@@ -78,8 +80,12 @@ class Thread:
         return {"modes": mode_state(self.session.state), "config_options": self.options()}
 
     async def replay(self) -> None:
-        self._post(self._narrator.replay(self.session.history()))
-        await self._outbox.join()
+        """In batches, so that a long thread neither holds up the others nor sits in memory twice."""
+        async with self._turn:
+            updates = self._narrator.replay(self.session.history())
+            while not self._is_closing and (batch := list(islice(updates, REPLAY_BATCH))):
+                self._post(batch)
+                await self._outbox.join()
 
     async def prompt(self, blocks: Sequence[Block]) -> schema.PromptResponse:
         """One that comes while another is answered waits for its turn."""
@@ -112,6 +118,7 @@ class Thread:
         self.session.abort()
 
     async def close(self) -> None:
+        self._is_closing = True
         self.cancel()
         self._warming_up.cancel()
         await self.session.close()

@@ -10,6 +10,9 @@ import PIL.Image
 import pytest
 from acp import PROTOCOL_VERSION, RequestError, schema, spawn_agent_process
 
+from pi_core import MessageEntry, UserMessage
+from pi_core.log.file import SessionLog
+from pi_core.log.store import sessions_dir
 from tests.support.llm import KEY, FakeLLM
 from tests.support.machine import needs_sandbox
 from tests.support.sessions import pi, session_files, start_pi, until
@@ -160,6 +163,22 @@ async def test_loading_a_session_that_is_answering_ends_its_prompt(config, proje
             await until(lambda: editor.seen(schema.AgentMessageChunk))
             await agent.load_session(cwd=str(project), session_id=session_id, mcp_servers=[])
             assert (await answering).stop_reason == "cancelled"
+
+
+async def test_a_long_thread_loads_whole_and_in_order_and_can_be_closed_meanwhile(config, project):
+    log, prompts = SessionLog.create(project, sessions_dir(project)), [f"{n} " for n in range(1000)]
+    for prompt in prompts:
+        log.append(MessageEntry(UserMessage(prompt), **log.next_link()))
+    log.save()
+    log.close()
+    editor, thread = Editor(), {"session_id": log.header.id}
+    with FakeLLM().configure(config):
+        async with connected(editor) as agent:
+            await agent.load_session(cwd=str(project), **thread)
+            await until(lambda: editor.text(schema.UserMessageChunk) == "".join(prompts))
+            await asyncio.gather(
+                agent.load_session(cwd=str(project), **thread), agent.close_session(**thread)
+            )
 
 
 async def test_choices_reach_the_model_and_outlast_a_restart_before_any_prompt(config, project):

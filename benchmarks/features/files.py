@@ -45,8 +45,11 @@ def large_repository(agent: Agent, scaled: Scaled) -> Rows:
         yield f"{name}: key echo after `@`", max(screen.ms_until(letter, letter) for letter in "абвгдезик")
     yield f"{name}: `pi run` with a one-word answer", agent.run("ping").ms
     yield from zip((f"{name}: the first command", f"{name}: a later one"), _commands_ms(agent), strict=True)
-    yield f"{name}: `git add` of one file", tool_ms(agent, use("bash", command="git add changed"))[0]
+    adding, status = "echo 1 >> changed; git add changed", "touch -t 200101010000 pack0/mod0/*; git status"
+    _, *later = tool_ms(agent, *(use("bash", command=command) for command in (adding, status, adding)))
+    yield from zip((f"{name}: `git status`", f"{name}: `git add` of one file"), later, strict=True)
     yield f"{name}: `pi undo`", agent.command("undo", "--yes").ms
+    yield f"{name}: `git status` without pi", bare_ms(agent, "git status > /dev/null")
 
 
 def _change_and_undo(agent: Agent, name: str, command: str) -> Rows:

@@ -6,16 +6,18 @@ index. So git is asked for them, and git puts them back. A merge or rebase under
 
 import os
 import re
+import stat
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
 from pi_core.config.git import read_small
 from pi_core.undo.git import Git
-from pi_core.undo.states import Changes, FileState, PathChange
+from pi_core.undo.states import Changes, FileState, PathChange, read
 
 Part = Literal["refs", "index"]
 Listing = dict[bytes, bytes]  # values by name: `HEAD`, a ref's, or `index/` and a path
@@ -35,7 +37,9 @@ _REF_FILES = rb"(HEAD|packed-refs|(refs|logs|reftable)(/.*)?)(\.lock|\.new)?"
 _INDEX_FILES = rb"(shared)?index([._].*)?"
 _SCRATCH_FILES = rb"(FETCH_HEAD|ORIG_HEAD|AUTO_MERGE|\w+_EDITMSG|gc\..*|info/refs.*|.*\.lock)"
 _STORES = rb"(objects|lfs|rr-cache)(/.*)?"
+_LISTED_FROM = re.compile(rb"index|sharedindex\.\w+|config")
 REASON = "pi: undo or redo"
+_latest_index: dict[tuple[int, ...], Listing] = {}  # at most one, by its version
 
 
 def key(folder: bytes, name: bytes) -> bytes:
@@ -70,10 +74,14 @@ def as_state(value: bytes | None) -> FileState | None:
     return None if value is None else FileState(ENTRY_MODE, value)
 
 
+def differing_names(one: Listing, other: Listing) -> set[bytes]:
+    return set() if one is other else {name for name, _ in one.items() ^ other.items()}
+
+
 def differences(folder: bytes, before: Listing, after: Listing) -> Changes:
-    names = {name for name, _ in before.items() ^ after.items()}
     return {
-        key(folder, name): PathChange(as_state(before.get(name)), as_state(after.get(name))) for name in names
+        key(folder, name): PathChange(as_state(before.get(name)), as_state(after.get(name)))
+        for name in differing_names(before, after)
     }
 
 
@@ -91,6 +99,7 @@ class Repository:
         return os.path.realpath(os.path.join(self.folder, os.fsencode(named)))
 
     def read(self, part: Part) -> Listing:
+        """The result may be shared, so it must not be changed."""
         return self._refs() if part == "refs" else self._index()
 
     def _refs(self) -> Listing:
@@ -114,14 +123,24 @@ class Repository:
         return self.git.run("rev-parse", "--verify", "HEAD").strip()
 
     def _index(self) -> Listing:
-        """Each path has a line for each stage: a flag, a mode, an object and the stage."""
-        entries: Listing = {}
-        for line in self.git.run("ls-files", "-z", "--stage", "-v").split(b"\0")[:-1]:
-            entry, _, path = line.partition(b"\t")
-            entries[INDEX + path] = entries.get(INDEX + path, b"") + entry + b"\n"
-        for path in self._announced():
-            entries[INDEX + path] = b"N" + entries[INDEX + path][1:]
+        """Even `git status` may rewrite the index, and listing a large one takes longer than that."""
+        version = self._index_version()
+        if (entries := _latest_index.get(version)) is None:
+            output = self.git.run("ls-files", "-z", "--stage", "-v")
+            entries = _index_entries(output, tuple(self._announced()))
+            _latest_index.clear()
+            if version and version == self._index_version():
+                _latest_index[version] = entries
         return entries
+
+    def _index_version(self) -> tuple[int, ...]:
+        """From the contents of all that the listing depends on. Empty if they cannot be read."""
+        try:
+            names = sorted(filter(_LISTED_FROM.fullmatch, os.listdir(self.folder)))
+            paths = (b"%b/%b" % (self.folder, name) for name in names)
+            return tuple(hash((path, read(path, stat.S_IFREG))) for path in paths)
+        except OSError:
+            return ()
 
     def _announced(self) -> list[bytes]:
         """The paths of `git add -N`, which the plainest kind of index cannot hold."""
@@ -203,6 +222,19 @@ class Repository:
                 (file := Path(folder, os.fsdecode(path))).parent.mkdir(parents=True, exist_ok=True)
                 file.touch(0o755 if b" 100755 " in line else 0o644)
             self.git.run("-C", folder, f"--work-tree={folder}", "add", "-Nf", "--ignore-removal", ".")
+
+
+@lru_cache(maxsize=1)  # an index that git has only refreshed gives the same output
+def _index_entries(output: bytes, announced: tuple[bytes, ...]) -> Listing:
+    """Each path has a line for each stage: a flag, a mode, an object and the stage."""
+    entries: Listing = {}
+    for line in output.split(b"\0")[:-1]:
+        entry, _, path = line.partition(b"\t")
+        name = INDEX + path
+        entries[name] = entries[name] + entry + b"\n" if name in entries else entry + b"\n"
+    for path in announced:
+        entries[INDEX + path] = b"N" + entries[INDEX + path][1:]
+    return entries
 
 
 def by_repository(paths: Iterable[bytes]) -> dict[bytes, list[bytes]]:

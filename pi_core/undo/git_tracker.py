@@ -34,9 +34,9 @@ class GitTracker:
                 self._log(place, before.git[place])
             elif (left := before.git_left.pop(place, None)) is not None:
                 now, first = self._read(place), before.git[place]
-                theirs = {entry for entry, _ in left.items() ^ now.items()}
-                kept = {entry: value for entry, value in first.items() if entry not in theirs}
-                before.git[place] = kept | {entry: now[entry] for entry in theirs & now.keys()}
+                if theirs := git_state.differing_names(left, now):
+                    kept = {entry: value for entry, value in first.items() if entry not in theirs}
+                    before.git[place] = kept | {entry: now[entry] for entry in theirs & now.keys()}
         self._recent.add(place)
         return place in before.git
 

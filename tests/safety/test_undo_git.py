@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from pi_core.errors import UndoError
+from pi_core.undo.git_state import Repository
 from tests.support.machine import on_linux
 
 FEATURE = "git checkout -qb feat; echo f > f; git add .; git commit -qm f; git checkout -q main"
@@ -66,6 +67,28 @@ async def test_git_goes_back_and_forth(agent, by_hand, setup, command, preview):
     agent.redo()
     by_hand("rm -f job.sh")
     assert by_hand(STATE) == after
+
+
+@pytest.mark.parametrize("kind", ["--index-version 2", "--index-version 4", "--split-index"])
+async def test_what_the_user_stages_between_two_commands_stays_staged(agent, by_hand, kind):
+    by_hand(f"git update-index {kind}")
+    await agent.bash("git status")
+    by_hand("echo two > a; git add a")
+    before = by_hand(STATE)
+    await agent.bash("git status; echo b > b; git add b")
+    agent.undo()
+    assert by_hand(STATE) == before
+
+
+def test_an_index_is_listed_again_only_when_it_has_changed(by_hand, project):
+    def listing():
+        return Repository(bytes(project / ".git"), project).read("index")
+
+    first = listing()
+    by_hand("touch -t 200101010000 a; git status")
+    assert listing() is first
+    by_hand("git update-index --chmod=+x a")
+    assert b" 100755 " in listing()[b"index/a"]
 
 
 async def test_a_commit_in_a_submodule_or_a_worktree_goes_back(agent, by_hand):

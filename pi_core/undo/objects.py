@@ -61,6 +61,7 @@ class Objects:
 
     def __init__(self, folder: Path, project: Path) -> None:
         self._folder = folder / "git"
+        self._loose_folder = bytes(self._folder / "objects")
         self._large = folder / "large"
         self._project = project
         self._large_ids: dict[int, bytes] = {}  # by stamp
@@ -95,13 +96,15 @@ class Objects:
                 self._save_large(blob, path, status, keeping)
         return FileState(mode, blob, status.st_ino)
 
-    def _loose(self, blob: bytes) -> Path:
-        return Path(f"{self._folder}/objects/{blob[:2].decode()}/{blob[2:].decode()}")
+    def _loose(self, blob: bytes) -> bytes:
+        """No `Path`, which would take longer to make than the file takes to read."""
+        return b"%b/%b/%b" % (self._loose_folder, blob[:2], blob[2:])
 
     def save_small(self, blob: bytes, data: bytes) -> None:
         """As a loose object. Starting git would take ten times as long."""
-        if not (path := self._loose(blob)).exists():
-            make_private_dir(path.parent)
+        if not os.path.exists(path := self._loose(blob)):
+            if not os.path.isdir(folder := os.path.dirname(path)):
+                make_private_dir(Path(os.fsdecode(folder)))
             with replacing(path, sync=False) as file:
                 level = 1 if len(data) <= COMPRESSED_BYTES else 0
                 self.bytes_added += file.write(zlib.compress(b"blob %d\0%b" % (len(data), data), level))
@@ -134,11 +137,12 @@ class Objects:
             finish(git)
 
     def large_file(self, blob: bytes) -> Path | None:
-        return path if blob and (path := self._large / blob.decode()).exists() else None
+        path = f"{self._large}/{blob.decode()}"
+        return Path(path) if blob and os.access(path, os.F_OK) else None
 
     def missing(self, ids: Iterable[bytes]) -> set[bytes]:
         """A linked file counts only if no program that still had it open has changed it."""
-        others = {blob for blob in ids if not self._loose(blob).exists()}
+        others = {blob for blob in ids if not os.path.exists(self._loose(blob))}
         others -= {
             blob for blob in others if (path := self.large_file(blob)) and _large_id(bytes(path)) == blob
         }
@@ -155,7 +159,8 @@ class Objects:
         contents, packed = {}, set()
         for blob in set(ids):
             try:
-                contents[blob] = zlib.decompress(self._loose(blob).read_bytes()).partition(b"\0")[2]
+                with open(self._loose(blob), "rb", buffering=0) as file:
+                    contents[blob] = zlib.decompress(file.read()).partition(b"\0")[2]
             except FileNotFoundError:
                 packed.add(blob)
             except zlib.error:  # cut short by a power failure

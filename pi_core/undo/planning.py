@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 
 from pi_core.undo import git_state
 from pi_core.undo.git_state import BRANCHES, HEAD, STASH, TRACKING, is_key, split_key
@@ -42,6 +43,7 @@ class Route:
         is_forced: Callable[[bytes], bool],
     ) -> None:
         self._present, self._objects, self._steps = present, objects, steps
+        self._is_link_or_file = cache(lambda path: os.path.islink(path) or os.path.isfile(path))
         self.moves: Changes = {}
         self.taken: dict[int, Changes] = {step.started: {} for step in steps}
         self.conflicts: set[bytes] = set()
@@ -156,7 +158,7 @@ class Route:
         for folder in folders_above(path) if move.after else ():
             if folder in self.moves:
                 return is_file(self.moves[folder].after)
-            if os.path.islink(present.full(folder)) or os.path.isfile(present.full(folder)):
+            if self._is_link_or_file(present.full(folder)):
                 return True
         return False
 

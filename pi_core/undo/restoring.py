@@ -73,7 +73,8 @@ def _clear(path: bytes, move: PathChange) -> None:
 
 
 def _put(objects: Objects, path: bytes, goal: FileState, data: bytes | None, now: FileState | None) -> None:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
+    if not os.path.isdir(folder := os.path.dirname(path)):
+        os.makedirs(folder, exist_ok=True)
     large = objects.large_file(goal.blob)
     if now and now.blob == goal.blob and stat.S_ISREG(now.mode) and stat.S_ISREG(goal.mode):
         return os.chmod(path, stat.S_IMODE(goal.mode))

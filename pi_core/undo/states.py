@@ -84,7 +84,7 @@ def read(path: bytes, mode: int) -> bytes:
     if stat.S_ISLNK(mode):
         return _despite_modes(path, lambda: os.readlink(path))
     flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-    with open(_despite_modes(path, lambda: os.open(path, flags), stat.S_IRUSR), "rb") as file:
+    with open(_despite_modes(path, lambda: os.open(path, flags), stat.S_IRUSR), "rb", buffering=0) as file:
         return file.read()
 
 

@@ -30,7 +30,7 @@ class Rpc(Client):
     def __init__(self, agent: Agent, *args: object) -> None:
         super().__init__(agent, "--mode", "rpc", *args)
 
-    def ask(self, command: str, **fields: object) -> None:
+    def ask(self, command: str, /, **fields: object) -> None:
         response = self.exchange({"type": command, **fields}, b'{"type":"response"')
         assert response["success"], response
 

@@ -14,10 +14,10 @@ from pi_core.agent.receipt import FileTally
 from pi_core.config.places import Places
 from pi_core.errors import UndoError
 from pi_core.system.paths import within_any
-from pi_core.tools.diff import unified_diff
 from pi_core.undo import git_preview
 from pi_core.undo.git_state import INDEX, is_key, split_key
 from pi_core.undo.journal import Journal
+from pi_core.undo.patches import line_counts, patch
 from pi_core.undo.plan import Direction, FileChange, RestorePlan
 from pi_core.undo.planning import Route
 from pi_core.undo.present import Present
@@ -25,8 +25,6 @@ from pi_core.undo.restoring import carry_out
 from pi_core.undo.states import Changes, FileState, PathChange, is_file, relative, same, show
 from pi_core.undo.steps import Step
 
-MAX_DIFF_BYTES = 2 << 20
-MAX_DIFF_FILES = 1000
 Test = Callable[[bytes], bool]
 
 
@@ -198,7 +196,7 @@ class Checkpoints:
             min(steps, key=lambda step: step.started).prompt,
             files,
             sorted(map(show, conflicts)),
-            "".join(self._patches(present, shown).values()),
+            patch(present, self._journal.objects, shown, from_disk=True),
             list(dict.fromkeys(notes)),
             [text for text, is_warning in phrases if not is_warning],
             route.moves,
@@ -280,16 +278,15 @@ class Checkpoints:
             steps = [*self._journal.steps(), *self._journal.running_steps()]
             own = [step for step in steps if step.prompt_id in prompt_ids]
             changes = self._changes_since(present, own, self._test_for(paths))
-            return "".join(self._patches(present, changes, from_disk=False).values())
+            return patch(present, self._journal.objects, changes, from_disk=False)
 
     def tally(self, step: Step) -> list[FileTally]:
         """A file that is empty, binary or very large, or whose mode alone has changed, counts no lines."""
         present = Present(self._root, self._journal.objects)
         changes = self._changes_since(present, [step], _everything)
-        patches = self._patches(present, changes, from_disk=False)
-        hunks = {path: patch.partition("\n@@")[2] for path, patch in patches.items()}
+        counts = line_counts(present, self._journal.objects, changes)
         return [
-            FileTally(show(path), hunks.get(path, "").count("\n+"), hunks.get(path, "").count("\n-"))
+            FileTally(show(path), *counts.get(path, (0, 0)))
             for path, change in changes.items()
             if (is_file(change.before) or is_file(change.after)) and not same(change.before, change.after)
         ]
@@ -302,34 +299,6 @@ class Checkpoints:
         folders = self._git_folders(first)
         files = (path for path in sorted(first) if not belongs_to_git(path, folders))
         return {path: PathChange(first[path], present.state(path)) for path in files}
-
-    def _patches(self, present: Present, changes: Changes, from_disk: bool = True) -> dict[bytes, str]:
-        """One side of each change is on disk, the other in the store."""
-        sides = {
-            path: (change.before, change.after) if from_disk else (change.after, change.before)
-            for path, change in changes.items()
-            if (change.before.blob if change.before else b"") != (change.after.blob if change.after else b"")
-        }
-        wanted = [saved.blob for _, saved in list(sides.values())[:MAX_DIFF_FILES] if saved and saved.blob]
-        stored = self._journal.objects.load(wanted) | {b"": b""}
-        patches: dict[bytes, str] = {}
-        room = MAX_DIFF_BYTES
-        for number, (path, (_, saved)) in enumerate(sides.items()):
-            there = stored.get(saved.blob if saved else b"")
-            here = present.small_content(path) if number < MAX_DIFF_FILES and room > 0 else None
-            if (
-                here is None
-                or there is None
-                or b"\0" in here
-                or b"\0" in there
-                or len(here) + len(there) > room
-            ):
-                patches[path] = f"--- a/{show(path)}\n+++ b/{show(path)}\nBinary or large file: not shown\n"
-            elif here != there:
-                old, new = (here, there) if from_disk else (there, here)
-                patches[path] = unified_diff(show(old), show(new), show(path))
-                room -= len(patches[path])
-        return patches
 
 
 def _with_other_names(is_chosen: Test, steps: list[Step]) -> Test:

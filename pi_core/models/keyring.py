@@ -188,7 +188,7 @@ class Keyring:
         tables = [entry.headers for entry in entries] + [model.headers for model in models]
         headers = [pair for table in tables for pair in table.items()]
         named = [text for name, text in headers if is_secret_header(name)]
-        return [*self.file.keys.values(), *(entry.api_key or "" for entry in entries), *named]
+        return [*self.file.keys.values(), *(entry.api_key for entry in entries if entry.api_key), *named]
 
     async def _resolve(self, provider: str, text: str, once: bool) -> str:
         try:

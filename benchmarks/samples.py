@@ -1,6 +1,8 @@
 """Seeded stand-ins for what models write: source files, Markdown answers and long sessions."""
 
+import os
 import random
+import subprocess
 from pathlib import Path
 
 from pi_core import AssistantMessage, Text, ToolCall, ToolResultMessage, UserMessage
@@ -87,3 +89,17 @@ def session(folder: Path, cwd: Path, api: str, count: int, rng: random.Random) -
     log.save()
     log.close()
     return log.path
+
+
+def plant_files(project: Path, count: int, size: int) -> None:
+    for number in range(count):
+        path = project / f"pack{number // 800}/mod{number // 20}/file{number}.py"
+        if number % 20 == 0:
+            path.parent.mkdir(parents=True)
+        path.write_text(os.urandom(size // 2).hex("\n", 30))
+
+
+def repository(project: Path, count: int) -> None:
+    plant_files(project, count, 0)
+    for command in ("init -q", "add -A", "-c user.name=pi -c user.email=pi@localhost commit -qm all"):
+        subprocess.run(["git", "-c", "gc.auto=0", *command.split()], cwd=project, check=True)

@@ -2,9 +2,7 @@
 
 import os
 import random
-import subprocess
 import time
-from pathlib import Path
 from statistics import median
 
 from benchmarks import samples
@@ -16,14 +14,6 @@ from tests.support.wire import say, use
 NO_SANDBOX = ("--permissions", "full")
 
 
-def _plant_files(project: Path, count: int, size: int) -> None:
-    for number in range(count):
-        path = project / f"pack{number // 800}/mod{number // 20}/file{number}.py"
-        if number % 20 == 0:
-            path.parent.mkdir(parents=True)
-        path.write_text(os.urandom(size // 2).hex("\n", 30))
-
-
 def _commands_ms(agent: Agent, options: tuple[str, ...] = ()) -> tuple[float, float]:
     """The first of a run, and a later one."""
     steps = (use("bash", command=f"echo {number} >> changed") for number in range(6))
@@ -33,9 +23,7 @@ def _commands_ms(agent: Agent, options: tuple[str, ...] = ()) -> tuple[float, fl
 
 def large_repository(agent: Agent, scaled: Scaled) -> Rows:
     count = scaled(200_000)
-    _plant_files(agent.project, count, 0)
-    for command in ("init -q", "add -A", "-c user.name=pi -c user.email=pi@localhost commit -qm all"):
-        subprocess.run(["git", "-c", "gc.auto=0", *command.split()], cwd=agent.project, check=True)
+    samples.repository(agent.project, count)
     name = f"a repository of {count:,} files"
     with agent.chat() as screen:
         screen.ms_until_it_takes_keys()
@@ -63,7 +51,7 @@ def _change_and_undo(agent: Agent, name: str, command: str) -> Rows:
 
 def undo(agent: Agent, scaled: Scaled) -> Rows:
     count = scaled(5000)
-    _plant_files(agent.project, count, 3000)
+    samples.plant_files(agent.project, count, 3000)
     labels = (f"{count:,} files, no sandbox: {which}" for which in ("the first snapshot", "a later command"))
     yield from zip(labels, _commands_ms(agent, NO_SANDBOX), strict=True)
     yield from _change_and_undo(agent, f"`sed -i` on {count:,} files", "sed -i 1d pack*/*/*.py")

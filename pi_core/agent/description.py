@@ -22,6 +22,7 @@ class CallDescription(Struct, frozen=True):
     path: str | None = None  # the file or folder that the call names
     added_text: str | None = None  # what it puts into that file
     is_whole_file: bool = False  # whether that text replaces all of the file
+    asks_user: bool = False  # whether its result holds the user's own words
 
 
 Describe = Callable[[str, Json], CallDescription]  # takes a tool's name and a call's arguments

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pi_core.ai.messages import UserMessage, text_of
+from pi_core.ai.messages import Text, UserMessage, text_of
 from pi_core.ai.unicode import scrub
 from pi_core.config.paths import data_dir
 from pi_core.config.skills import as_typed
@@ -121,8 +121,16 @@ def _describe(path: Path, modified: float, cwd: str | None) -> SessionInfo | Non
             return None
         entries = (parse_entry(line)[0] for line in lines if b'"user"' in line)
         messages = (entry.message for entry in entries if isinstance(entry, MessageEntry))
-        prompt = next((text_of(m.content) for m in messages if isinstance(m, UserMessage)), "")
+        prompt = next((_own_words(m) for m in messages if isinstance(m, UserMessage)), "")
         return SessionInfo(path, header.id, _latest_name(data), as_typed(prompt)[:500], modified, header.cwd)
+
+
+def _own_words(prompt: UserMessage) -> str:
+    """Without piped input and attached files, unless those are all that it has."""
+    blocks = [] if isinstance(prompt.content, str) else prompt.content
+    texts = (block.text for block in blocks if isinstance(block, Text))
+    typed = next((text for text in texts if not text.startswith(("<stdin>", "<file name="))), "")
+    return typed or text_of(prompt.content)
 
 
 def _latest_name(data: mmap.mmap) -> str | None:

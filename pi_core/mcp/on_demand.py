@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +77,12 @@ def loaded_among(deferred: Sequence[ServerTool], view: ModelContext) -> list[Ser
 
 def _words(text: str) -> set[str]:
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
-    return {re.sub(r"(?<=\w{3})(ies|y|e?s|e|ing|ed)$", "", word) for word in words}
+    return set(map(_stem, words))
+
+
+@lru_cache(10_000)
+def _stem(word: str) -> str:
+    return re.sub(r"(?<=\w{3})(ies|y|e?s|e|ing|ed)$", "", word)
 
 
 def best_matches(query: str, tools: Sequence[ServerTool], limit: int) -> list[ServerTool]:

@@ -5,6 +5,7 @@ import math
 import os
 from collections import ChainMap
 from collections.abc import Mapping
+from functools import cached_property
 
 from pi_core.ai.errors import ProviderError
 from pi_core.ai.redaction import is_placeholder
@@ -154,15 +155,18 @@ class Keyring:
         variables = self.variables()
         plain = [text for text in self._written() if not text.startswith("!")]
         for env in (os.environ, *map(self._env, self.file.variables)):
-            values |= {env.get(name, "") for name in variables}
+            values |= {env[name] for name in variables.intersection(env)}
             values |= {resolve_value(text, env) for text in plain if not unset_variables(text, env)}
         words = {value.strip().rpartition(" ")[2] for value in values}
         return {word for word in words if not is_placeholder(word)}
 
     def variables(self) -> set[str]:
+        return self._usual_variables | {name for text in self._written() for name in variables_in(text)}
+
+    @cached_property
+    def _usual_variables(self) -> set[str]:
         providers = self._providers.values()
-        usual = {name for p in providers for name in p.key_variables if name not in p.shared_variables}
-        return usual | {name for text in self._written() for name in variables_in(text)}
+        return {name for p in providers for name in p.key_variables if name not in p.shared_variables}
 
     def _is_at_home(self, provider: str) -> bool:
         return (
@@ -183,12 +187,16 @@ class Keyring:
 
     def _written(self) -> list[str]:
         """Every key in the two files, and every header that is named like one."""
+        return [*self.file.keys.values(), *self._in_models_file]
+
+    @cached_property
+    def _in_models_file(self) -> list[str]:
         entries = self._entries.values()
         models = [model for entry in entries for model in (*entry.models, *entry.model_overrides.values())]
         tables = [entry.headers for entry in entries] + [model.headers for model in models]
         headers = [pair for table in tables for pair in table.items()]
         named = [text for name, text in headers if is_secret_header(name)]
-        return [*self.file.keys.values(), *(entry.api_key for entry in entries if entry.api_key), *named]
+        return [*(entry.api_key for entry in entries if entry.api_key), *named]
 
     async def _resolve(self, provider: str, text: str, once: bool) -> str:
         try:

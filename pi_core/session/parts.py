@@ -1,7 +1,5 @@
 """The parts that one conversation runs on, a sub-agent's or the user's."""
 
-from functools import partial
-
 from msgspec import Struct, field
 
 from pi_core.agent.event_bus import EventBus
@@ -53,12 +51,13 @@ class SessionParts(Struct, kw_only=True):
     refused: list[RefusedCall] = field(default_factory=list)  # since the user's prompt, by sub-agents too
     subagents: SubagentWork = field(default_factory=SubagentWork)
     is_subagent: bool = False
+    recall: Recall | None = None
     declared_view: ModelContext | None = None  # an edit, a summary or a move in the tree makes a new one
 
     def refresh_tools(self) -> None:
         setup, log, model = self.setup, self.conversation.log, self.choice.model
         self.tools.choice.usual = setup.settings.default_tools
-        recall = Recall(partial(pruned_call, self.conversation))
+        recall = self.recall = self.recall or Recall(lambda number: pruned_call(self.conversation, number))
         recall.available = self.conversation.view.is_pruned
         self.tools.refresh([recall, *setup.tools, *self.options.extra_tools])
         variables = {

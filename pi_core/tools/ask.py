@@ -51,7 +51,7 @@ class AskUser(Tool[AskArgs]):
         return Opaque(read_only=True)  # but not `read_only` itself, so that questions come one by one
 
     def describe(self, arguments: Json, cwd: Path) -> CallDescription:
-        return CallDescription("Ask", text_argument(arguments, "question")[:MAX_VALUE])
+        return CallDescription("Ask", text_argument(arguments, "question")[:MAX_VALUE], asks_user=True)
 
     async def run(self, args: AskArgs, context: ToolContext) -> ToolResult:
         question = args.question.strip()

@@ -141,6 +141,13 @@ def test_sessions_are_listed_and_exported(config, project):
     assert "THE ANSWER" in (project / "out.md").read_text() and "--force" in pi("export", "out.md").stderr
 
 
+def test_a_session_is_listed_by_its_prompt_not_by_what_was_piped_in(config):
+    with FakeLLM() as llm:
+        llm.configure(config)
+        pi("run", "review this", input="diff --git a b")
+    assert pi("sessions").stdout.rstrip().endswith("review this")
+
+
 def test_help_shows_examples_and_loads_no_interface_or_sdk():
     run = pi("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}

@@ -110,6 +110,19 @@ async def test_skills_and_instructions_stay(start, project, config):
     assert "SKILLWORD" in sent and "MOREWORD" in sent and "NESTEDWORD" in sent and "PLAINWORD" not in sent
 
 
+async def test_the_users_answer_to_a_question_stays(start):
+    script = Script(call("ask", question="Which store?", options=["Redis", "Files"]), *reads(0, 55), "ok")
+    session = start(script)
+
+    async def show(inquiry):
+        return "Redis"
+
+    session.dialogs.show = show
+    await session.prompt("go")
+    sent = as_text(script.requests[-1])
+    assert "answered: Redis" in sent and "BODY0." not in sent
+
+
 async def test_a_branch_from_before_the_pruning_is_whole_and_a_summary_still_lists_the_files(start):
     script = Script(*reads(0, 55), then="ok")
     session = start(script)

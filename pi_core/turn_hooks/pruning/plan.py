@@ -61,7 +61,11 @@ class PruningPlan:
         lines = []
         for each in turn.calls:
             described = self._describe(each.call.name, each.call.arguments)
-            if each.result and not each.result.is_error and described in self._spared:
+            if (
+                each.result
+                and not each.result.is_error
+                and (described.asks_user or described in self._spared)
+            ):
                 kept.append(each.call)
                 continue
             lines.append(_line(each, described))

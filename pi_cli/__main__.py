@@ -1,5 +1,6 @@
 """The `pi` script. It sets the interpreter up for a quick start before anything else is imported."""
 
+import atexit
 import gc
 import io
 import os
@@ -28,15 +29,15 @@ def main() -> None:
         sys.exit(2)
     os.environ |= {"AI_AGENT": "pi", "PI_CODING_AGENT": "true"}  # programs look for these
     try:
-        from pi_cli.startup import defer_imports
+        from pi_cli.startup import defer_imports, prepare_exit
 
+        atexit.register(prepare_exit)  # the first, so it runs last
         defer_imports()
         from pi_cli.command_line import run_command_line
 
         status = run_command_line(sys.argv[1:])
     except KeyboardInterrupt:
         status = 130
-    gc.freeze()  # spares the last collection
     sys.exit(status)
 
 

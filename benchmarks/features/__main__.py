@@ -18,7 +18,7 @@ def main() -> None:
     print("| | ms |\n|---|--:|")
     for name in args.groups or GROUPS:
         with agent_for(ours(), API) as agent:
-            agent.env |= {"PI_LOCAL_SERVERS": "", **NO_METADATA}
+            agent.env |= NO_METADATA
             for label, ms in GROUPS[name](agent, lambda size: int(size * args.scale)):
                 print(f"| {label} | {ms:,.{int(ms < 10)}f} |", flush=True)
 

@@ -21,7 +21,7 @@ from pi_core.errors import UsageError
 from pi_core.events import Notice
 from pi_core.extensions.api import ExtensionApi, Flag, Host
 from pi_core.extensions.hooks import Hook, HookFailed, Hooks, Reason
-from pi_core.system.imports import importing
+from pi_core.system.imports import has_foreign_code, importing
 
 ENTRY_POINT_GROUP = "pi.extensions"
 MAX_NAMED = 5
@@ -139,6 +139,7 @@ def _unloadable(scripts: list[Path]) -> list[str]:
 
 
 def _set_up(loaded: Any, extension: ExtensionApi[Any]) -> None:
+    has_foreign_code.set()
     setup = getattr(loaded, "setup", loaded)
     if not callable(setup):
         raise TypeError("it must define setup(pi)")

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 _IMPORT_LOCK = threading.RLock()
 _NO_LOCK = nullcontext()
+has_foreign_code = threading.Event()  # set once an extension has been imported
 
 
 def importing(module: str) -> AbstractContextManager[object]:

@@ -142,10 +142,16 @@ def test_sessions_are_listed_and_exported(config, project):
 
 
 def test_a_session_is_listed_by_its_prompt_not_by_what_was_piped_in(config):
-    with FakeLLM() as llm:
-        llm.configure(config)
-        pi("run", "review this", input="diff --git a b")
+    with FakeLLM().configure(config):
+        pi("run", "review this", stdin="diff --git a b")
     assert pi("sessions").stdout.rstrip().endswith("review this")
+
+
+def test_a_file_that_an_extension_leaves_open_is_written_at_exit(config, project):
+    (project / "notes.py").write_text("notes = open('notes.txt', 'w')\ndef setup(pi): notes.write('KEPT')")
+    with FakeLLM().configure(config):
+        assert pi("run", "-e", "notes.py", "hi").returncode == 0
+    assert (project / "notes.txt").read_text() == "KEPT"
 
 
 def test_help_shows_examples_and_loads_no_interface_or_sdk():

@@ -120,7 +120,7 @@ async def test_the_users_answer_to_a_question_stays(start):
     session.dialogs.show = show
     await session.prompt("go")
     sent = as_text(script.requests[-1])
-    assert "answered: Redis" in sent and "BODY0." not in sent
+    assert "chose: Redis" in sent and "BODY0." not in sent
 
 
 async def test_a_branch_from_before_the_pruning_is_whole_and_a_summary_still_lists_the_files(start):

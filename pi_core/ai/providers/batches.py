@@ -2,12 +2,16 @@
 
 import asyncio
 import re
+import time
 from collections.abc import AsyncIterator
 from typing import Any
 
 import httpx2
 
 from pi_core.ai.providers.framing import EventMender, is_json
+
+# A long reply that trickles in is read less often. Deltas are merged for longer than this pause anyway.
+TRICKLE_BATCHES, TRICKLE_BYTES, TRICKLE_PAUSE = 50, 16_384, 0.01
 
 
 def mend_streams(http: httpx2.AsyncClient, done: bytes = b"") -> None:
@@ -42,6 +46,8 @@ class _BatchedStream(httpx2.AsyncByteStream):
         self._mender = mender
         self._encoding = response.headers.pop("content-encoding", None)
         self._events: list[bytes] = []
+        self._small_batches = 0  # in a row
+        self._last_batch = 0.0
         self._has_news = asyncio.Event()
         self._reading = asyncio.create_task(self._read())
         self._reading.add_done_callback(lambda _: self._has_news.set())
@@ -57,6 +63,9 @@ class _BatchedStream(httpx2.AsyncByteStream):
             chunks = httpx2.Response(200, headers=headers, stream=self._raw).aiter_bytes()
         async for chunk in chunks:
             if not events:
+                is_trickling = self._small_batches > TRICKLE_BATCHES
+                if is_trickling and time.monotonic() < self._last_batch + 2 * TRICKLE_PAUSE:
+                    await asyncio.sleep(TRICKLE_PAUSE)
                 self._has_news.set()
             events.append(feed(chunk))
         events.append(self._mender.finish())
@@ -68,6 +77,8 @@ class _BatchedStream(httpx2.AsyncByteStream):
                 await self._has_news.wait()
             batch = b"".join(self._events)
             self._events.clear()
+            self._last_batch = time.monotonic()
+            self._small_batches = self._small_batches + 1 if len(batch) < TRICKLE_BYTES else 0
             if batch:
                 yield as_one_event(batch)
         self._reading.result()

@@ -1,5 +1,6 @@
 """Gemini's generateContent API."""
 
+import importlib
 import json
 import re
 from collections.abc import AsyncIterator, Iterator
@@ -63,6 +64,7 @@ class GeminiClient(BaseApiClient):
 
 
 def connect(base_url: str, http: httpx2.AsyncClient) -> GeminiClient:
+    importlib.import_module("google.genai.errors")  # or the first response would wait for it
     mend_streams(http)
     return GeminiClient(base_url, http)
 

@@ -4,6 +4,7 @@ import os
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
+from pi_cli.startup import defer_own_imports
 from pi_cli.stderr import say
 from pi_core.errors import UsageError
 from pi_core.session.options import SessionOptions
@@ -20,6 +21,7 @@ def open_chat(
     verbose: bool = False,
     worktree: str | None = None,
 ) -> int:
+    defer_own_imports()
     from pi_cli.run.prompt_input import read_words
     from pi_cli.tui.launch import chat
 

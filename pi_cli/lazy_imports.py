@@ -27,8 +27,6 @@ if sys.version_info < (3, 15):
     LISTED |= {
         "anthropic": (r"anthropic(\._base_client)?", r"\._error_classes|" + LISTED["anthropic"][1]),
         "textual": (r"textual\.(types|design)", r"(textual|rich)\..+"),
-        "pi_core": (r"pi_core\.(session|safety|tools|undo)\..+", r"pi_.+"),
-        "pi_cli": (r"pi_cli\.tui\.(launch|chat|app|actions\..+)", r"pi_.+"),
     }
 # All that imports by name, a docstring and a written-out `__all__` compile to.
 _INSTRUCTIONS = """

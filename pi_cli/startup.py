@@ -38,6 +38,15 @@ def defer_imports() -> None:
         sys.path[:] = [entry for entry in sys.path if not entry.endswith(".zip") or os.path.exists(entry)]
 
 
+def defer_own_imports() -> None:
+    """For the chat's first screen. Elsewhere all are needed at once, and the hook slows a module down."""
+    if sys.version_info < (3, 15):
+        lazy_imports.LISTED |= {
+            "pi_core": (r"pi_core\.(session|safety|tools|undo)\..+", r"pi_.+"),
+            "pi_cli": (r"pi_cli\.tui\.(launch|chat|app|actions\..+)", r"pi_.+"),
+        }
+
+
 def resolve_deferred_imports() -> None:
     """Make the imports that our own modules have put off, so that the first prompt need not wait for them."""
     done: set[str] = set()

@@ -69,9 +69,9 @@ class NestedInstructions(TurnHook):
 
     def _folders_to(self, name: str) -> Iterator[Path]:
         """From the project's root down to the path itself."""
-        path = Path(os.path.normpath(self._cwd / name))
-        folder = self._root
-        for part in path.relative_to(folder).parts if path.is_relative_to(folder) else ():
+        path, folder = os.path.normpath(os.path.join(self._cwd, name)), self._root
+        top = os.path.join(folder, "")
+        for part in path.removeprefix(top).split("/") if path.startswith(top) else ():
             folder /= part
             if folder not in self._files and (part in _FOREIGN or not os.path.isdir(folder)):
                 return

@@ -8,11 +8,12 @@ import re
 import pytest
 
 from pi_core.ai.model import APIS
+from pi_core.ai.providers.batches import as_one_event
 from pi_core.ai.providers.framing import EventMender
 from tests.ai.test_dialects import CHAT, GEMINI, MESSAGES, RESPONSES, candidate, chunk, play
 from tests.support.llm import FakeLLM
 from tests.support.models import ask, fake_model
-from tests.support.wire import ENCODERS, Events, Refusal, say
+from tests.support.wire import ENCODERS, Events, Refusal, Reply, Text, say
 
 ANSWER = "an answer in several pieces"
 
@@ -114,3 +115,19 @@ async def test_a_reply_may_come_whole_or_compressed(api):
     with FakeLLM(*pages) as llm:
         model = fake_model(llm, api)
         assert [(await ask(model)).message.text for _ in pages] == [ANSWER, ANSWER]
+
+
+@pytest.mark.parametrize("api", APIS)
+async def test_a_long_reply_is_whole_whether_it_comes_at_once_or_trickles_in(api):
+    text = " ".join(map(str, range(300)))
+    with FakeLLM(Reply([Text(text)], chunk=5), Reply([Text(text)], chunk=5, rate=1000)) as llm:
+        model = fake_model(llm, api)
+        assert [(await ask(model)).message.text for _ in range(2)] == [text, text]
+    assert len(llm.connections) == 1
+
+
+@pytest.mark.parametrize("odd", [b'data: {"error":{}}\n\n', b"data: [DONE]\n\n", b'data: {"cut\n\n'])
+def test_events_travel_as_one_unless_the_sdk_must_see_one_of_them(odd):
+    events = b'data: {"a":"\\n\\ndata: "}\n\ndata: {"b":2}\n\n'
+    assert json.loads(as_one_event(events).removeprefix(b"data: ")) == [{"a": "\n\ndata: "}, {"b": 2}]
+    assert as_one_event(events + odd) == events + odd

@@ -21,7 +21,7 @@ for module in map(importlib.import_module, sys.argv[1:] or loaded):
     ))
 print(count)
 """
-DEFER = "from pi_cli.startup import defer_imports; defer_imports()"
+DEFER = "from pi_cli import startup; startup.defer_imports(); startup.defer_own_imports()"
 
 
 def python(code, *args, **options):

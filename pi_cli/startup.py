@@ -1,8 +1,6 @@
 """How the `pi` script tunes the interpreter for a quick start and exit. `pi_core` does none of this."""
 
-import contextlib
 import gc
-import io
 import os
 import sys
 from collections.abc import Awaitable
@@ -60,21 +58,13 @@ def resolve_deferred_imports() -> None:
 def prepare_exit() -> None:
     """Spare Python its last collection, and freeing our modules and the libraries' one by one."""
     if has_foreign_code.is_set():
-        _flush_open_files()
+        gc.unfreeze()  # an extension may count on the usual exit to close its files
+        return
     packages = _LAZY - sys.stdlib_module_names
     names = [name for name in list(sys.modules) if name.partition(".")[0] in packages]
     kept: list[object] = [sys.modules.pop(name) for name in names]
     kept.append(kept)  # a frozen cycle is never freed
     gc.freeze()
-
-
-def _flush_open_files() -> None:
-    """An extension may count on the exit to close a file, but a frozen one is not closed."""
-    gc.unfreeze()
-    for each in gc.get_objects():
-        if type(each) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
-            with contextlib.suppress(OSError, ValueError):  # it may be closed
-                each.flush()
 
 
 def pause_collector() -> None:

@@ -14,9 +14,11 @@ def is_portable(name: str) -> bool:
 
 def matches_name(name: str, pattern: str) -> bool:
     """A user writes an MCP server or its tool as it calls itself, though pi's names have only `_`."""
-    if name.startswith(MCP_PREFIX):
-        pattern = re.sub(r"(\[.+?\])|[^A-Za-z0-9*?]", lambda found: found[1] or "_", pattern)
-    return fnmatchcase(name.lower(), pattern.lower())
+    if not name.startswith(MCP_PREFIX):
+        return fnmatchcase(name.lower(), pattern.lower())
+    plain = re.sub(r"(\[.+?\])|[^A-Za-z0-9*?]", lambda found: found[1] or "_", pattern)
+    shortened = with_checksum(plain, pattern.split("__", 2)[-1])
+    return fnmatchcase(name.lower(), plain.lower()) or name.lower() == shortened.lower()
 
 
 def portable_name(name: str) -> str:

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 
 from pi_core.agent.tool import ToolError
-from pi_core.ai.tool_names import matches_name
+from pi_core.ai.tool_names import MCP_PREFIX, matches_name
 from pi_core.errors import ConfigError
 from pi_core.safety.shell import expand_home
 from pi_core.system.globs import GlobError, check_glob, matches_path
@@ -85,8 +85,8 @@ def parse_rule(text: str) -> PermissionRule:
     match = re.fullmatch(r"([\w.*-]+)\s*(?:\(\s*(\S.*?)\s*\))?", text.strip(), re.DOTALL)
     if match:
         name, pattern = match[1].lower(), match[2]
-        if pattern is None:
-            return PermissionRule(name)
+        if pattern is None:  # the checksum in a long MCP tool's name depends on its case
+            return PermissionRule(match[1] if name.startswith(MCP_PREFIX) else name)
         if name in COMMAND_KINDS:
             return PermissionRule(name, " ".join(pattern.split()))
         if name in PATH_KINDS and _is_path_pattern(pattern):

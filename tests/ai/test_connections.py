@@ -179,3 +179,13 @@ async def test_an_early_connection_that_waits_too_long_is_replaced(secure, monke
     await warm_up(model, is_request_due=True)
     await asyncio.sleep(0.4)
     assert (await ask(model)).message.text == "done" and len(secure.connections) == 2
+
+
+async def test_an_early_connection_that_the_server_closed_is_replaced(secure):
+    model = fake_model(secure, CHAT)
+    await warm_up(model, is_request_due=True)
+    await connections_reach(secure, 1)
+    await asyncio.sleep(0.1)
+    secure.connections[0].shutdown(socket.SHUT_RDWR)
+    await asyncio.sleep(0.1)
+    assert (await ask(model)).message.text == "done"

@@ -374,3 +374,11 @@ async def test_failures_after_http_200_are_classified(api, events, kind, shown):
     answer, _ = await play(api, *events)
     assert (answer.message.stop_reason, answer.error.kind) == ("error", kind), answer.error
     assert shown in answer.message.error_message
+
+
+async def test_a_gemini_gateway_may_use_the_python_names_of_a_calls_fields():
+    part = {"function_call": {"name": "read", "args": {"path": "a"}}, "thought_signature": "c2ln"}
+    answer, _ = await play(GEMINI, candidate(part, finish="STOP"))
+    assert [(call.arguments, call.thought_signature) for call in answer.message.calls] == [
+        ({"path": "a"}, "c2ln")
+    ]

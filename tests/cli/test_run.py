@@ -154,6 +154,13 @@ def test_a_file_that_an_extension_leaves_open_is_written_at_exit(config, project
     assert (project / "notes.txt").read_text() == "KEPT"
 
 
+def test_an_extension_may_import_the_sdk_in_a_thread_while_pi_does(config, project):
+    start = "threading.Thread(target=importlib.import_module, args=['anthropic']).start()"
+    (project / "early.py").write_text(f"import importlib, threading\ndef setup(pi): {start}")
+    with FakeLLM().configure(config, "anthropic-messages"):
+        assert pi("run", "-e", "early.py", "hi").stdout == "done\n"
+
+
 def test_help_shows_examples_and_loads_no_interface_or_sdk():
     run = pi("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}

@@ -145,6 +145,13 @@ def test_a_rule_may_spell_an_mcp_server_or_tool_as_the_server_does(rule, judge):
     assert judge(Opaque(), tool=tool_name("mydb", "run.query", ()), allow=[rule]) == "Ask"
 
 
+def test_a_rule_may_give_the_full_name_of_an_mcp_tool_whose_name_is_cut(judge):
+    server = "company.documentation-and-knowledge-base-server"
+    rule = f"mcp__{server}__deletePageForGood"
+    assert judge(Opaque(), "full", tool=tool_name(server, "deletePageForGood", ()), deny=[rule]) == "Deny"
+    assert judge(Opaque(), tool=tool_name(server, "deletePageForGoodMeasure", ()), allow=[rule]) == "Ask"
+
+
 def test_broad_rules_do_not_cover_what_is_dangerous(judge, project, home):
     allow = ["write", "read(**)", "bash(git *)"]
     for subject in (writes(project / ".git/config"), writes(home / "a"), reads(project / ".env")):

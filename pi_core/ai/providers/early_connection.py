@@ -33,7 +33,7 @@ class SecuredStream(AsyncNetworkStream):
 
 
 class EarlyBackend(AsyncNetworkBackend):
-    """The first request gets the early connection, or its failure. Later ones connect as usual."""
+    """The first request gets the early connection, if that is still good. Later ones connect as usual."""
 
     def __init__(self, backend: AsyncNetworkBackend, host: str, port: int, tls: ssl.SSLContext) -> None:
         self._backend, self._address = backend, (host, port)
@@ -46,6 +46,7 @@ class EarlyBackend(AsyncNetworkBackend):
             return await self._backend.connect_tcp(host, port, *settings, **named)
         self._is_taken = True
         self._holding.cancel()
+        await asyncio.wait([self._holding])
         return SecuredStream(await self._opening)
 
     async def _open(self, tls: ssl.SSLContext) -> AsyncNetworkStream:
@@ -55,7 +56,9 @@ class EarlyBackend(AsyncNetworkBackend):
 
     async def _close_unless_taken(self) -> None:
         try:
-            await asyncio.sleep(HOLD_SECONDS)
+            with contextlib.suppress(Exception):  # the request connects afresh, and reports any failure
+                stream = await asyncio.shield(self._opening)
+                await stream.read(1, HOLD_SECONDS)  # it returns if the server hangs up
         finally:
             if not self._is_taken:
                 self._is_taken = True

@@ -37,6 +37,7 @@ from pi_core.ai.providers.wire import (
     token_count,
 )
 from pi_core.ai.reply import Reply
+from pi_core.system.imports import importing
 
 HISTORY = "contents"
 MAX_BODY_BYTES = 20_000_000
@@ -64,7 +65,8 @@ class GeminiClient(BaseApiClient):
 
 
 def connect(base_url: str, http: httpx2.AsyncClient) -> GeminiClient:
-    importlib.import_module("google.genai.errors")  # or the first response would wait for it
+    with importing("google.genai.errors"):  # or the first response would wait for it
+        importlib.import_module("google.genai.errors")
     mend_streams(http)
     return GeminiClient(base_url, http)
 
@@ -170,14 +172,16 @@ async def read(events: AsyncIterator[Any], reply: Reply, model: Model) -> None:
 
 def _take(part: Json, prose: int | None, reply: Reply) -> int | None:
     """Add a part. `prose` and the result are the index of the open text or thinking block."""
-    signature, text = part.get("thoughtSignature") or None, part.get("text") or ""
-    call, kind = part.get("functionCall"), Thinking if part.get("thought") else Text
-    if not (call or text or signature):
+    # A gateway that is built on the SDK may use its Python names.
+    signature = part.get("thoughtSignature") or part.get("thought_signature") or None
+    call = part.get("functionCall", part.get("function_call"))
+    text, kind = part.get("text") or "", Thinking if part.get("thought") else Text
+    if call is None and not (text or signature):
         return prose
-    if prose is not None and (call or not isinstance(reply.message.content[prose], kind)):
+    if prose is not None and (call is not None or not isinstance(reply.message.content[prose], kind)):
         reply.close(prose)
         prose = None
-    if call:
+    if call is not None:
         is_fresh = call.get("id") and all(call["id"] != earlier.id for earlier in reply.message.calls)
         call_id = call["id"] if is_fresh else new_call_id()
         index = reply.open(ToolCall(call_id, call.get("name") or "", {}, signature))

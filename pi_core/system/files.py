@@ -19,11 +19,22 @@ def make_private_dir(path: Path) -> Path:
     return path
 
 
+def is_abandoned(draft: Path) -> bool:
+    """Whether the draft's name gives its process, and that has ended."""
+    with suppress(PermissionError, ValueError, OverflowError):
+        _, process, _ = draft.name.split("-")
+        try:
+            os.kill(int(process), 0)
+        except ProcessLookupError:
+            return True
+    return False
+
+
 @contextmanager
 def _draft_of(path: Path | bytes) -> Iterator[str]:
     """A name beside `path`. What the block creates there replaces `path`, unless the block fails."""
     target = os.fsdecode(path)
-    draft = os.path.join(os.path.dirname(target), DRAFT_NAME.format(os.urandom(6).hex()))
+    draft = os.path.join(os.path.dirname(target), DRAFT_NAME.format(f"{os.getpid()}-{os.urandom(4).hex()}"))
     try:
         yield draft
         os.replace(draft, target)

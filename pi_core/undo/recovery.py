@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from pi_core.system.files import DRAFT_NAME
+from pi_core.system.files import DRAFT_NAME, is_abandoned
 from pi_core.undo.objects import Objects
 from pi_core.undo.outcome import Before, Comparison, is_repository
 from pi_core.undo.states import contents_of, folders_above
@@ -47,7 +47,7 @@ def settle_after_kill(
             before.files[os.path.join(root, each.path)] = each.state
     for folder in {*map(os.path.dirname, before.files)}:
         for draft in Path(os.fsdecode(folder)).glob(DRAFT_NAME.format("*")):  # of a file tool
-            if not is_foreign(bytes(draft)):
+            if draft.is_file() and (is_abandoned(draft) or not is_foreign(bytes(draft))):
                 draft.unlink(missing_ok=True)
     new = [path for path, state in before.files.items() if state is None and not os.path.islink(path)]
     before.files = {

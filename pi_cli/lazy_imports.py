@@ -26,7 +26,7 @@ LISTED = {
 if sys.version_info < (3, 15):
     LISTED |= {
         "anthropic": (r"anthropic(\._base_client)?", r"\._error_classes|" + LISTED["anthropic"][1]),
-        "textual": (r"textual\.(types|design)", r"(textual|rich)\..+"),
+        "textual": (r"textual\.(types|design|layout|worker_manager|css\.stylesheet)", r"(textual|rich)\..+"),
     }
 # All that imports by name, a docstring and a written-out `__all__` compile to.
 _INSTRUCTIONS = """

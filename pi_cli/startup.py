@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import sys
 from collections.abc import Awaitable
 
@@ -17,11 +18,8 @@ _LIBRARIES = (
     "subprocess tempfile tokenize traceback urllib"
 )
 _NEEDED_BY_A_PROMPT = (
-    "pi_core",
-    "pi_cli.render",
-    "pi_cli.tui.chat",
-    "pi_cli.tui.transcript",
-    "pi_cli.tui.dock",
+    r"pi_core\.(agent|ai|config|log|session|turn_hooks|safety\.secrets)"
+    r"|pi_cli\.(render|tui\.(chat|transcript|dock))"
 )
 _LAZY = frozenset((*_OURS, *_LIBRARIES.split()))
 
@@ -39,16 +37,15 @@ def defer_imports() -> None:
 def defer_own_imports() -> None:
     """For the chat's first screen. Elsewhere all are needed at once, and the hook slows a module down."""
     if sys.version_info < (3, 15):
-        lazy_imports.LISTED |= {
-            "pi_core": (r"pi_core\.(session|safety|tools|undo)\..+", r"pi_.+"),
-            "pi_cli": (r"pi_cli\.tui\.(launch|chat|app|actions\..+)", r"pi_.+"),
-        }
+        engine = r"pi_core\.(session|safety|sandbox|tools|undo|models|mcp|config)\..+"
+        screen = r"pi_cli\.(render\.(calls|exit_lines|printing)|tui\.(launch|chat|app|actions\..+))"
+        lazy_imports.LISTED |= {"pi_core": (engine, r"pi_.+"), "pi_cli": (screen, r"pi_.+")}
 
 
 def resolve_deferred_imports() -> None:
     """Make the imports that our own modules have put off, so that the first prompt need not wait for them."""
     done: set[str] = set()
-    while waiting := {name for name in list(sys.modules) if name.startswith(_NEEDED_BY_A_PROMPT)} - done:
+    while waiting := {name for name in list(sys.modules) if re.match(_NEEDED_BY_A_PROMPT, name)} - done:
         done |= waiting
         for module in map(sys.modules.__getitem__, waiting):
             for name in dir(module):

@@ -59,10 +59,10 @@ def turns(heat: Heat) -> Figures:
     steps = [Reply([Text("Reading."), Call("read", {"path": f"m{n}.py"})]) for n in range(count)]
     with agent_for(heat.program, heat.api, *steps) as agent:
         for number in range(count):
-            (agent.project / f"m{number}.py").write_text(samples.source(4000, heat.rng))
+            (agent.project / f"m{number}.py").write_text(f"# FILE{number}\n{samples.source(4000, heat.rng)}")
         agent.run("read them all")
         first, *_, last = agent.llm.requests
-        assert len(last.raw) > count * 4000
+        assert f"FILE{count - 1}".encode() in last.raw
         return {"ms per turn": (last.received - first.received) / count * 1e3}
 
 

@@ -84,7 +84,9 @@ def commands(heat: Heat) -> Figures:
 def mcp(heat: Heat) -> Figures:
     """One-shot, one call of a stdio MCP server's tool."""
     with agent_for(heat.program, heat.api, say("pong"), use("mcp__plain__lookup", word="FOUND")) as agent:
-        servers = {"plain": plain_mcp.entry() | {"exposure": "direct"}}
+        server = {"name": "plain", "version": "1"}  # the TypeScript pi insists on a version
+        greeting = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": server}
+        servers = {"plain": plain_mcp.entry(results={"initialize": greeting}) | {"exposure": "direct"}}
         (agent.config / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
         settings = agent.config / "settings.json"
         settings.write_text(

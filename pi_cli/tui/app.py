@@ -77,6 +77,8 @@ class ChatApp(App[None], inherit_css=False):
         self.call_after_refresh(self._open)
 
     def _open(self) -> None:
+        # From Python 3.12 on, Textual has tasks start at once. The engine's count on starting later.
+        asyncio.get_running_loop().set_task_factory(None)
         self._write(ASK_FOR_BACKGROUND)
         self.chat.tasks.spawn(self._first_work(self.chat))
 

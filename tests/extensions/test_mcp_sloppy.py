@@ -254,5 +254,6 @@ async def test_a_hung_server_ends_with_its_session_and_with_a_killed_pi(start, s
     assert not live_groups(first) and time.monotonic() - begun < 5
     with FakeLLM().configure(config), start_pi("run", "go") as process:
         second = await pid()
+        await asyncio.sleep(0.5)  # the watchdog starts just after the server
         process.kill()
     await until(lambda: not live_groups(second))

@@ -9,13 +9,16 @@ import re
 import sys
 from collections import ChainMap
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from opcode import opmap
 from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any
 
-from pi_core.system.imports import importing
+from pi_core.system import imports
 
+# Python 3.15 asks for a name while it holds its own import lock, so waiting for ours too could deadlock.
+importing = imports.importing if sys.version_info < (3, 15) else nullcontext
 # In these packages every import of an index waits. That is a module which only re-exports names.
 INDEXED = ("anthropic", "openai", "mcp")
 # By package: which of its modules defer their imports from which sources. Python 3.15 needs help with fewer.

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Awaitable
 
 from pi_cli import lazy_imports
-from pi_core.system.imports import has_foreign_code
+from pi_core.system.imports import has_foreign_code, importing
 
 # Only these packages' imports are deferred, so extensions and what they use are imported normally.
 _OURS = ("pi_cli", "pi_core")
@@ -48,8 +48,9 @@ def resolve_deferred_imports() -> None:
     while waiting := {name for name in list(sys.modules) if re.match(_NEEDED_BY_A_PROMPT, name)} - done:
         done |= waiting
         for module in map(sys.modules.__getitem__, waiting):
-            for name in dir(module):
-                getattr(module, name, None)
+            with importing("whatever its names come from"):
+                for name in dir(module):
+                    getattr(module, name, None)
 
 
 def prepare_exit() -> None:
